@@ -1,0 +1,28 @@
+"""Covariance functions of Gaussian processes, and the score that picks boundary points.
+
+Each kernel takes squared distances in units of its length scale (Rasmussen & Williams 2006, 4.2).
+"""
+
+import numpy as np
+
+
+def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return ``|a - b|^2``, ``(..., n, m)``, between rows of ``(..., n, d)``, ``(..., m, d)``."""
+    distances = first @ (-2 * np.swapaxes(second, -1, -2))
+    distances += np.sum(first**2, axis=-1)[..., :, None]
+    distances += np.sum(second**2, axis=-1)[..., None, :]
+    return np.maximum(distances, 0, out=distances)
+
+
+def squared_exponential(squared_distance: np.ndarray) -> np.ndarray:
+    """Return ``exp(-r^2 / 2)``."""
+    return np.exp(-0.5 * squared_distance)
+
+
+def straddle(mean: np.ndarray, std: np.ndarray, *, level: float, width: float = 1.96) -> np.ndarray:
+    """Score candidates by how unsure their side of the boundary ``chi2 = level`` is.
+
+    The score is ``width * std - |mean - level|`` (Bryan et al. 2007), for a predicted `mean` and
+    `std` of any one shape. It is positive where the predictive interval contains `level`.
+    """
+    return width * std - np.abs(mean - level)
