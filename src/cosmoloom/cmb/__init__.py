@@ -1,0 +1,1 @@
+"""CMB likelihoods: spectra from CAMB compared with WMAP7, Planck 2018 or a simulated sky."""

@@ -1,0 +1,1 @@
+"""From a configured likelihood to intervals, contours, samples and tables."""
