@@ -1,0 +1,1 @@
+"""Timings and accuracy sweeps. `python -m benchmarks` runs them."""

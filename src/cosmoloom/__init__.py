@@ -1,0 +1,27 @@
+"""Cosmoloom: N-body emulation and confidence regions by regression."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Each public name loads its module on first use, so that importing the package is instant.
+_MODULES = {
+    "InputError": "errors",
+    "read_snapshot": "snapshots.reading",
+    "write_snapshot": "snapshots.writing",
+    "fit_coefficients": "distributions.cosine",
+    "DistributionRegressor": "distributions.regressor",
+    "map_region": "regions.mapping",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The configuration, described once: a pydantic model for each section."""

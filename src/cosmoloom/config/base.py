@@ -1,0 +1,39 @@
+"""What all sections of the configuration have in common."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+MAX_NAME_BYTES = 100
+
+
+class Section(BaseModel):
+    """An immutable group of settings that refuses unknown keys, NaN and infinity."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+def _existing(path: Path) -> Path:
+    path = path.expanduser()
+    if not path.exists():
+        raise ValueError(f"'{path}' does not exist (relative paths start at {Path.cwd()})")
+    return path
+
+
+def _usable_as_folder(name: str) -> str:
+    if not re.fullmatch(r"[^./\\{}\s][^/\\{}\x00-\x1f]*", name):
+        raise ValueError(
+            f"{name!r} cannot name a folder; use no slash or brace, and no dot or space in front"
+        )
+    if len(name.encode()) > MAX_NAME_BYTES:
+        raise ValueError(f"'{name}' is too long; use at most {MAX_NAME_BYTES} characters")
+    return name
+
+
+ExistingPath = Annotated[Path, AfterValidator(_existing)]
+Name = Annotated[str, AfterValidator(_usable_as_folder)]
+"""The name of a simulation or a constraint, which also names its folder of results."""

@@ -1,0 +1,1 @@
+"""Fast simulations, the regressions that correct them, and their scores."""

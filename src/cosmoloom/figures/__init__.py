@@ -1,0 +1,1 @@
+"""Plots, drawn from stored numbers alone, and the report."""

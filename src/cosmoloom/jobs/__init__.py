@@ -1,0 +1,1 @@
+"""How a workflow job is described, run and accounted for."""

@@ -1,0 +1,1 @@
+"""The workflow's stages: each function unpacks a job, calls the library and writes results."""

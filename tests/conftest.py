@@ -1,0 +1,40 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from hypothesis import settings
+
+ROOT = Path(__file__).parents[1]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data and yardsticks that stands beside the checkout."""
+    folder = Path(os.environ.get("COSMOLOOM_SHARED", ROOT.parent / "shared"))
+    if not folder.is_dir():
+        pytest.skip("needs the folder of real data: set COSMOLOOM_SHARED")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def run_workflow():
+    """Run Snakemake on `config` in `folder`; `.stdout` of the result holds all that it printed."""
+
+    def run(folder, config, *arguments, cores=2, check=True):
+        (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+        command = ["snakemake", *map(str, arguments), "--snakefile", ROOT / "Snakefile"]
+        command += ["--configfile", "config.yaml", "--cores", str(cores)]
+        done = subprocess.run(
+            command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+        assert done.returncode == 0 or not check, done.stdout
+        return done
+
+    return run
