@@ -1,0 +1,1 @@
+"""Samples as distributions: binning, cosine coefficients and neighbour regression."""

@@ -1,0 +1,180 @@
+"""The compiled loop behind `fit_coefficients`.
+
+Split the axes into two sides. With L and R the products of each side's basis functions, one row per
+point, a bin's sums are the matrix product L^T R. The basis comes from Chebyshev's recurrence in
+double precision, so that its error does not grow with the order. The product is taken in single
+precision, a block of points at a time, and the blocks are added in double precision.
+"""
+
+import math
+
+import numba
+import numpy as np
+
+from cosmoloom.distributions.simd import add_pairs, fill, join, load, multiply_add, store
+
+LANES = 16
+"""Points in a group, which is one vector of single-precision numbers."""
+
+TILE = 4
+"""Side of a tile of the product, whose sums stay in registers."""
+
+TILE_ROW = TILE * LANES
+
+STEP = np.repeat([1, 0], LANES).astype(np.float32)
+"""Read from ``LANES - n``, this keeps the first n lanes."""
+
+CACHE_FLOATS = 8192
+"""Size of a block's L and R that leaves them in the first-level cache."""
+
+SINE_SERIES = tuple(
+    (-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(8, -1, -1)
+)
+"""Taylor coefficients of sin(pi t) / t in t^2, highest first; good to 5e-14 for |t| <= 1/2."""
+
+
+def fit_bins(points: np.ndarray, offsets: np.ndarray, n_terms: int, out: np.ndarray) -> bool:
+    """Write each bin's coefficients to `out`; return whether all points lay in the unit cube."""
+    n_dimensions = points.shape[1]
+    n_left, n_right = n_terms ** (n_dimensions // 2), n_terms ** ((n_dimensions + 1) // 2)
+    left_tiles, right_tiles = -(-n_left // TILE), -(-n_right // TILE)
+    n_groups = int(np.clip(CACHE_FLOATS // ((left_tiles + right_tiles) * TILE_ROW), 8, 32))
+    row, column = np.ogrid[:n_left, :n_right]
+    tile = row // TILE * right_tiles + column // TILE
+    places = ((tile * TILE + row % TILE) * TILE + column % TILE).ravel().astype(np.uint32)
+    return _fit_bins(
+        points,
+        offsets,
+        _aligned((n_dimensions, n_groups * LANES), np.float64),
+        _aligned((n_groups, n_terms, LANES), np.float32),
+        _aligned((n_groups, left_tiles * TILE, LANES), np.float32),
+        _aligned((n_groups, right_tiles * TILE, LANES), np.float32),
+        _aligned((left_tiles * right_tiles * TILE**2,), np.float64),
+        places,
+        out,
+    )
+
+
+def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """Return zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    padded: np.ndarray = np.zeros(size + LANES, dtype)
+    start = -padded.ctypes.data % 64 // padded.itemsize
+    return padded[start : start + size].reshape(shape)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+def _fit_bins(
+    points: np.ndarray,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    basis: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    sums: np.ndarray,
+    places: np.ndarray,
+    out: np.ndarray,
+) -> bool:
+    """Loop over bins and blocks; `places` says where in the tiles of `sums` each coefficient is."""
+    n_dimensions, block = columns.shape
+    n_terms, split = basis.shape[1], n_dimensions // 2
+    for index in range(len(out)):
+        first, last = offsets[index], offsets[index + 1]
+        for start in range(first, last, block):
+            count = min(block, last - start)
+            n_groups = (count + LANES - 1) // LANES
+            if not _transpose(points[start : start + count], columns):
+                return False
+            for axis in range(n_dimensions):
+                table, earlier = (left, axis) if axis < split else (right, axis - split)
+                _evaluate_basis(columns[axis], n_groups, n_terms, basis if earlier else table)
+                if earlier:
+                    _expand(table, n_terms**earlier, basis, n_groups)
+            _mask(left, count, n_terms**split)
+            _add_product(left, right, n_groups, sums)
+        weight = 1 / max(last - first, 1)
+        for coefficient in range(len(places)):
+            out[index, coefficient] = sums[places[coefficient]] * weight
+        for place in range(0, len(sums), LANES):
+            store(sums, place, fill(0.0, LANES))
+    return True
+
+
+@numba.njit(_nrt=False)
+def _transpose(points: np.ndarray, columns: np.ndarray) -> bool:
+    inside = True
+    for axis in range(points.shape[1]):
+        for row in range(len(points)):
+            columns[axis, row] = points[row, axis]
+        for row in range(len(points)):
+            inside &= (columns[axis, row] >= 0) & (columns[axis, row] <= 1)
+    return inside
+
+
+@numba.njit(_nrt=False)
+def _evaluate_basis(x: np.ndarray, n_groups: int, n_terms: int, table: np.ndarray) -> None:
+    """Set the table's first rows to the basis: phi_{j+1} = 2 cos(pi x) phi_j - phi_{j-1}."""
+    for group in range(n_groups):
+        t = fill(0.5, LANES) - load(x, group * LANES, LANES)
+        series = fill(0.0, LANES)
+        for coefficient in SINE_SERIES:
+            series = multiply_add(series, t * t, fill(coefficient, LANES))
+        cosine = series * t
+        previous = fill(math.sqrt(2), LANES)
+        current = previous * cosine
+        start = group * table.shape[1] * LANES
+        store(table, start, fill(1.0, LANES))
+        for term in range(1, n_terms):
+            store(table, start + term * LANES, current)
+            previous, current = current, (cosine + cosine) * current - previous
+
+
+@numba.njit(_nrt=False)
+def _expand(table: np.ndarray, n_rows: int, basis: np.ndarray, n_groups: int) -> None:
+    """Replace the table's first rows by their products with each basis function, in C order."""
+    n_terms = basis.shape[1]
+    for row in range(n_rows - 1, -1, -1):
+        for group in range(n_groups):
+            start = group * table.shape[1]
+            factor = load(table, (start + row) * LANES, LANES)
+            for term in range(n_terms):
+                product = factor * load(basis, (group * n_terms + term) * LANES, LANES)
+                store(table, (start + row * n_terms + term) * LANES, product)
+
+
+@numba.njit(_nrt=False)
+def _mask(table: np.ndarray, count: int, n_rows: int) -> None:
+    """Zero the lanes after the last point."""
+    if n_rows == 1:
+        for group in range((count + LANES - 1) // LANES):
+            store(table, group * table.shape[1] * LANES, fill(1.0, LANES))
+    if count % LANES:
+        keep = load(STEP, LANES - count % LANES, LANES)
+        for row in range(n_rows):
+            start = (count // LANES * table.shape[1] + row) * LANES
+            store(table, start, load(table, start, LANES) * keep)
+
+
+@numba.njit(_nrt=False)
+def _add_product(left: np.ndarray, right: np.ndarray, n_groups: int, sums: np.ndarray) -> None:
+    """Add L^T R to `sums`, tile by tile."""
+    place = 0
+    for row in range(0, left.shape[1], TILE):
+        for column in range(0, right.shape[1], TILE):
+            a = b = c = d = fill(np.float32(0), TILE_ROW)
+            for group in range(n_groups):
+                factors = load(right, (group * right.shape[1] + column) * LANES, TILE_ROW)
+                start = (group * left.shape[1] + row) * LANES
+                a = multiply_add(factors, _repeated(left, start), a)
+                b = multiply_add(factors, _repeated(left, start + LANES), b)
+                c = multiply_add(factors, _repeated(left, start + 2 * LANES), c)
+                d = multiply_add(factors, _repeated(left, start + 3 * LANES), d)
+            totals = add_pairs(add_pairs(add_pairs(add_pairs(join(join(a, b), join(c, d))))))
+            store(sums, place, load(sums, place, LANES) + totals)
+            place += LANES
+
+
+@numba.njit(_nrt=False)
+def _repeated(table: np.ndarray, start: int) -> object:
+    row = load(table, start, LANES)
+    return join(join(row, row), join(row, row))
