@@ -1,0 +1,23 @@
+"""Cosmoloom. With no config this runs the demo; `snakemake paper` redraws the source papers."""
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+include: "workflow/rules/settings.smk"
+include: "workflow/rules/jobs.smk"
+include: "workflow/rules/simulations.smk"
+
+
+rule all:
+    default_target: True
+    localrule: True
+    input:
+        TARGETS,
+
+
+rule paper:
+    localrule: True
+    input:
+        PAPER_TARGETS,

@@ -1,0 +1,77 @@
+"""Where each simulation's snapshots come from."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from cosmoloom.config.base import Section
+from cosmoloom.config.generation import Generation
+
+Role = Literal["initial", "approximate", "exact"]
+ROLES: tuple[Role, ...] = ("initial", "approximate", "exact")
+
+
+class SnapshotSource(Section):
+    """A snapshot's path, and what its files do not record."""
+
+    path: Path
+    length_unit: str | None = None
+    box_size: float | None = None
+    redshift: float | None = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The keywords of `read_snapshot` and `open_snapshot`."""
+        return self.model_dump(exclude={"path"})
+
+
+SnapshotPath = Annotated[Path, AfterValidator(Path.expanduser)]
+"""A file, the base name of a split snapshot, or a folder."""
+
+
+class Simulation(Section):
+    """One realisation: exactly one of `initial`, `approximate` and `generate`, and maybe `exact`."""
+
+    initial: SnapshotPath | None = Field(
+        None, description="Initial conditions, which the built-in solver evolves."
+    )
+    approximate: SnapshotPath | None = Field(
+        None, description="A fast approximation of your own, such as 2LPT, COLA or FastPM."
+    )
+    generate: Generation | None = Field(None, description="Make the initial conditions.")
+    exact: SnapshotPath | None = Field(None, description="The N-body run, to train on or to score.")
+    length_unit: str | None = Field(
+        None, description="Unit of length, such as `Mpc/h` or `kpc/h`, for files that record none."
+    )
+    box_size: float | None = Field(None, gt=0, description="In Mpc/h, for files that record none.")
+    redshift: float | None = Field(
+        None,
+        ge=0,
+        description="For files that record none: the redshift of `approximate` and `exact`, or of "
+        "`initial` where that is the only file.",
+    )
+    initial_redshift: float | None = Field(
+        None, gt=0, description="The redshift of `initial`, if its file records none."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_input(self) -> Self:
+        given = [key for key in ("initial", "approximate", "generate") if getattr(self, key)]
+        if len(given) != 1:
+            found = " and ".join(given) or "no input"
+            raise ValueError(f"found {found}; give one of initial, approximate and generate")
+        if self.generate and (misplaced := sorted(self.model_fields_set - {"generate"})):
+            raise ValueError(f"{misplaced[0]} describes a file; remove it, or move it into generate")
+        return self
+
+    def source(self, role: Role) -> SnapshotSource | None:
+        """The user's own snapshot in this role, if there is one."""
+        if (path := getattr(self, role)) is None:
+            return None
+        redshift = self.redshift
+        if role == "initial" and (self.exact or self.initial_redshift):
+            redshift = self.initial_redshift
+        return SnapshotSource(
+            path=path, length_unit=self.length_unit, box_size=self.box_size, redshift=redshift
+        )

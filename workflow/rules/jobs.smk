@@ -1,0 +1,93 @@
+"""What every rule shares: how a job is described, sized and started."""
+
+import json
+import math
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from cosmoloom.jobs.fingerprint import code_fingerprint
+
+# Site settings come from the profile's default-resources. Without them, jobs share this machine.
+SITE = {
+    key: resource.raw
+    for key, resource in (workflow.resource_settings.default_resources or {}).items()
+}
+ON_CLUSTER = "mpi_launcher" in SITE
+MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
+
+# For `threads:`: RANKS in an MPI rule, THREADS in a threaded one.
+RANKS = 1 if ON_CLUSTER else workflow.cores
+THREADS = int(SITE.get("solver_threads", 1)) if ON_CLUSTER else workflow.cores
+
+# For `shell:`. Each rank of an MPI job keeps to one thread.
+PYTHON = sys.executable
+_JOB = "{log:q} {params.task:q} {params.files:q} 2>&1 | tee {log:q}"
+RUN = "NUMBA_NUM_THREADS={threads} {PYTHON:q} -m cosmoloom.jobs.runner 1 " + _JOB
+RUN_MPI = (
+    "OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 NUMBA_NUM_THREADS=1 "
+    "{resources.mpi} -n {resources.tasks} "
+    "{PYTHON:q} -m cosmoloom.jobs.runner {resources.tasks} " + _JOB
+)
+
+# Every request allows for starting Python and compiling, and for a machine slower than ours.
+START_MB, START_SECONDS, TIME_MARGIN = 600, 180, 3
+MAX_RECORDED_INPUTS = 512  # a command line holds no more
+
+
+def _at(wildcards, value):
+    return value(wildcards) if callable(value) else value
+
+
+def job(stage, settings=None, /, **more):
+    """The `params` of a rule that calls `cosmoloom.stages.<stage>`.
+
+    The stage's arguments are the rule's named inputs and outputs, and these settings: a dict or
+    keywords, either of which may be functions of the wildcards. Unnamed inputs are dependencies.
+    """
+
+    def task(wildcards):
+        values = _at(wildcards, settings or {}) | {k: _at(wildcards, v) for k, v in more.items()}
+        code = code_fingerprint(f"cosmoloom.stages.{stage.rpartition('.')[0]}")
+        return to_json({"stage": stage, "code": code, "settings": values}).decode()
+
+    # Snakemake leaves a function of `input` or `output` out of its rerun triggers.
+    def files(wildcards, input, output):
+        named = dict(input.items()) | dict(output.items())
+        paths = {"inputs": list(input)[:MAX_RECORDED_INPUTS], "outputs": list(output)}
+        return json.dumps({"results": str(RESULTS), "named": named, "seed": SEED, **paths})
+
+    return {"task": task, "files": files}
+
+
+def _requests(mem_mb, seconds):
+    """Memory and minutes, doubled at each retry. On one machine nothing is rationed by them."""
+
+    def memory(wildcards, attempt):
+        return math.ceil(START_MB + _at(wildcards, mem_mb)) * 2 ** (attempt - 1)
+
+    def minutes(wildcards, attempt):
+        allowed = START_SECONDS + TIME_MARGIN * _at(wildcards, seconds)
+        return min(math.ceil(allowed / 60) * 2 ** (attempt - 1), int(SITE.get("max_runtime", 1e6)))
+
+    return memory, minutes
+
+
+def serial_resources(mem_mb=0, seconds=0):
+    """The `resources` of a job of one process, from estimates or functions of the wildcards."""
+    memory, minutes = _requests(mem_mb, seconds)
+    return {"mem_mb": memory, "runtime": minutes}
+
+
+def mpi_resources(mem_mb=0, cpu_seconds=0):
+    """The `resources` of an MPI job, from its memory per rank and CPU time over all ranks."""
+    ranks = int(SITE["mpi_ranks"]) if ON_CLUSTER else workflow.cores
+    memory, minutes = _requests(mem_mb, lambda wildcards: _at(wildcards, cpu_seconds) / ranks)
+    requests = {"mem_mb_per_cpu": memory, "runtime": minutes}
+    if ON_CLUSTER:
+        placement = {"mpi": SITE["mpi_launcher"], "tasks": ranks, "nodes": int(SITE["mpi_nodes"])}
+        return requests | placement
+    return requests | {"mpi": shlex.quote(MPIEXEC), "tasks": lambda wildcards, threads: threads}

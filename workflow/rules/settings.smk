@@ -1,0 +1,43 @@
+"""Check the configuration before any job starts, and clear away damaged results."""
+
+import os
+import re
+from pathlib import Path
+
+from cosmoloom.config.loading import load_settings
+from cosmoloom.errors import InputError
+from cosmoloom.jobs.catalogue import Catalogue
+from cosmoloom.jobs.receipts import damaged_outputs, discard
+
+try:
+    settings = load_settings(
+        config,
+        files=workflow.overwrite_configfiles,
+        demo=Path(workflow.basedir, "config", "demo.yaml"),
+    )
+    catalogue = Catalogue(settings)
+except InputError as error:
+    raise SystemExit(f"Error in the config: {error}")
+
+RESULTS, SEED = settings.results, settings.seed
+LOGS, FIGURES = RESULTS / "logs", RESULTS / "figures"
+
+# Each rule file adds what it offers to `all` and to `paper`.
+TARGETS, PAPER_TARGETS = [], []
+
+
+def one_of(names):
+    """A wildcard constraint that admits just these names."""
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
+wildcard_constraints:
+    simulation=one_of(catalogue.simulations),
+    constraint=one_of(settings.constraints),
+
+
+if workflow.is_main_process:
+    for damaged in damaged_outputs(RESULTS):
+        logger.warning(f"{damaged} is truncated or lacks a part, and must be made again.")
+        if not workflow.dryrun:
+            discard(damaged)
