@@ -8,8 +8,6 @@ import camb
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-CAMB_VERSION: str = camb.__version__
-
 # Multipoles computed beyond the last one used, so that the lensing convolution has converged there.
 LENSING_MARGIN = 150
 
