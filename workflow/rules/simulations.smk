@@ -22,17 +22,54 @@ def generation(*keys):
     }
 
 
+def fitted_region(wildcards):
+    cosmology = catalogue.generation(wildcards.simulation).cosmology
+    if constraint := getattr(cosmology, "constraint", None):
+        return {"region_points": RESULTS / "constraints" / constraint / "region_points.json"}
+    return {}
+
+
+def chosen_cosmology(wildcards):
+    if fitted_region(wildcards):
+        return {"member": catalogue.member(wildcards.simulation)}
+    return generation("cosmology")(wildcards)
+
+
+rule solve_linear_theory:
+    """Compute the linear spectrum of a given or a fitted cosmology with CAMB."""
+    localrule: True
+    input:
+        unpack(fitted_region),
+    output:
+        universe=RESULTS / "simulations/{simulation}/linear_theory.json",
+    log:
+        LOGS / "solve_linear_theory/{simulation}.log",
+    params:
+        **job("linear_theory.solve_linear_theory", chosen_cosmology),
+    shell:
+        RUN
+
+
 rule generate_initial_conditions:
     """Draw seeded 2LPT initial conditions."""
     input:
-        cosmology=RESULTS / "simulations/{simulation}/cosmology.json",
+        universe=rules.solve_linear_theory.output.universe,
     output:
-        initial=RESULTS / "simulations/{simulation}/initial.hdf5",
+        snapshot=RESULTS / "simulations/{simulation}/initial.hdf5",
     log:
         LOGS / "generate_initial_conditions/{simulation}.log",
     params:
-        **job("generation.generate_initial_conditions", generation("particles", "side", "seed")),
+        **job("generation.displace_particles", generation("particles", "side", "seed")),
     resources:
-        **serial_resources(mem_mb=per_particle(150e-6), seconds=per_particle(2e-6)),
+        **serial_resources(mem_mb=per_particle(130e-6), seconds=per_particle(1e-6)),
     shell:
         RUN
+
+
+use rule generate_initial_conditions as extrapolate_2lpt with:
+    output:
+        snapshot=RESULTS / "simulations/{simulation}/lpt.hdf5",
+    log:
+        LOGS / "extrapolate_2lpt/{simulation}.log",
+    params:
+        **job("generation.displace_particles", generation("particles", "side", "seed", "redshift")),

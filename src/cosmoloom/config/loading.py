@@ -41,7 +41,9 @@ def _explain(error: ErrorDetails) -> str:
     elif error["type"] in ("model_type", "dict_type"):
         problem = f"found {error['input']!r}; expected keys with values"
     else:
-        problem = f"found {error['input']!r}; " + error["msg"].replace("Input should be", "expected")
+        problem = f"found {error['input']!r}; " + error["msg"].replace(
+            "Input should be", "expected"
+        )
     return f"{'.'.join(parts)}: {problem}" if parts else problem
 
 

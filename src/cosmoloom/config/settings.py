@@ -56,7 +56,9 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _training_has_exact_runs(self) -> Self:
-        trained = [("emulation.train", name) for name in self.emulation.train] if self.emulation else []
+        trained = (
+            [("emulation.train", name) for name in self.emulation.train] if self.emulation else []
+        )
         shown = [("paper.simulation", self.paper.simulation)] if self.paper.simulation else []
         for key, name in trained + shown:
             if not (self.simulations[name].exact or self.simulations[name].generate):

@@ -62,7 +62,9 @@ class Simulation(Section):
             found = " and ".join(given) or "no input"
             raise ValueError(f"found {found}; give one of initial, approximate and generate")
         if self.generate and (misplaced := sorted(self.model_fields_set - {"generate"})):
-            raise ValueError(f"{misplaced[0]} describes a file; remove it, or move it into generate")
+            raise ValueError(
+                f"{misplaced[0]} describes a file; remove it, or move it into generate"
+            )
         return self
 
     def source(self, role: Role) -> SnapshotSource | None:

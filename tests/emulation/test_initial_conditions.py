@@ -1,0 +1,98 @@
+import h5py
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cosmoloom.cmb.boltzmann import linear_power
+from cosmoloom.emulation.initial_conditions import displaced_lattice, draw_displacements
+from cosmoloom.emulation.linear_universe import WAVENUMBERS, LinearUniverse
+from cosmoloom.snapshots.snapshot import Cosmology
+
+THESIS = {"omega_m": 0.27, "omega_b": 0.045, "h": 0.7, "ns": 0.96, "sigma8": 0.8}
+GROWTH_SINCE_Z49 = 38.0006  # D(1) / D(0.02) in the GADGET-4 runs
+
+
+@pytest.fixture(scope="module")
+def universe():
+    return LinearUniverse(THESIS, linear_power(WAVENUMBERS, **THESIS))
+
+
+def wavevectors(side, box):
+    axis = 2 * np.pi * np.fft.fftfreq(side, box / side)
+    return np.stack(np.meshgrid(axis, axis, axis, indexing="ij"), axis=-1)
+
+
+def transformed(vectors):
+    side = round(len(vectors) ** (1 / 3))
+    return np.fft.fftn(vectors.reshape(side, side, side, 3), axes=(0, 1, 2))
+
+
+def from_lattice(positions, side, box):
+    sites = np.indices((side,) * 3).reshape(3, -1).T * box / side
+    return (positions - sites + box / 2) % box - box / 2
+
+
+def test_tabulated_spectrum_is_that_of_the_gadget_runs(universe, shared):
+    k, power = np.loadtxt(shared / "data/nbody/linear_pk.txt").T
+    used = (k > 0.005) & (k < 10)
+    np.testing.assert_allclose(universe.power_at(k[used]), power[used], rtol=0.01)
+    assert universe.sigma8 == pytest.approx(0.8, rel=2e-3)
+
+
+def test_initial_power_follows_linear_theory(universe):
+    drawn = draw_displacements(universe.power_at, side=48, box_size=96, seed=3)
+    snapshot = displaced_lattice(drawn, universe.cosmology, 49)
+    vectors = wavevectors(48, 96)
+    delta = (vectors * transformed(from_lattice(snapshot.positions, 48, 96))).sum(axis=-1)
+    k = np.linalg.norm(vectors, axis=-1)
+    for low, high in [(0.2, 0.7), (0.7, 1.2), (1.2, 1.55)]:
+        shell = (k > low) & (k < high)
+        ratio = abs(delta[shell]) ** 2 * 96**3 / 48**6 / universe.power_at(k[shell])
+        sample_error = np.sqrt(2 / shell.sum())
+        assert ratio.mean() * GROWTH_SINCE_Z49**2 == pytest.approx(1, abs=3 * sample_error)
+
+
+def test_second_order_and_velocities_match_gadget_for_its_own_field(shared, monkeypatch):
+    def read(name):
+        with h5py.File(shared / "data/nbody/seed1" / name) as file:
+            order = np.argsort(file["PartType1/ParticleIDs"])
+            return [file[f"PartType1/{key}"][:][order] for key in ("Coordinates", "Velocities")]
+
+    (early, early_velocity), (late, late_velocity) = read("ics.hdf5"), read("lpt.hdf5")
+    # Two epochs of x = q + D ψ1 + D² ψ2 give ψ1, and so the density field that GADGET drew.
+    d = 1 / GROWTH_SINCE_Z49
+    first = (from_lattice(early, 64, 64) - d**2 * from_lattice(late, 64, 64)) / (d - d**2)
+    field = np.fft.ifftn(-1j * (wavevectors(64, 64) * transformed(first)).sum(axis=-1)).real
+
+    def resolved(vectors):
+        """The norm inside the Nyquist sphere; GADGET keeps aliased second-order modes outside."""
+        inside = np.linalg.norm(wavevectors(64, 64), axis=-1) < 0.999 * np.pi
+        return np.linalg.norm(transformed(vectors)[inside])
+
+    class Replay:
+        def standard_normal(self, shape, dtype):
+            return field.astype(dtype)
+
+    monkeypatch.setattr(np.random, "default_rng", lambda seed: Replay())
+    drawn = draw_displacements(np.ones_like, side=64, box_size=64, seed=0)
+    for redshift, positions, velocities in [
+        (49, early, early_velocity * 0.02**0.5),
+        (0, late, late_velocity),
+    ]:
+        ours = displaced_lattice(drawn, Cosmology(omega_m=0.27), redshift)
+        miss = (ours.positions - positions + 32) % 64 - 32
+        assert resolved(miss) < 0.003 * resolved(from_lattice(positions, 64, 64))
+        assert resolved(ours.velocities - velocities) < 0.01 * resolved(velocities)
+
+
+@given(side=st.integers(8, 15), box=st.floats(5, 500), seed=st.integers(0, 2**32))
+def test_any_box_has_no_curl_no_drift_and_its_particles_inside(side, box, seed):
+    drawn = draw_displacements(lambda k: 1 / k, side=side, box_size=box, seed=seed)
+    for displacement in drawn[:2]:
+        modes, vectors = transformed(displacement), wavevectors(side, box)
+        assert abs(np.cross(vectors, modes)).max() < 1e-4 * abs(vectors * modes).max()
+        assert abs(displacement.mean(axis=0)).max() < 1e-4 * displacement.std()
+    snapshot = displaced_lattice(drawn, Cosmology(omega_m=0.3), 9)
+    assert ((snapshot.positions >= 0) & (snapshot.positions < box)).all()
+    assert len(set(snapshot.ids)) == side**3
