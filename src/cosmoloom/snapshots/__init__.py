@@ -1,0 +1,1 @@
+"""Particle snapshots: reading, writing, units and pairing."""

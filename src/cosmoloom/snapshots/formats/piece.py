@@ -1,0 +1,154 @@
+"""What every format reports about one file, in the file's own units."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from cosmoloom.errors import InputError
+from cosmoloom.snapshots.snapshot import Cosmology
+
+GAS, DARK_MATTER, STARS = 0, 1, 4  # GADGET's particle types, which the other formats borrow
+BLOCK_ROWS = 2**16  # a block is converted and checked while it is still in the processor's cache
+N_MASS_SAMPLES = 1024  # evenly spread rows that stand for a column of masses
+
+Fill = Callable[[int, Mapping[str, np.ndarray]], None]
+"""Copies rows, from the given one on, into arrays named "positions", "velocities" or "ids"."""
+
+
+class Table(Protocol):
+    """The dark-matter rows of one file. It holds no open handle, so it can be sent to any rank."""
+
+    @property
+    def dtypes(self) -> Mapping[str, np.dtype]:
+        """The columns that are present, with their types."""
+
+    @property
+    def block_rows(self) -> int:
+        """Reading is cheapest in blocks that begin at multiples of this."""
+
+    def opened(self) -> AbstractContextManager[Fill]:
+        """Open the file for reading rows."""
+
+
+class Species(NamedTuple):
+    """The particles of one type in one file. Masses are NaN if unknown."""
+
+    n_particles: int
+    mean_mass: float = np.nan
+    mass_varies: bool = False
+
+    @classmethod
+    def with_masses(cls, n_particles: int, masses: np.ndarray) -> "Species":
+        """Summarise a column of masses, reading a bounded number of its rows."""
+        sample = np.asarray(masses[:: max(1, len(masses) // N_MASS_SAMPLES)], dtype=float)
+        return cls(n_particles, float(sample.mean()), bool(np.ptp(sample) > 1e-3 * sample.mean()))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Piece:
+    """One file of a snapshot. None stands for what it does not record.
+
+    Attributes
+    ----------
+    species
+        By GADGET particle type, for the types that this file holds.
+    n_total
+        Dark-matter particles in all `n_files` files; old headers are right only modulo 2**32.
+    box_size
+        In the file's unit of length.
+    length_unit
+        That unit in comoving Mpc/h.
+    velocity_unit, velocity_a_power
+        A stored velocity times ``velocity_unit * a**velocity_a_power`` is peculiar, in km/s.
+    in_box_units
+        The unit of length is the box, centred on the origin, and `velocity_unit` is for 1 Mpc/h.
+    """
+
+    path: Path
+    table: Table
+    species: Mapping[int, Species]
+    n_files: int = 1
+    n_total: int | None = None
+    box_size: float | None = None
+    redshift: float | None = None
+    cosmology: Cosmology = field(default_factory=Cosmology)
+    length_unit: float | None = None
+    velocity_unit: float = 1.0
+    velocity_a_power: float = 0.0
+    in_box_units: bool = False
+
+    @property
+    def n_particles(self) -> int:
+        """Dark-matter particles in this file."""
+        return self.species.get(DARK_MATTER, Species(0)).n_particles
+
+
+class Strided(NamedTuple):
+    """Where an array lies in a binary file; `strides` is None if it is contiguous."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    offset: int
+    strides: tuple[int, ...] | None = None
+
+    def within(self, contents: np.ndarray) -> np.ndarray:
+        """A view of the array in a file's bytes."""
+        return np.ndarray(self.shape, self.dtype, contents, self.offset, self.strides)
+
+
+@dataclass(frozen=True)
+class BinaryTable:
+    """Columns at known places in an uncompressed file."""
+
+    path: Path
+    columns: Mapping[str, Strided]
+    block_rows: int = BLOCK_ROWS
+
+    @property
+    def dtypes(self) -> Mapping[str, np.dtype]:
+        """The columns that are present, with their types."""
+        return {name: column.dtype for name, column in self.columns.items()}
+
+    @contextmanager
+    def opened(self) -> Iterator[Fill]:
+        """Map the file, so that only the rows asked for are read."""
+        contents = np.memmap(self.path, mode="r")
+        arrays = {name: column.within(contents) for name, column in self.columns.items()}
+
+        def fill(start: int, out: Mapping[str, np.ndarray]) -> None:
+            for name, target in out.items():
+                target[...] = arrays[name][start : start + len(target)]
+
+        yield fill
+
+
+def truncated(path: Path, detail: str) -> InputError:
+    """The error for a file that holds less than it promises."""
+    return InputError(f"{path} is truncated or damaged ({detail}); copy or write it again")
+
+
+def positive(value: float | None) -> float | None:
+    """A header's value, or None if it was left at zero."""
+    return float(value) if value is not None and 0 < value < np.inf else None
+
+
+def gadget_redshift(time: float | None, redshift: float | None) -> float | None:
+    """The redshift of a GADGET header, whose time is the scale factor; None if the two disagree."""
+    time = positive(time)
+    if redshift is None:
+        return None if time is None else 1 / time - 1
+    if time is None:
+        return positive(redshift)
+    return redshift if abs(time * (1 + redshift) - 1) < 1e-2 else None
+
+
+def gadget_cosmology(
+    omega_m: float | None, omega_lambda: float | None, h: float | None, omega_b: float | None = None
+) -> Cosmology:
+    """The cosmology of a GADGET header, in which zero means not set."""
+    omega_m = positive(omega_m)
+    return Cosmology(omega_m, omega_lambda if omega_m else None, positive(h), positive(omega_b))

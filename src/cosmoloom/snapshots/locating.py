@@ -1,0 +1,88 @@
+"""Find a snapshot's files from any one of them, from their base name or from their folder."""
+
+import os
+import re
+from pathlib import Path
+
+from cosmoloom.errors import InputError
+
+_NUMBERED = re.compile(r"(?P<base>.+)\.(?P<number>0|[1-9]\d*)(?P<suffix>\.hdf5|\.hdf|\.h5|)")
+_HDF5_SUFFIXES = (".hdf5", ".hdf", ".h5")
+_BIGFILE_BLOCKS = ("Header", "1/Position", "1/Velocity", "1/ID")
+
+
+def parts_folder(path: Path) -> Path:
+    """Where a snapshot written to `path` keeps its particles when one file would be too large."""
+    return path.with_suffix(".parts")
+
+
+def numbered_piece(piece: Path, number: int) -> Path:
+    """The file with that `number` in the split snapshot to which `piece` belongs."""
+    match = _NUMBERED.fullmatch(piece.name)
+    if match is None:
+        raise InputError(
+            f"{piece} is one piece of a split snapshot, but is not named like NAME.0 or "
+            "NAME.0.hdf5, so the others cannot be found; restore its name"
+        )
+    return piece.with_name(f"{match['base']}.{number}{match['suffix']}")
+
+
+def locate(path: str | os.PathLike[str]) -> Path:
+    """One file of the snapshot at `path`, or its folder if it is a bigfile."""
+    path = Path(path)
+    if path.is_file() or (path / "Header").is_dir():
+        return path
+    if path.is_dir():
+        return _only_snapshot_in(path)
+    for suffix in _HDF5_SUFFIXES:
+        if (whole := path.with_name(path.name + suffix)).is_file():
+            return whole
+    if pieces := _pieces_named_after(path):
+        return pieces[0]
+    raise InputError(
+        f"{path} does not exist; give a snapshot file, or the base name or folder of a split one"
+    )
+
+
+def snapshot_files(path: str | os.PathLike[str]) -> list[Path]:
+    """Every file of the snapshot at `path`, judged by names alone."""
+    found = locate(path)
+    if found.is_dir():
+        return sorted(file for block in _BIGFILE_BLOCKS for file in (found / block).glob("*"))
+    if match := _NUMBERED.fullmatch(found.name):
+        pieces = _split_snapshots(found.parent)[match["base"], match["suffix"]]
+        return pieces if numbered_piece(found, 0) in pieces else [found]
+    if found.suffix not in _HDF5_SUFFIXES:
+        return [found]
+    return [found, *_pieces_named_after(found), *sorted(parts_folder(found).glob("*.hdf5"))]
+
+
+def _split_snapshots(folder: Path) -> dict[tuple[str, str], list[Path]]:
+    """The numbered files in `folder`, in order, by base name and suffix."""
+    names = os.listdir(folder) if folder.is_dir() else []
+    matches = [match for name in names if (match := _NUMBERED.fullmatch(name))]
+    groups: dict[tuple[str, str], list[Path]] = {}
+    for match in sorted(matches, key=lambda match: int(match["number"])):
+        groups.setdefault((match["base"], match["suffix"]), []).append(folder / match.string)
+    return groups
+
+
+def _pieces_named_after(path: Path) -> list[Path]:
+    groups = _split_snapshots(path.parent)
+    names = [(path.stem, path.suffix), *((path.name, end) for end in (*_HDF5_SUFFIXES, ""))]
+    return next((groups[name] for name in names if name in groups), [])
+
+
+def _only_snapshot_in(folder: Path) -> Path:
+    split = [pieces[0] for pieces in _split_snapshots(folder).values()]
+    visible = [file for file in folder.iterdir() if not file.name.startswith(".")]
+    hdf5 = [file for file in visible if file.suffix in _HDF5_SUFFIXES]
+    candidates = sorted(file for file in split or hdf5 or visible if not file.name.startswith("."))
+    if len(candidates) == 1:
+        return locate(candidates[0])
+    if not candidates:
+        raise InputError(f"{folder} is empty; expected the files of one snapshot")
+    raise InputError(
+        f"{folder} holds more than one snapshot ({candidates[0].name}, {candidates[1].name}); "
+        "name the one to read"
+    )

@@ -1,0 +1,98 @@
+"""Dark-matter particles in a periodic box, in the units that the whole package uses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Cosmology:
+    """Background parameters today; None where a file does not say.
+
+    `w0` and `wa` give dark energy's equation of state, w = w0 + wa (1 - a).
+    """
+
+    omega_m: float | None = None
+    omega_lambda: float | None = None
+    h: float | None = None
+    omega_b: float | None = None
+    w0: float | None = None
+    wa: float | None = None
+
+
+@dataclass(frozen=True)
+class Header:
+    """What is known of a snapshot before its particles are read.
+
+    Attributes
+    ----------
+    box_size
+        Comoving Mpc/h.
+    n_particles
+        Dark-matter particles in all of the snapshot's files.
+    other_species
+        What else the files hold and the reader leaves out: "gas", "neutrinos", "stars", ...
+    """
+
+    box_size: float
+    redshift: float
+    n_particles: int
+    cosmology: Cosmology = Cosmology()
+    has_ids: bool = True
+    has_velocities: bool = True
+    other_species: tuple[str, ...] = ()
+
+    @property
+    def scale_factor(self) -> float:
+        """The expansion factor a = 1 / (1 + z)."""
+        return 1 / (1 + self.redshift)
+
+    @property
+    def spacing(self) -> float:
+        """Mean distance between particles, in comoving Mpc/h."""
+        return self.box_size / float(np.cbrt(self.n_particles))
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """All of a snapshot's particles, or some of them under the header of the whole.
+
+    Attributes
+    ----------
+    positions
+        Comoving Mpc/h in ``[0, box_size)``, shape ``(n, 3)``, in the file's precision.
+    velocities
+        Peculiar km/s, shape ``(n, 3)``; None if the file has none or they were not asked for.
+    ids
+        int64, shape ``(n,)``; None likewise.
+    """
+
+    header: Header
+    positions: np.ndarray
+    velocities: np.ndarray | None = None
+    ids: np.ndarray | None = None
+
+    @property
+    def box_size(self) -> float:
+        """Side of the periodic box, in comoving Mpc/h."""
+        return self.header.box_size
+
+    @property
+    def redshift(self) -> float:
+        """Redshift of the snapshot."""
+        return self.header.redshift
+
+
+def wrap(positions: np.ndarray, box_size: float) -> np.ndarray:
+    """Bring coordinates into ``[0, box_size)``, in place, and return them."""
+    limit = positions.dtype.type(box_size)
+    outside = np.nonzero((positions < 0) | (positions >= limit))
+    wrapped = positions[outside] % limit
+    wrapped[wrapped >= limit] = 0  # a tiny negative number rounds up to the limit
+    positions[outside] = wrapped
+    return positions
+
+
+def nearest_image(separations: np.ndarray, box_size: float) -> np.ndarray:
+    """The shortest of each separation's periodic images."""
+    return separations - box_size * np.rint(separations / box_size)
