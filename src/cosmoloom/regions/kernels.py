@@ -5,6 +5,9 @@ Each kernel takes squared distances in units of its length scale (Rasmussen & Wi
 
 import numpy as np
 
+STRADDLE_WIDTH = 1.96
+"""The half-width, in standard deviations, of a 95% predictive interval."""
+
 
 def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return ``|a - b|^2``, ``(..., n, m)``, between rows of ``(..., n, d)``, ``(..., m, d)``."""
@@ -19,7 +22,18 @@ def squared_exponential(squared_distance: np.ndarray) -> np.ndarray:
     return np.exp(-0.5 * squared_distance)
 
 
-def straddle(mean: np.ndarray, std: np.ndarray, *, level: float, width: float = 1.96) -> np.ndarray:
+def matern_three_halves(squared_distance: np.ndarray) -> np.ndarray:
+    """Return ``(1 + sqrt(3) r) exp(-sqrt(3) r)``."""
+    exponent = np.sqrt(squared_distance)
+    exponent *= -np.sqrt(3)
+    covariance = np.exp(exponent)
+    covariance *= np.subtract(1, exponent, out=exponent)
+    return covariance
+
+
+def straddle(
+    mean: np.ndarray, std: np.ndarray, *, level: float, width: float = STRADDLE_WIDTH
+) -> np.ndarray:
     """Score candidates by how unsure their side of the boundary ``chi2 = level`` is.
 
     The score is ``width * std - |mean - level|`` (Bryan et al. 2007), for a predicted `mean` and

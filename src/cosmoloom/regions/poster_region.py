@@ -1,0 +1,101 @@
+"""The result of the poster's search: a cloud of calls, and no more than they support."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from cosmoloom.regions.box import to_unit_cube
+from cosmoloom.regions.evaluations import Evaluation
+from cosmoloom.regions.kernels import STRADDLE_WIDTH
+from cosmoloom.regions.neighbour_process import NeighbourProcess
+
+# A local minimum is a mode if a ridge parts it from each of this many nearest better calls ...
+_N_PATHS = 8
+# ... at one of this many places on the straight line to it.
+_N_STEPS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class PosterRegion:
+    """The calls of `poster_search`, as a `Region`. Its limit is the one in force at the end."""
+
+    bounds: np.ndarray
+    evaluations: Sequence[Evaluation] = field(repr=False)
+    chi2_limit: float
+    process: NeighbourProcess = field(repr=False)
+
+    @property
+    def converged(self) -> bool:
+        """Never: the method stops when its budget is spent, and tests nothing."""
+        return False
+
+    @property
+    def n_evaluations(self) -> int:
+        """The number of calls, failed ones included."""
+        return len(self.evaluations)
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """The point of every call, ``(n, d)``."""
+        return np.array([call.point for call in self.evaluations])
+
+    @property
+    def chi2(self) -> np.ndarray:
+        """The chi2 of every call, ``(n,)``; NaN where it failed."""
+        return self.process.values
+
+    @property
+    def best(self) -> Evaluation:
+        """The call of least chi2. The search avoids the interior, so the true minimum is lower."""
+        return self.evaluations[np.nanargmin(self.chi2)]
+
+    @property
+    def chi2_min(self) -> float:
+        """The least chi2 that a call returned."""
+        return self.best.chi2
+
+    @property
+    def best_fit(self) -> np.ndarray:
+        """The point of that call, ``(d,)``."""
+        return self.best.point
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether no call came under an absolute limit: a poor fit, or too few calls."""
+        return self.chi2_min > self.chi2_limit
+
+    @cached_property
+    def modes(self) -> np.ndarray:
+        """The best call of each part of the region, best first, ``(n_modes, d)``.
+
+        Parts are told apart only where the process is sure of a ridge above the limit between
+        them. An empty region has none.
+        """
+        inside = np.argsort(self.chi2, kind="stable")[: np.sum(self.chi2 <= self.chi2_limit)]
+        unit = self.process.points[inside]
+        rank = np.full(self.n_evaluations, len(inside))
+        rank[inside] = np.arange(len(inside))
+        minima = np.flatnonzero(rank[self.process.nearest(unit)].min(axis=1) == rank[inside])
+        apart = [i for i in minima if i == 0 or self._behind_ridge(unit[i], unit[:i])]
+        return self.points[inside[apart]]
+
+    def predict(self, points: np.ndarray) -> np.ndarray:
+        """Return the process's chi2, ``(n,)``, at `points`; NaN where the nearest call failed."""
+        return self.process.predict(to_unit_cube(np.atleast_2d(points), self.bounds)).mean
+
+    def intervals(self, delta_chi2: float) -> np.ndarray:
+        """Return the extent, ``(d, 2)``, of the calls with ``chi2 <= chi2_min + delta_chi2``.
+
+        Nothing is extrapolated, so few calls under that level give too short an interval.
+        """
+        inside = self.points[self.chi2 <= self.chi2_min + delta_chi2]
+        return np.column_stack([inside.min(axis=0), inside.max(axis=0)])
+
+    def _behind_ridge(self, start: np.ndarray, better: np.ndarray) -> bool:
+        ends = better[np.argsort(np.sum((better - start) ** 2, axis=1))[:_N_PATHS]]
+        paths = np.linspace(start, ends, _N_STEPS + 2)[1:-1]
+        mean, std = self.process.predict(paths.reshape(-1, len(start)))
+        above = mean - STRADDLE_WIDTH * std > self.chi2_limit
+        return bool(above.reshape(_N_STEPS, -1).any(axis=0).all())
