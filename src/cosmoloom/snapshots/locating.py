@@ -59,7 +59,7 @@ def snapshot_files(path: str | os.PathLike[str]) -> list[Path]:
 
 def _split_snapshots(folder: Path) -> dict[tuple[str, str], list[Path]]:
     """The numbered files in `folder`, in order, by base name and suffix."""
-    names = os.listdir(folder) if folder.is_dir() else []
+    names = [file.name for file in folder.iterdir()] if folder.is_dir() else []
     matches = [match for name in names if (match := _NUMBERED.fullmatch(name))]
     groups: dict[tuple[str, str], list[Path]] = {}
     for match in sorted(matches, key=lambda match: int(match["number"])):

@@ -96,3 +96,9 @@ def wrap(positions: np.ndarray, box_size: float) -> np.ndarray:
 def nearest_image(separations: np.ndarray, box_size: float) -> np.ndarray:
     """The shortest of each separation's periodic images."""
     return separations - box_size * np.rint(separations / box_size)
+
+
+def inside_cube(positions: np.ndarray, side: float) -> np.ndarray:
+    """Those of `positions` that lie in the cube from the origin to `side`."""
+    slab = positions[positions[:, 0] < side]
+    return slab[(slab[:, 1] < side) & (slab[:, 2] < side)]
