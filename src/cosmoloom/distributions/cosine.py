@@ -1,7 +1,7 @@
 """Orthogonal series density estimates in the cosine basis (Klein 2014, chapter 2).
 
-On [0, 1] the basis is phi_0 = 1 and phi_j = sqrt(2) cos(pi j x). On the unit cube it is products
-of one function per axis (eq. 2.6), and a sample's coefficients are their means (eq. 2.5).
+On [0, 1] the basis is phi_0 = 1 and phi_j = sqrt(2) cos(pi j x). On the unit cube it is the
+products of one function per axis (eq. 2.6), and a sample's coefficients are their means (eq. 2.5).
 """
 
 import numpy as np
@@ -63,9 +63,23 @@ def density_on_grid(coefficients: np.ndarray, n_dimensions: int, n_cells: int) -
 
     `coefficients` is ``(n, T**D)`` and the result ``(n, n_cells**D)``, both in C order.
     """
-    n_terms = round(coefficients.shape[1] ** (1 / n_dimensions))
-    basis = cosine_basis((np.arange(n_cells) + 0.5) / n_cells, n_terms)
+    centres = (np.arange(n_cells) + 0.5) / n_cells
+    basis = cosine_basis(centres, terms_per_axis(coefficients, n_dimensions))
     return transform_axes(coefficients, basis, n_dimensions)
+
+
+def terms_per_axis(coefficients: np.ndarray, n_dimensions: int) -> int:
+    """Return T for coefficients of shape ``(n, T**D)``."""
+    return round(coefficients.shape[1] ** (1 / n_dimensions))
+
+
+def with_terms(coefficients: np.ndarray, n_terms: int, n_dimensions: int) -> np.ndarray:
+    """Cut each series short, or extend it with zeros, to `n_terms` an axis."""
+    held = terms_per_axis(coefficients, n_dimensions)
+    shared = (slice(None), *[slice(min(held, n_terms))] * n_dimensions)
+    resized = np.zeros((len(coefficients), *[n_terms] * n_dimensions))
+    resized[shared] = coefficients.reshape(len(coefficients), *[held] * n_dimensions)[shared]
+    return resized.reshape(len(coefficients), n_terms**n_dimensions)
 
 
 def transform_axes(rows: np.ndarray, matrix: np.ndarray, n_dimensions: int) -> np.ndarray:

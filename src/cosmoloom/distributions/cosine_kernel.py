@@ -11,10 +11,12 @@ import math
 import numba
 import numpy as np
 
-from cosmoloom.distributions.simd import add_pairs, fill, join, load, multiply_add, store
+from cosmoloom.distributions.simd import add_pairs, at_most, fill, join, load, multiply_add, store
 
 LANES = 16
 """Points in a group, which is one vector of single-precision numbers."""
+
+ALL_LANES = 2**LANES - 1
 
 TILE = 4
 """Side of a tile of the product, whose sums stay in registers."""
@@ -27,8 +29,8 @@ STEP = np.repeat([1, 0], LANES).astype(np.float32)
 CACHE_FLOATS = 8192
 """Size of a block's L and R that leaves them in the first-level cache."""
 
-SINE_SERIES = tuple(
-    (-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(8, -1, -1)
+SINE_SERIES = np.array(
+    [(-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(8, -1, -1)]
 )
 """Taylor coefficients of sin(pi t) / t in t^2, highest first; good to 5e-14 for |t| <= 1/2."""
 
@@ -45,7 +47,7 @@ def fit_bins(points: np.ndarray, offsets: np.ndarray, n_terms: int, out: np.ndar
     return _fit_bins(
         points,
         offsets,
-        _aligned((n_dimensions, n_groups * LANES), np.float64),
+        _aligned((n_groups * LANES,), np.float64),
         _aligned((n_groups, n_terms, LANES), np.float32),
         _aligned((n_groups, left_tiles * TILE, LANES), np.float32),
         _aligned((n_groups, right_tiles * TILE, LANES), np.float32),
@@ -63,11 +65,11 @@ def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     return padded[start : start + size].reshape(shape)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+@numba.njit(cache=True, nogil=True, error_model="numpy")
 def _fit_bins(
     points: np.ndarray,
     offsets: np.ndarray,
-    columns: np.ndarray,
+    column: np.ndarray,
     basis: np.ndarray,
     left: np.ndarray,
     right: np.ndarray,
@@ -76,18 +78,19 @@ def _fit_bins(
     out: np.ndarray,
 ) -> bool:
     """Loop over bins and blocks; `places` says where in the tiles of `sums` each coefficient is."""
-    n_dimensions, block = columns.shape
+    n_dimensions, block = points.shape[1], len(column)
     n_terms, split = basis.shape[1], n_dimensions // 2
     for index in range(len(out)):
         first, last = offsets[index], offsets[index + 1]
         for start in range(first, last, block):
             count = min(block, last - start)
             n_groups = (count + LANES - 1) // LANES
-            if not _transpose(points[start : start + count], columns):
-                return False
             for axis in range(n_dimensions):
                 table, earlier = (left, axis) if axis < split else (right, axis - split)
-                _evaluate_basis(columns[axis], n_groups, n_terms, basis if earlier else table)
+                for row in range(count):
+                    column[row] = points[np.uint64(start + row), axis]
+                if not _evaluate_basis(column, n_groups, n_terms, basis if earlier else table):
+                    return False
                 if earlier:
                     _expand(table, n_terms**earlier, basis, n_groups)
             _mask(left, count, n_terms**split)
@@ -95,30 +98,25 @@ def _fit_bins(
         weight = 1 / max(last - first, 1)
         for coefficient in range(len(places)):
             out[index, coefficient] = sums[places[coefficient]] * weight
+        out[index, 0] = last > first
         for place in range(0, len(sums), LANES):
             store(sums, place, fill(0.0, LANES))
     return True
 
 
-@numba.njit(_nrt=False)
-def _transpose(points: np.ndarray, columns: np.ndarray) -> bool:
-    inside = True
-    for axis in range(points.shape[1]):
-        for row in range(len(points)):
-            columns[axis, row] = points[row, axis]
-        for row in range(len(points)):
-            inside &= (columns[axis, row] >= 0) & (columns[axis, row] <= 1)
-    return inside
+@numba.njit(forceinline=True)
+def _evaluate_basis(x: np.ndarray, n_groups: int, n_terms: int, table: np.ndarray) -> bool:
+    """Set the table's first rows to the basis, by phi_{j+1} = 2 cos(pi x) phi_j - phi_{j-1}.
 
-
-@numba.njit(_nrt=False)
-def _evaluate_basis(x: np.ndarray, n_groups: int, n_terms: int, table: np.ndarray) -> None:
-    """Set the table's first rows to the basis: phi_{j+1} = 2 cos(pi x) phi_j - phi_{j-1}."""
+    Returns whether all of `x` is in [0, 1].
+    """
+    inside = ALL_LANES
     for group in range(n_groups):
         t = fill(0.5, LANES) - load(x, group * LANES, LANES)
-        series = fill(0.0, LANES)
-        for coefficient in SINE_SERIES:
-            series = multiply_add(series, t * t, fill(coefficient, LANES))
+        inside &= at_most(t * t, fill(0.25, LANES))
+        series = fill(SINE_SERIES[0], LANES)
+        for power in range(1, len(SINE_SERIES)):
+            series = multiply_add(series, t * t, fill(SINE_SERIES[power], LANES))
         cosine = series * t
         previous = fill(math.sqrt(2), LANES)
         current = previous * cosine
@@ -127,9 +125,10 @@ def _evaluate_basis(x: np.ndarray, n_groups: int, n_terms: int, table: np.ndarra
         for term in range(1, n_terms):
             store(table, start + term * LANES, current)
             previous, current = current, (cosine + cosine) * current - previous
+    return inside == ALL_LANES
 
 
-@numba.njit(_nrt=False)
+@numba.njit(forceinline=True)
 def _expand(table: np.ndarray, n_rows: int, basis: np.ndarray, n_groups: int) -> None:
     """Replace the table's first rows by their products with each basis function, in C order."""
     n_terms = basis.shape[1]
@@ -142,7 +141,7 @@ def _expand(table: np.ndarray, n_rows: int, basis: np.ndarray, n_groups: int) ->
                 store(table, (start + row * n_terms + term) * LANES, product)
 
 
-@numba.njit(_nrt=False)
+@numba.njit(forceinline=True)
 def _mask(table: np.ndarray, count: int, n_rows: int) -> None:
     """Zero the lanes after the last point."""
     if n_rows == 1:
@@ -155,7 +154,7 @@ def _mask(table: np.ndarray, count: int, n_rows: int) -> None:
             store(table, start, load(table, start, LANES) * keep)
 
 
-@numba.njit(_nrt=False)
+@numba.njit(forceinline=True)
 def _add_product(left: np.ndarray, right: np.ndarray, n_groups: int, sums: np.ndarray) -> None:
     """Add L^T R to `sums`, tile by tile."""
     place = 0
@@ -174,7 +173,7 @@ def _add_product(left: np.ndarray, right: np.ndarray, n_groups: int, sums: np.nd
             place += LANES
 
 
-@numba.njit(_nrt=False)
+@numba.njit(forceinline=True)
 def _repeated(table: np.ndarray, start: int) -> object:
     row = load(table, start, LANES)
     return join(join(row, row), join(row, row))

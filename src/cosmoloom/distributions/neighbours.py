@@ -113,7 +113,7 @@ def _pack(points: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(rows.reshape(-1, PANEL, 1 + n_dimensions).transpose(0, 2, 1))
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+@numba.njit(cache=True, nogil=True, error_model="numpy")
 def _scan(
     points: np.ndarray,
     queries: np.ndarray,
@@ -156,7 +156,7 @@ def _scan(
                 limits[query] = squares[query, -1] / scale**2 - norms[query]
 
 
-@numba.njit(fastmath={"reassoc", "contract"}, _nrt=False)
+@numba.njit(forceinline=True, fastmath={"reassoc", "contract"})
 def _squared_distance(first: np.ndarray, second: np.ndarray) -> float:
     total = 0.0
     for axis in range(len(first)):
@@ -165,7 +165,7 @@ def _squared_distance(first: np.ndarray, second: np.ndarray) -> float:
     return total
 
 
-@numba.njit(_nrt=False)
+@numba.njit(forceinline=True)
 def _insert(indices: np.ndarray, squares: np.ndarray, row: int, square: float) -> None:
     """Put a point in its place among the nearest so far, after any that are equally near."""
     place = len(squares) - 1

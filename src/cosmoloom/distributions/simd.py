@@ -104,10 +104,11 @@ def multiply_add(_: Any, first: Any, second: Any, addend: Any) -> Intrinsic:
 
 @intrinsic
 def at_most(_: Any, vector: Any, limits: Any) -> Intrinsic:
-    """Return an integer whose bit ``i`` is set unless ``vector[i] > limits[i]``; width 64."""
+    """Return an integer whose bit ``i`` says whether ``vector[i] <= limits[i]``."""
 
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return builder.bitcast(builder.fcmp_unordered("<=", *values), ir.IntType(64))
+        bits = builder.bitcast(builder.fcmp_ordered("<=", *values), ir.IntType(vector.width))
+        return builder.zext(bits, ir.IntType(64))
 
     return types.int64(vector, vector), emit
 
