@@ -1,0 +1,1 @@
+"""How close a snapshot comes to the exact run: spectra, densities and haloes."""
