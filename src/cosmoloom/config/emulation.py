@@ -1,0 +1,46 @@
+"""Which emulator to train, on what, and for what."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from cosmoloom.config.base import Name, Section
+from cosmoloom.config.thesis import Thesis
+
+
+class Solver(Section):
+    """The built-in solver's fast run, which turns `initial` into an approximation."""
+
+    steps: int = Field(40, ge=1, le=2000, description="Time steps, even in the scale factor.")
+    mesh_factor: float = Field(
+        1.5, ge=1, le=8, description="Mesh cells per mean particle spacing, along a side."
+    )
+    softening: float | None = Field(
+        0.22,
+        ge=0.02,
+        le=1,
+        description="Of the short-range pair force, in particle spacings; null leaves the mesh "
+        "alone. Keep it above about 0.33 / mesh_factor.",
+    )
+
+
+class Emulation(Section):
+    """Learning the step from cheap simulations to exact ones."""
+
+    method: Literal["transport", "thesis"] = Field(
+        "transport",
+        description="`transport` moves every particle; `thesis` predicts each bin's density.",
+    )
+    train: list[Name] = Field(
+        min_length=1, description="Simulations to learn from; each has `exact` or `generate`."
+    )
+    predict: list[Name] = Field([], description="Simulations to emulate.")
+    bin_size: int = Field(
+        128,
+        ge=16,
+        le=160,
+        description="Largest side of the bins that `transport` predicts one at a time, in particle "
+        "spacings. It sets a rank's memory and leaves the result alone.",
+    )
+    solver: Solver = Field(Solver(), description="Settings of the built-in solver's fast run.")
+    thesis: Thesis = Field(Thesis(), description="Settings of the thesis's method.")

@@ -1,0 +1,1 @@
+"""The built-in gravity solver: a particle mesh with an optional short-range pair force."""
