@@ -41,6 +41,7 @@ class NeighbourProcess:
     def __init__(self, n_dimensions: int, capacity: int, *, n_neighbours: int = 15) -> None:
         self.n_neighbours = n_neighbours
         self.amplitude = 1.0
+        self.worst_error = 1.0
         self._tree = GrowingTree(n_dimensions, capacity)
         self._points = np.zeros((capacity, n_dimensions))
         self._values = np.zeros(capacity)
@@ -75,7 +76,10 @@ class NeighbourProcess:
         return Prediction(mean, self.amplitude * std)
 
     def calibrate(self) -> None:
-        """Set the amplitude so that 95% of leave-one-out errors lie within 1.96 `std`."""
+        """Set `amplitude` so that 95% of leave-one-out errors lie within 1.96 `std`.
+
+        The largest of them, in units of `std`, becomes `worst_error`.
+        """
         sample = np.flatnonzero(np.isfinite(self.values))
         if len(sample) < 2:
             return
@@ -83,10 +87,10 @@ class NeighbourProcess:
         others = self._tree.nearest(self.points[sample], self.n_neighbours + 1)[:, 1:].copy()
         mean, std = self._condition(self.points[sample], others)
         errors = np.abs(mean - self.values[sample]) / std
-        errors = errors[np.isfinite(errors)]
-        # On a plateau every error vanishes, and the search must go on exploring.
-        if errors.any():
-            self.amplitude = float(np.quantile(errors[errors > 0], 0.95)) / STRADDLE_WIDTH
+        errors = errors[errors > 0]  # those on a plateau vanish, and say nothing of the rest
+        if len(errors):
+            self.amplitude = float(np.quantile(errors, 0.95)) / STRADDLE_WIDTH
+            self.worst_error = float(errors.max()) / self.amplitude
 
     def _condition(self, queries: np.ndarray, neighbours: np.ndarray) -> Prediction:
         """Predict, for unit amplitude, from the known points with the indices `neighbours`."""

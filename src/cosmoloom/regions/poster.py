@@ -17,6 +17,9 @@ LINGER_MARGIN = 0.1
 """The poster lingers "near points within 10% of chi2_lim"."""
 _MAX_INITIAL = 2000
 """The random start of the authors' WMAP7 runs."""
+_CAUTION_PERIOD = 4
+"""One call in four takes the process's worst error for its sigma. A smooth background is predicted
+so well that a narrow well in it would otherwise never be looked for."""
 _DESCENT_PERIOD = 10
 _LEAST_GAIN = 1e-3
 """One call in ten may lower chi2_min, while that promises this fraction of `delta_chi2`."""
@@ -105,7 +108,10 @@ def poster_search(
             candidates = _around(process, anchor, n_candidates, rng)
         else:
             candidates = rng.random((n_candidates, n_parameters))
-        score = straddle(*process.predict(candidates), level=limit)
+        mean, std = process.predict(candidates)
+        if turn % _CAUTION_PERIOD == 0:
+            std *= process.worst_error
+        score = straddle(mean, std, level=limit)
         return candidates[np.argmax(np.nan_to_num(score, nan=-np.inf))]
 
     while True:

@@ -1,0 +1,1 @@
+"""The numbers behind the figures of Daniel, Connolly & Schneider's poster."""
