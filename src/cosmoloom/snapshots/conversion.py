@@ -10,7 +10,12 @@ from cosmoloom.errors import InputError
 from cosmoloom.snapshots.formats.piece import Piece
 from cosmoloom.snapshots.snapshot import Header
 from cosmoloom.snapshots.survey import census, other_species
-from cosmoloom.snapshots.units import CUSTOMARY_UNITS, parse_length_unit, unit_from_header
+from cosmoloom.snapshots.units import (
+    CUSTOMARY_UNITS,
+    LARGEST_BOX,
+    parse_length_unit,
+    unit_from_header,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -53,6 +58,8 @@ def settle(
         _check_unit_box(first, _sample(pieces))
     else:
         unit, box = _fit_to_box(first, _sample(pieces), unit, box_size)
+    if first.box_size is None and box > LARGEST_BOX:
+        raise InputError(f"box_size is {box:g} for {first.path}; expected it in Mpc/h, not kpc/h")
 
     redshift = _prefer_file(first, "redshift", first.redshift, redshift)
     if redshift is None and first.velocity_a_power:

@@ -90,6 +90,23 @@ def match_pair(
     raise mismatch(first, exact, min(causes, key=lambda cause: cause == _UNRELATED_ROWS))
 
 
+def check_realisation(
+    first: SnapshotReader, exact: SnapshotReader, scratch: Path, world: World = SERIAL
+) -> None:
+    """Like `match_pair`, for comparing densities: snapshots without IDs may be in any order."""
+    if first.header.has_ids and exact.header.has_ids:
+        match_pair(first, exact, scratch, world)
+        return
+    if cause := _header_mismatch(first.header, exact.header, initial=False):
+        raise mismatch(first, exact, cause)
+    densities = []
+    for reader in first, exact:
+        check_unique_ids(reader, scratch, world)
+        densities.append(_sample(reader, Labelling(None), world).density)
+    if cause := _phase_mismatch(*densities):
+        raise mismatch(first, exact, cause)
+
+
 def mismatch(first: SnapshotReader, exact: SnapshotReader, cause: str) -> InputError:
     """The error for two snapshots that are no pair."""
     return InputError(f"{first.path} and {exact.path} are not a matched pair: {cause}")
@@ -170,14 +187,20 @@ def _particle_mismatch(
         fields = [
             realisation.cell_means(first.positions, v, box_size) for v in (first.velocities, moves)
         ]
-    agreement = realisation.phase_agreement(*fields)
-    if agreement < realisation.MIN_PHASE_AGREEMENT:
-        return (
-            f"the phases of their longest waves agree to {agreement:.2f}, expected near 1, so they "
-            "are different realisations; give runs of the same seed"
-        )
+    if cause := _phase_mismatch(*fields):
+        return cause
     if not by_ids and not initial and first.velocities.any():
         displacement = math.sqrt(3) * first.velocities.std() / SPEED_PER_DISPLACEMENT
         if np.median(np.linalg.norm(moves, axis=1)) > MAX_ROW_ERROR * displacement:
             return _UNRELATED_ROWS
     return None
+
+
+def _phase_mismatch(first: np.ndarray, exact: np.ndarray) -> str | None:
+    agreement = realisation.phase_agreement(first, exact)
+    if agreement >= realisation.MIN_PHASE_AGREEMENT:
+        return None
+    return (
+        f"the phases of their long waves agree to {agreement:.2f}, expected near 1, so they are "
+        "different realisations; give runs of the same seed"
+    )

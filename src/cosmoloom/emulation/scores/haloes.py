@@ -30,7 +30,7 @@ def halo_counts(
 
 
 def find_groups(positions: np.ndarray, length: float, period: float | None) -> np.ndarray:
-    """Label each particle with one member of its group, in which chains of friends are `length` apart.
+    """Label each particle with one member of its group; friends are at most `length` apart.
 
     `positions` has shape ``(n, 3)`` and lies in ``[0, period)``; without a period, at or above 0.
     """

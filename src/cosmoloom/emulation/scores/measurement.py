@@ -84,7 +84,7 @@ class Measurement(NamedTuple):
 def measure(
     chunks: Iterable[Snapshot], header: Header, world: World, *, largest_mesh: int
 ) -> Measurement:
-    """Measure the snapshot of which this rank has `chunks`. Collective; all ranks get the result."""
+    """Measure the snapshot of which this rank has `chunks`. Collective."""
     window = Window.of(header, largest_mesh)
     real, distorted = (
         Meshes(header.box_size, header.spacing, largest=largest_mesh) for _ in range(2)

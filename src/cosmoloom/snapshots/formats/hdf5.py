@@ -14,6 +14,8 @@ from cosmoloom.errors import InputError
 from cosmoloom.snapshots.formats.piece import (
     BLOCK_ROWS,
     DARK_MATTER,
+    N_TYPES,
+    Attributes,
     Fill,
     Piece,
     Species,
@@ -76,22 +78,8 @@ def _read_rows(dataset: h5py.h5d.DatasetID, dtype: np.dtype, start: int, out: np
         out[...] = stored
 
 
-class _Attributes:
-    """Numbers from the attributes of several objects; the first that has a name wins."""
-
-    def __init__(self, file: h5py.File, *locations: str) -> None:
-        self._attributes = [file[location].attrs for location in locations if location in file]
-
-    def array(self, *names: str) -> np.ndarray:
-        for attributes in self._attributes:
-            for name in names:
-                if name in attributes:
-                    return np.atleast_1d(attributes[name])
-        return np.empty(0)
-
-    def number(self, *names: str) -> float | None:
-        values = self.array(*names)
-        return float(values[0]) if len(values) else None
+def _attributes(file: h5py.File, *locations: str) -> Attributes:
+    return Attributes(*(file[location].attrs for location in locations if location in file))
 
 
 def describe(path: Path) -> Piece:
@@ -99,7 +87,7 @@ def describe(path: Path) -> Piece:
     with _open(path) as file:
         if "Header" not in file:
             raise InputError(f"{path} has no Header group; expected a GADGET or SWIFT snapshot")
-        header = _Attributes(file, "Header", "Parameters", "Units")
+        header = _attributes(file, "Header", "Parameters", "Units")
         table = _table(path, file)
         totals = header.array("NumPart_Total")
         piece = Piece(
@@ -154,11 +142,11 @@ def _check_sources(path: Path, dataset: h5py.Dataset) -> None:
                 raise truncated(part, f"it holds fewer particles than {path.name} lists")
 
 
-def _species(path: Path, file: h5py.File, header: _Attributes) -> dict[int, Species]:
+def _species(path: Path, file: h5py.File, header: Attributes) -> dict[int, Species]:
     masses = dict(enumerate(header.array("MassTable")))
     listed = dict(enumerate(header.array("NumPart_ThisFile")))
     species = {}
-    for kind in range(max(len(listed), 7)):  # SWIFT's seventh type is neutrinos
+    for kind in range(max(len(listed), N_TYPES)):
         group = file.get(f"PartType{kind}", {})
         count = len(group["Coordinates"]) if "Coordinates" in group else 0
         if kind != DARK_MATTER:
@@ -169,16 +157,10 @@ def _species(path: Path, file: h5py.File, header: _Attributes) -> dict[int, Spec
         if count and column is not None:
             if column.chunks:
                 importlib.import_module("hdf5plugin")
-            species[kind] = Species.with_masses(count, _ends(column))
+            species[kind] = Species.with_masses(count, column)
         elif count:
             species[kind] = Species(count, positive(masses.get(kind)) or np.nan)
     return species
-
-
-def _ends(column: h5py.Dataset) -> np.ndarray:
-    """The first, middle and last block of a column, since a stride would read all of it."""
-    starts = {0, len(column) // 2, max(0, len(column) - BLOCK_ROWS)}
-    return np.concatenate([column[start : start + BLOCK_ROWS] for start in sorted(starts)])
 
 
 def _box_size(path: Path, sides: np.ndarray) -> float | None:
@@ -188,13 +170,13 @@ def _box_size(path: Path, sides: np.ndarray) -> float | None:
 
 
 def _gadget_conventions(
-    path: Path, file: h5py.File, table: Hdf5Table, header: _Attributes
+    path: Path, file: h5py.File, table: Hdf5Table, header: Attributes
 ) -> dict[str, Any]:
     """Lengths are comoving and over h, and velocities over sqrt(a), unless a dataset says not."""
     if header.number("ComovingIntegrationOn") == 0:
         raise InputError(f"{path} has ComovingIntegrationOn = 0; expected a cosmological box")
     positions, velocities = (
-        _Attributes(file, table.datasets.get(column, column))
+        _attributes(file, table.datasets.get(column, column))
         for column in ("positions", "velocities")
     )
     to_cgs = ("to_cgs", "CGSConversionFactor")
@@ -228,7 +210,7 @@ def _gadget_conventions(
 
 def _swift_conventions(path: Path, file: h5py.File, table: Hdf5Table) -> dict[str, Any]:
     """Lengths are comoving with no h, and velocities are peculiar."""
-    values = _Attributes(file, "Cosmology", "Header", "Units")
+    values = _attributes(file, "Cosmology", "Header", "Units")
     if values.number("Cosmological run") == 0:
         raise InputError(f"{path} is not a cosmological run; expected a cosmological box")
     centimetres, seconds = values.array(SWIFT_LENGTH)[0], values.array(SWIFT_TIME)[0]
@@ -239,7 +221,7 @@ def _swift_conventions(path: Path, file: h5py.File, table: Hdf5Table) -> dict[st
     omega_m = (
         omega_cdm + (omega_b or 0) if omega_cdm else positive(values.number("Omega_m", "Omega0"))
     )
-    velocities = _Attributes(file, table.datasets.get("velocities", "velocities"))
+    velocities = _attributes(file, table.datasets.get("velocities", "velocities"))
     return {
         "redshift": gadget_redshift(values.number("Scale-factor"), None)
         or values.number("Redshift"),

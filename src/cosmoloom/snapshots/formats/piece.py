@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from cosmoloom.errors import InputError
 from cosmoloom.snapshots.snapshot import Cosmology
 
 GAS, DARK_MATTER, STARS = 0, 1, 4  # GADGET's particle types, which the other formats borrow
+N_TYPES = 7  # SWIFT adds one to GADGET's six, for neutrinos
 BLOCK_ROWS = 2**16  # a block is converted and checked while it is still in the processor's cache
-N_MASS_SAMPLES = 1024  # evenly spread rows that stand for a column of masses
+MASS_TOLERANCE = 1e-3  # masses that differ by less are equal but for rounding
 
 Fill = Callable[[int, Mapping[str, np.ndarray]], None]
 """Copies rows, from the given one on, into arrays named "positions", "velocities" or "ids"."""
@@ -43,9 +44,11 @@ class Species(NamedTuple):
 
     @classmethod
     def with_masses(cls, n_particles: int, masses: np.ndarray) -> "Species":
-        """Summarise a column of masses, reading a bounded number of its rows."""
-        sample = np.asarray(masses[:: max(1, len(masses) // N_MASS_SAMPLES)], dtype=float)
-        return cls(n_particles, float(sample.mean()), bool(np.ptp(sample) > 1e-3 * sample.mean()))
+        """Summarise a column of masses by its first, middle and last block."""
+        starts = {0, len(masses) // 2, max(0, len(masses) - BLOCK_ROWS)}
+        sample = np.concatenate([masses[start : start + BLOCK_ROWS] for start in sorted(starts)])
+        mean = float(sample.mean(dtype=float))
+        return cls(n_particles, mean, bool(np.ptp(sample) > MASS_TOLERANCE * mean))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +98,12 @@ class Strided(NamedTuple):
     offset: int
     strides: tuple[int, ...] | None = None
 
+    @classmethod
+    def of(cls, view: np.ndarray, mapped: np.ndarray, offset: int = 0) -> "Strided":
+        """Locate a `view` of an array that is `mapped` from a file, from byte `offset` on."""
+        start = offset + view.ctypes.data - mapped.ctypes.data
+        return cls(view.shape, view.dtype, start, view.strides)
+
     def within(self, contents: np.ndarray) -> np.ndarray:
         """A view of the array in a file's bytes."""
         return np.ndarray(self.shape, self.dtype, contents, self.offset, self.strides)
@@ -124,6 +133,23 @@ class BinaryTable:
                 target[...] = arrays[name][start : start + len(target)]
 
         yield fill
+
+
+class Attributes:
+    """Numbers from several sets of named attributes; the first set that has a name wins."""
+
+    def __init__(self, *sets: Mapping[str, Any]) -> None:
+        self._sets = sets
+
+    def array(self, *names: str) -> np.ndarray:
+        """The values under any of these alternative names; empty if there are none."""
+        found = (values[name] for values in self._sets for name in names if name in values)
+        return np.atleast_1d(next(found, []))
+
+    def number(self, *names: str) -> float | None:
+        """The first of those values."""
+        values = self.array(*names)
+        return float(values[0]) if len(values) else None
 
 
 def truncated(path: Path, detail: str) -> InputError:
