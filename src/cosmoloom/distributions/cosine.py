@@ -18,6 +18,8 @@ MAX_COEFFICIENTS = 2**24
 MAX_VALUES = 2**32
 """Coefficients of all bins together, which take 32 GiB."""
 
+SCALING_ADVICE = "expected finite values in [0, 1]: scale each axis to the unit interval"
+
 
 def fit_coefficients(points: ArrayLike, offsets: ArrayLike, n_terms: int) -> np.ndarray:
     """Return the cosine coefficients of each bin's sample.
@@ -42,12 +44,8 @@ def fit_coefficients(points: ArrayLike, offsets: ArrayLike, n_terms: int) -> np.
     n_bins = len(offsets) - 1
     coefficients = np.empty((n_bins, count_coefficients(n_terms, points.shape[1], n_bins)))
     if not fit_bins(points, offsets, int(n_terms), coefficients):
-        used = points[offsets[0] : offsets[-1]]
-        row = offsets[0] + np.argmin(((used >= 0) & (used <= 1)).all(axis=1))
-        raise InputError(
-            f"point {row} is {points[row].tolist()}; expected finite values in [0, 1]: "
-            "scale each axis to the unit interval"
-        )
+        row = offsets[0] + first_outside(points[offsets[0] :])
+        raise InputError(f"point {row} is {points[row].tolist()}; {SCALING_ADVICE}")
     return coefficients
 
 
@@ -120,6 +118,11 @@ def as_points(values: ArrayLike) -> np.ndarray:
             f"with D from 1 to {MAX_DIMENSIONS}"
         )
     return np.ascontiguousarray(points, np.float32 if points.dtype == np.float32 else np.float64)
+
+
+def first_outside(points: np.ndarray) -> int:
+    """Return the first row that is not in the unit cube."""
+    return int(np.argmin(((points >= 0) & (points <= 1)).all(axis=1)))
 
 
 def _as_offsets(values: ArrayLike, n_points: int) -> np.ndarray:

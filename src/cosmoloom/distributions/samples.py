@@ -6,7 +6,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cosmoloom.distributions.cosine import as_points, fit_coefficients
+from cosmoloom.distributions.cosine import (
+    SCALING_ADVICE,
+    as_points,
+    first_outside,
+    fit_coefficients,
+)
 from cosmoloom.errors import InputError
 
 SampleList = Sequence[ArrayLike] | np.ndarray
@@ -23,20 +28,27 @@ class Samples(NamedTuple):
     @classmethod
     def of(cls, samples: SampleList, name: str = "samples") -> Self:
         """Join samples, none of which may be empty."""
-        expected = "expected a list of samples, each of shape (n, D) with the same D, or (n,)"
         try:
-            counts = np.array([len(sample) for sample in samples], np.int64)  # type: ignore[arg-type]
-            if len(counts) and not counts.all():
-                raise InputError(f"{name}[{counts.argmin()}] is empty; leave empty samples out")
+            counts = np.array([len(sample) for sample in samples], int)  # type: ignore[arg-type]
             if isinstance(samples, np.ndarray) and samples.ndim > 1:
-                points = samples.reshape(-1, *samples.shape[2:])
+                joined = samples.reshape(-1, *samples.shape[2:])
             else:
-                points = np.concatenate(list(samples))
-        except InputError:
-            raise
+                joined = np.concatenate(list(samples))
         except (TypeError, ValueError) as error:
-            raise InputError(f"{name} cannot be joined ({error}); {expected}") from None
-        return cls(as_points(points), np.concatenate([[0], np.cumsum(counts)]), name)
+            raise InputError(
+                f"{name} cannot be joined ({error}); expected a list of samples, "
+                "each of shape (n, D) with the same D, or (n,)"
+            ) from None
+        if not counts.all():
+            raise InputError(f"{name}[{counts.argmin()}] is empty; leave empty samples out")
+        points, offsets = as_points(joined), np.concatenate([[0], np.cumsum(counts)])
+        if not (points.min(initial=0) >= 0 and points.max(initial=1) <= 1):
+            row = first_outside(points)
+            raise InputError(
+                f"{name}[{np.searchsorted(offsets, row, side='right') - 1}] holds "
+                f"{points[row].tolist()}; {SCALING_ADVICE}"
+            )
+        return cls(points, offsets, name)
 
     @property
     def n_samples(self) -> int:
@@ -48,10 +60,7 @@ class Samples(NamedTuple):
 
     def coefficients(self, n_terms: int) -> np.ndarray:
         """Return each sample's cosine series, ``(n_samples, n_terms**D)``."""
-        try:
-            return fit_coefficients(self.points, self.offsets, n_terms)
-        except InputError as error:
-            raise InputError(f"{self.name}: {error}") from None
+        return fit_coefficients(self.points, self.offsets, n_terms)
 
     def thinned(self, at_most: int) -> "Samples":
         """Return evenly spaced ones of the samples."""

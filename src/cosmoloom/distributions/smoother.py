@@ -24,7 +24,7 @@ LEAST_EXPONENT = -100.0
 """Gaussian weights stop at 4e-44 of the greatest, clear of slow subnormal numbers."""
 
 BLOCK_DISTANCES = 2**21
-L1_CELLS_PER_TERM = {1: 8, 2: 4, 3: 2, 4: 2, 5: 1, 6: 1}
+L1_CELLS_PER_TERM = {1: 20, 2: 4, 3: 2, 4: 2, 5: 1, 6: 1}
 """By dimension, the fineness of the midpoint rule that integrates the L1 distance."""
 
 MAX_L1_VALUES = 2**27

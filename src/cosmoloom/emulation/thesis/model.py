@@ -1,0 +1,127 @@
+"""The third stage's model: the training bins' series, and how to smooth between them."""
+
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from cosmoloom.distributions.cosine import with_terms
+from cosmoloom.distributions.risk import rule_of_thumb, terms_of_least_risk
+from cosmoloom.distributions.smoother import Smoother, Smoothing, validated_bandwidth
+from cosmoloom.emulation.thesis.fitting import FORMAT as FITTED
+from cosmoloom.emulation.thesis.fitting import MAX_VALUES, Fitting
+from cosmoloom.emulation.thesis.grid import Grid
+from cosmoloom.emulation.thesis.tables import open_table, write_table
+from cosmoloom.errors import InputError
+from cosmoloom.stored import Format, Provenance
+
+FORMAT = Format("thesis model", 1)
+FEWEST_BINS = 2
+ROLES = "approximate", "exact"
+
+
+class Model(NamedTuple):
+    """A map from approximate bins to exact ones; `inputs` and `outputs` are ``(M, n_terms**D)``."""
+
+    inputs: np.ndarray
+    outputs: np.ndarray
+    grid: Grid
+    fitting: Fitting
+    smoothing: Smoothing
+    n_terms: int
+    min_count: int
+    bandwidth: float
+    trained_on: list[str]
+
+    def smoother(self) -> Smoother:
+        return Smoother(self.inputs, self.outputs, self.grid.n_dimensions, self.smoothing)
+
+    def save(self, path: Path, provenance: Provenance) -> None:
+        description: dict[str, Any] = self._asdict() | {"provenance": provenance}
+        description |= {"fitting": self.fitting._asdict(), "smoothing": self.smoothing._asdict()}
+        series = {name: description.pop(name).astype(np.float32) for name in ("inputs", "outputs")}
+        write_table(path, FORMAT, description, [series])
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with open_table(path, FORMAT) as table:
+            return cls(
+                table["inputs"].astype(float)[:],
+                table["outputs"].astype(float)[:],
+                Grid(**table.described("grid")),
+                Fitting(**table.described("fitting")),
+                Smoothing(**table.described("smoothing")),
+                *map(table.described, ("n_terms", "min_count", "bandwidth", "trained_on")),
+            )
+
+
+class _TrainingBins(NamedTuple):
+    """The bins of one fitted simulation that are full enough in both snapshots."""
+
+    path: Path
+    grid: Grid
+    fitting: Fitting
+    kept: np.ndarray
+
+    @classmethod
+    def of(cls, path: Path, min_count: int) -> Self:
+        with open_table(path, FITTED) as table:
+            kept = np.minimum(*(table[f"{role}_counts"][:] for role in ROLES)) >= min_count
+            grid, fitting = Grid(**table.described("grid")), Fitting(**table.described("fitting"))
+        return cls(path, grid, fitting, kept)
+
+    def column(self, name: str) -> np.ndarray:
+        with open_table(self.path, FITTED) as table:
+            return table[name][:][self.kept]
+
+
+def train_model(
+    fitted: dict[str, Path],
+    *,
+    n_terms: int | Literal["risk", "rule_of_thumb"],
+    min_count: int,
+    smoothing: Smoothing,
+    bandwidth: float | None,
+    seed: int,
+) -> Model:
+    """Train on the `fitted` tables of matched pairs, given by the simulations' names."""
+    simulations = [_TrainingBins.of(path, min_count) for path in fitted.values()]
+    grid, fitting = simulations[0].grid, simulations[0].fitting
+    for name, simulation in zip(fitted, simulations, strict=True):
+        simulation.grid.require_like(grid, name)
+    if (n_bins := sum(simulation.kept.sum() for simulation in simulations)) < FEWEST_BINS:
+        raise InputError(
+            f"{n_bins} training bins hold {min_count} particles or more; expected {FEWEST_BINS} at "
+            "least: in emulation.thesis, change min_count or bins_per_side"
+        )
+    n_terms = n_terms if isinstance(n_terms, int) else _choose_terms(simulations, n_terms)
+    if n_bins * n_terms**grid.n_dimensions > MAX_VALUES:
+        raise InputError(
+            f"{n_bins:,} training bins of {n_terms} terms an axis exceed the limit of "
+            f"{MAX_VALUES:,} coefficients; lower emulation.thesis.n_terms, or train on fewer runs"
+        )
+    inputs, outputs = (
+        np.concatenate(
+            [
+                with_terms(simulation.column(f"{role}_coefficients"), n_terms, grid.n_dimensions)
+                for simulation in simulations
+            ]
+        )
+        for role in ROLES
+    )
+    rng = np.random.default_rng(seed)
+    bandwidth = bandwidth or validated_bandwidth(inputs, outputs, grid.n_dimensions, smoothing, rng)
+    return Model(
+        inputs, outputs, grid, fitting, smoothing, n_terms, min_count, bandwidth, [*fitted]
+    )
+
+
+def _choose_terms(simulations: list[_TrainingBins], rule: Literal["risk", "rule_of_thumb"]) -> int:
+    """Choose one number for both snapshots, so that the untouched input can be scored too."""
+
+    def pooled(name: str) -> np.ndarray:
+        return np.concatenate([s.column(f"{role}_{name}") for s in simulations for role in ROLES])
+
+    if rule == "risk":
+        return terms_of_least_risk(pooled("risks"))
+    return rule_of_thumb(pooled("counts").mean(), simulations[0].grid.n_dimensions)

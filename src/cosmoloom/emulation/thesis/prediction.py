@@ -1,0 +1,67 @@
+"""The third stage: predict the exact run's series in each bin of an approximation."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from cosmoloom.buckets import scratch_folder
+from cosmoloom.distributions.cosine import with_terms
+from cosmoloom.emulation.thesis.binning import bin_snapshots
+from cosmoloom.emulation.thesis.fitting import FORMAT as FITTED
+from cosmoloom.emulation.thesis.fitting import fit_simulation
+from cosmoloom.emulation.thesis.grid import Grid
+from cosmoloom.emulation.thesis.model import Model
+from cosmoloom.emulation.thesis.tables import Columns, Table, open_table, write_table
+from cosmoloom.parallel import SERIAL, World
+from cosmoloom.snapshots.reading import SnapshotReader
+from cosmoloom.stored import Format, Provenance
+
+FORMAT = Format("thesis coefficients", 1)
+
+BLOCK_BINS = 256
+"""Bins predicted together. The blocks are fixed, so rounding is the same for any number of ranks."""
+
+
+def predict_simulation(
+    model: Model, name: str, fitted: Path, path: Path, world: World, provenance: Provenance
+) -> None:
+    """Write the predicted series of the simulation whose table is `fitted`. Collective.
+
+    A bin with fewer than the model's `min_count` particles keeps its own series.
+    """
+    with open_table(fitted, FITTED) as table:
+        grid = Grid(**table.described("grid"))
+        grid.require_like(model.grid, name)
+        description = {"grid": grid, "n_terms": model.n_terms, "provenance": provenance}
+        write_table(path, FORMAT, description, _predicted_blocks(model, table, world), world)
+
+
+def _predicted_blocks(model: Model, table: Table, world: World) -> Iterator[Columns]:
+    smoother = model.smoother()
+    starts = range(0, len(table["sides"]), BLOCK_BINS)
+    for block in world.share(len(starts)):
+        rows = slice(starts[block], starts[block] + BLOCK_BINS)
+        counts, fitted = table["approximate_counts"][rows], table["approximate_coefficients"][rows]
+        series = with_terms(fitted, model.n_terms, model.grid.n_dimensions)
+        is_predicted = counts >= model.min_count
+        series[is_predicted] = smoother.predict(series[is_predicted], model.bandwidth)
+        yield {
+            "coefficients": series.astype(np.float32),
+            "is_predicted": is_predicted,
+            "counts": counts,
+            "corners": table["corners"][rows],
+            "sides": table["sides"][rows],
+        }
+
+
+def predict_snapshot(
+    model: Model, reader: SnapshotReader, path: Path, provenance: Provenance, world: World = SERIAL
+) -> None:
+    """Take an approximate snapshot through all three stages. Collective."""
+    grid = Grid.over(reader.header, model.grid.bin_size, model.grid.velocity_scale)
+    grid.require_like(model.grid, reader.path)
+    with scratch_folder(path.parent, world) as folder:
+        bin_snapshots({"approximate": reader}, grid, folder, world, provenance)
+        fit_simulation(folder, model.fitting, folder / "fitted.h5", world, provenance)
+        predict_simulation(model, str(reader.path), folder / "fitted.h5", path, world, provenance)

@@ -1,0 +1,11 @@
+"""The thesis's method: the picture of its scores."""
+
+from pathlib import Path
+
+from cosmoloom.figures.bin_errors import plot_bin_errors
+from cosmoloom.figures.style import save_figure
+from cosmoloom.files import read_json
+
+
+def plot_scores(scores: Path, figure: Path, name: str) -> None:
+    save_figure(plot_bin_errors(read_json(scores), name), figure)

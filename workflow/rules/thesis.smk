@@ -1,0 +1,136 @@
+"""Emulation by the thesis's method: bin, fit, train, predict, score."""
+
+if settings.emulation and settings.emulation.method == "thesis":
+    thesis = settings.emulation.thesis
+    FITTED = RESULTS / "emulation/{simulation}/fitted.h5"
+
+    def roles(name):
+        return ["approximate", "exact"] if catalogue.has_exact(name) else ["approximate"]
+
+    def regression_mb(_):
+        """Four copies of the training series, in double precision."""
+        n_particles = sum(map(catalogue.n_particles, catalogue.train))
+        n_bins = thesis.bins_per_side**3 if thesis.bins_per_side else n_particles**0.5
+        n_bins += 4 * n_particles / thesis.max_count if thesis.max_count else 0
+        given = isinstance(thesis.n_terms, int)
+        per_bin = thesis.n_terms ** (6 if thesis.velocities else 3) if given else 729
+        return 64e-6 * min(len(catalogue.train) * n_bins * per_bin, 2**26)
+
+    rule bin_particles:
+        """Check a pair, and file its particles under bins of the first training box's size."""
+        input:
+            lambda w: [f for role in roles(w.simulation) for f in catalogue.files(w.simulation, role)],
+            catalogue.files(catalogue.train[0], "approximate"),
+        output:
+            bins=directory(RESULTS / "emulation/{simulation}/bins"),
+        log:
+            LOGS / "bin_particles/{simulation}.log",
+        params:
+            **job(
+                "thesis_binning.bin_simulation",
+                snapshots=lambda w: {r: catalogue.source(w.simulation, r) for r in roles(w.simulation)},
+                training=catalogue.source(catalogue.train[0], "approximate"),
+                bins_per_side=thesis.bins_per_side,
+                velocity_scale=thesis.velocity_scale if thesis.velocities else None,
+            ),
+        threads: RANKS
+        resources:
+            **mpi_resources(mem_mb=400, cpu_seconds=per_particle(5e-7)),
+        shell:
+            RUN_MPI
+
+    rule fit_bins:
+        """Fit a cosine series to each bin; each rank reads only its own bins."""
+        input:
+            bins=rules.bin_particles.output.bins,
+        output:
+            fitted=FITTED,
+        log:
+            LOGS / "fit_bins/{simulation}.log",
+        params:
+            **job(
+                "thesis_fitting.fit_bins",
+                fitting={
+                    "n_terms": thesis.n_terms if isinstance(thesis.n_terms, int) else None,
+                    "max_count": thesis.max_count,
+                    "max_depth": thesis.max_depth if thesis.max_count else 0,
+                },
+            ),
+        threads: RANKS
+        resources:
+            **mpi_resources(mem_mb=600, cpu_seconds=per_particle(5e-7)),
+        shell:
+            RUN_MPI
+
+    rule train_smoother:
+        """Choose the number of terms and the bandwidth."""
+        input:
+            fitted=expand(FITTED, simulation=catalogue.train),
+        output:
+            model=RESULTS / "emulation/model.h5",
+        log:
+            LOGS / "train_smoother.log",
+        params:
+            **job(
+                "thesis_regression.train",
+                thesis.model_dump(include={"n_terms", "min_count", "bandwidth"}),
+                smoothing=thesis.model_dump(include={"n_neighbours", "distance", "kernel"}),
+                names=catalogue.train,
+                seed=SEED,
+            ),
+        resources:
+            **serial_resources(mem_mb=regression_mb, seconds=120),
+        shell:
+            RUN
+
+    rule predict_coefficients:
+        """Predict each bin's series from its nearest training bins."""
+        input:
+            model=rules.train_smoother.output.model,
+            fitted=FITTED,
+        output:
+            coefficients=RESULTS / "emulation/{simulation}/coefficients.h5",
+        log:
+            LOGS / "predict_coefficients/{simulation}.log",
+        params:
+            **job("thesis_regression.predict", name=lambda w: w.simulation),
+        threads: RANKS
+        resources:
+            **mpi_resources(mem_mb=regression_mb, cpu_seconds=per_particle(1e-7)),
+        shell:
+            RUN_MPI
+
+    rule score_coefficients:
+        """Compare the prediction, the untouched input and the training mean with the exact run."""
+        input:
+            **rules.predict_coefficients.input,
+            coefficients=rules.predict_coefficients.output.coefficients,
+        output:
+            scores=RESULTS / "emulation/{simulation}/scores.json",
+        log:
+            LOGS / "score_coefficients/{simulation}.log",
+        params:
+            **job("thesis_regression.score", name=lambda w: w.simulation),
+        localrule: True
+        shell:
+            RUN
+
+    rule plot_bin_errors:
+        input:
+            scores=rules.score_coefficients.output.scores,
+        output:
+            figure=FIGURES / "emulation_{simulation}_scores.png",
+        log:
+            LOGS / "plot_bin_errors/{simulation}.log",
+        params:
+            **job("thesis_plotting.plot_scores", name=lambda w: w.simulation),
+        localrule: True
+        shell:
+            RUN
+
+    scored = list(filter(catalogue.has_exact, catalogue.predict))
+    TARGETS += [
+        *rules.train_smoother.output,
+        *expand(rules.predict_coefficients.output, simulation=catalogue.predict),
+        *expand(rules.score_coefficients.output + rules.plot_bin_errors.output, simulation=scored),
+    ]
