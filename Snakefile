@@ -9,7 +9,9 @@ include: "workflow/rules/settings.smk"
 include: "workflow/rules/jobs.smk"
 include: "workflow/rules/simulations.smk"
 include: "workflow/rules/thesis.smk"
+include: "workflow/rules/scoring.smk"
 include: "workflow/rules/constraints.smk"
+include: "workflow/rules/ensembles.smk"
 
 
 rule all:

@@ -1,5 +1,8 @@
 """Simulations that Cosmoloom generates: initial conditions and reference runs."""
 
+from cosmoloom.config.generation import REFERENCE_SOLVERS
+from cosmoloom.emulation.particle_mesh.limits import memory_needed
+
 
 def snapshot_files(role):
     """For `input:`, unnamed: every piece of the simulation's initial, approximate or exact state."""
@@ -73,3 +76,42 @@ use rule generate_initial_conditions as extrapolate_2lpt with:
         LOGS / "extrapolate_2lpt/{simulation}.log",
     params:
         **job("generation.displace_particles", generation("particles", "side", "seed", "redshift")),
+
+
+def reference_solver(wildcards):
+    return REFERENCE_SOLVERS[catalogue.generation(wildcards.simulation).reference or "best"]
+
+
+def solver_threads(wildcards):
+    """Small boxes gain more from running side by side than from threads."""
+    return min(THREADS, math.ceil(catalogue.n_particles(wildcards.simulation) / 2**17))
+
+
+def solver_resources(solver):
+    """The `resources` of a run of the built-in solver, whose settings are `solver(wildcards)`."""
+
+    def mem_mb(wildcards):
+        return per_particle(memory_needed(1, solver(wildcards).mesh_factor) / 1e6)(wildcards)
+
+    def seconds(wildcards):
+        steps_per_thread = solver(wildcards).steps / solver_threads(wildcards)
+        return per_particle(1e-6 * steps_per_thread)(wildcards)
+
+    return serial_resources(mem_mb=mem_mb, seconds=seconds)
+
+
+rule run_reference:
+    """Evolve a generated box at high resolution, in place of an N-body run."""
+    input:
+        initial=rules.generate_initial_conditions.output.snapshot,
+    output:
+        reference=RESULTS / "simulations/{simulation}/reference.hdf5",
+    log:
+        LOGS / "run_reference/{simulation}.log",
+    params:
+        **job("reference.run_reference", generation("redshift"), solver=reference_solver),
+    threads: solver_threads
+    resources:
+        **solver_resources(reference_solver),
+    shell:
+        RUN

@@ -5,9 +5,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from cosmoloom.config.base import Name, Section
+from cosmoloom.config.emulation import Solver
 
 DEFAULT_SIGMA8 = 0.8
 MAX_MEMBERS = 256
+REFERENCE_SOLVERS = {
+    "best": Solver(steps=160, mesh_factor=3, softening=0.14),
+    "cheap": Solver(steps=100, mesh_factor=2, softening=0.2),
+}
 
 
 class FlatCosmology(Section):
@@ -45,7 +50,8 @@ class FittedCosmology(Section):
 
 
 def _kind_of_cosmology(value: Any) -> str:
-    return "(fitted)" if "constraint" in dict(value or {}) else "(given)"
+    keys = value if isinstance(value, dict) else getattr(value, "model_fields_set", ())
+    return "(fitted)" if "constraint" in keys else "(given)"
 
 
 class Generation(Section):

@@ -31,7 +31,7 @@ SnapshotPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
 class Simulation(Section):
-    """One realisation: exactly one of `initial`, `approximate` and `generate`, and maybe `exact`."""
+    """One realisation: one of `initial`, `approximate` and `generate`, and maybe `exact`."""
 
     initial: SnapshotPath | None = Field(
         None, description="Initial conditions, which the built-in solver evolves."

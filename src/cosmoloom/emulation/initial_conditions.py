@@ -1,4 +1,4 @@
-"""Gaussian random fields, and particles displaced by second-order Lagrangian perturbation theory."""
+"""Gaussian random fields, and the particles that second-order (2LPT) theory makes of them."""
 
 from collections.abc import Callable
 from itertools import combinations

@@ -1,0 +1,42 @@
+"""The nonlinear power of each member of an ensemble."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cosmoloom.emulation.ensemble import Ensemble
+from cosmoloom.emulation.linear_universe import LinearUniverse
+from cosmoloom.emulation.scores.spectra import power_spectrum
+from cosmoloom.files import read_json
+from cosmoloom.parallel import World
+from cosmoloom.snapshots.reading import open_snapshot
+from cosmoloom.stored import Provenance
+
+
+def measure_ensemble(
+    *,
+    snapshots: list[Path],
+    universes: list[Path],
+    summary: Path,
+    power: Path,
+    names: list[str],
+    world: World,
+    provenance: Provenance,
+) -> None:
+    spectra = []
+    for snapshot in snapshots:
+        reader = open_snapshot(snapshot, world=world)
+        header = reader.header
+        positions = (chunk.positions for chunk in reader.chunks(world, velocities=False, ids=False))
+        spectra.append(power_spectrum(positions, header.box_size, header.spacing, world))
+    if world.is_root:
+        linear, search = map(LinearUniverse.read, universes), read_json(summary)
+        Ensemble(
+            names=names,
+            cosmologies=[universe.parameters | {"sigma8": universe.sigma8} for universe in linear],
+            redshift=header.redshift,
+            k=spectra[0].k,
+            power=np.array([spectrum.power for spectrum in spectra]),
+            likelihood=search["likelihood"],
+            verdict=search["verdict"],
+        ).write(power, provenance)

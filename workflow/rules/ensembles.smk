@@ -1,0 +1,64 @@
+"""From a confidence region to mock universes: the spread of their nonlinear power."""
+
+ENSEMBLES = [
+    name
+    for name in catalogue.ensembles
+    if settings.emulation
+    and settings.emulation.method == "transport"
+    and name in settings.emulation.predict
+]
+
+
+def for_members(pattern):
+    return lambda wildcards: [
+        RESULTS / pattern.format(member) for member in catalogue.ensembles[wildcards.ensemble]
+    ]
+
+
+def ensemble_summary(wildcards):
+    constraint = settings.simulations[wildcards.ensemble].generate.cosmology.constraint
+    return RESULTS / "constraints" / constraint / "summary.json"
+
+
+def ensemble_seconds(wildcards):
+    return 1e-6 * sum(map(catalogue.n_particles, catalogue.ensembles[wildcards.ensemble]))
+
+
+wildcard_constraints:
+    ensemble=one_of(ENSEMBLES),
+
+
+rule measure_ensemble:
+    """Measure each emulated member's power spectrum."""
+    input:
+        snapshots=for_members("emulation/{}/predicted.hdf5"),
+        universes=for_members("simulations/{}/linear_theory.json"),
+        summary=ensemble_summary,
+    output:
+        power=RESULTS / "ensembles/{ensemble}/power.json",
+    log:
+        LOGS / "measure_ensemble/{ensemble}.log",
+    params:
+        **job("ensemble.measure_ensemble", names=lambda w: catalogue.ensembles[w.ensemble]),
+    threads: RANKS
+    resources:
+        **mpi_resources(mem_mb=800, cpu_seconds=ensemble_seconds),
+    shell:
+        RUN_MPI
+
+
+rule plot_ensemble:
+    localrule: True
+    input:
+        power=rules.measure_ensemble.output.power,
+    output:
+        figures=multiext(str(FIGURES / "ensemble_{ensemble}"), ".png", ".pdf"),
+    log:
+        LOGS / "plot_ensemble/{ensemble}.log",
+    params:
+        **job("ensemble_plotting.plot_ensemble", name=lambda wildcards: wildcards.ensemble),
+    shell:
+        RUN
+
+
+TARGETS += expand(rules.plot_ensemble.output, ensemble=ENSEMBLES)
