@@ -22,7 +22,7 @@ from cosmoloom.files import atomic_path
 from cosmoloom.parallel import SERIAL, World
 from cosmoloom.stored import Format
 
-FORMAT = Format("buckets", 1)
+FORMAT = Format("cosmoloom buckets", 1)
 INDEX_NAME = "index.h5"
 _WORD = np.dtype(np.uint32)
 

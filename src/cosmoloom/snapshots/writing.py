@@ -20,7 +20,7 @@ from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
 from cosmoloom.snapshots.units import CRITICAL_DENSITY, KM_IN_CM, MASS_UNIT_IN_G, MPC_IN_CM
 from cosmoloom.stored import Format, Provenance
 
-FORMAT = Format("snapshot", 1)
+FORMAT = Format("cosmoloom snapshot", 1)
 PARTICLES_PER_FILE = 2**24  # 256^3 particles, half a gigabyte
 CHUNK_ROWS = 2**18
 

@@ -10,22 +10,12 @@ from cosmoloom.emulation.scores.haloes import HALO_SIZES
 from cosmoloom.emulation.scores.measurement import Measurement, Window, measure
 from cosmoloom.emulation.scores.modes import ratio, sum_modes
 from cosmoloom.emulation.scores.spectra import LARGEST_MESH, WAVENUMBERS, PowerSpectrum, Shells
+from cosmoloom.emulation.scores.storage import Slices
 from cosmoloom.parallel import SERIAL, World
 from cosmoloom.snapshots.reading import SnapshotReader
 from cosmoloom.snapshots.snapshot import Header, Snapshot
 
 DENSITY_EDGES = np.logspace(-2, 4, 25)  # in units of the mean; the end bins take what lies beyond
-
-
-class Slices(NamedTuple):
-    """The density of "input", "prediction" and "exact" in one slab, in units of the mean.
-
-    Each image is indexed by x, then y. Both span `extent`, and the slab spans `depth`, in Mpc/h.
-    """
-
-    images: dict[str, np.ndarray]
-    extent: tuple[float, float]
-    depth: tuple[float, float]
 
 
 class Scores(NamedTuple):

@@ -21,11 +21,14 @@ UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 LARGEST_EXACT_ID = 2**53  # IDs are parsed as doubles
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([ed][-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_SPREADSHEET_ERROR = re.compile(rb"#(N/A|[A-Z/0]+[!?])")  # would pass for a comment
+_MINUS_SIGN = "\N{MINUS SIGN}".encode()
 _NAMES = {
     "positions": [rf"(p|r|pos|positions?|coord|coordinates?)?{axis}|{axis}pos" for axis in "xyz"],
     "velocities": [rf"(v|vel|velocity|velocities){axis}|{axis}vel" for axis in "xyz"],
     "ids": [r"(p|particle)?ids?"],
 }
+_UNNAMED = {3: {"positions": [0, 1, 2]}, 6: {"positions": [0, 1, 2], "velocities": [3, 4, 5]}}
 
 
 class Dialect(NamedTuple):
@@ -40,6 +43,10 @@ class Dialect(NamedTuple):
             text = text.replace(b"\0", b"")
         if self.decimal_comma:
             text = text.replace(b'","', b" ").replace(b",", b".")
+        if b"#" in text:
+            text = _SPREADSHEET_ERROR.sub(b"nan", text)
+        if not text.isascii():
+            text = text.replace(_MINUS_SIGN, b"-")
         return text.translate(bytes.maketrans(b"\r\t,;|\"'%dD", b"\n      #ee"))
 
 
@@ -82,12 +89,15 @@ class TextTable:
             yield fill
 
     def _parse(self, text: bytes) -> np.ndarray:
+        used = {column for columns in self.columns.values() for column in columns}
+        ignored = {column: lambda _: 0 for column in range(self.width) if column not in used}
+        rows = io.StringIO(self.dialect.plain(text).decode("latin-1"))
         try:
-            values = np.loadtxt(io.BytesIO(self.dialect.plain(text)), ndmin=2, encoding="latin-1")
+            values = np.loadtxt(rows, ndmin=2, converters=ignored)
         except ValueError:
-            raise self._bad_row(text) from None
+            raise self._bad_row(text, used) from None
         if values.shape[1] != self.width:
-            raise self._bad_row(text)
+            raise self._bad_row(text, used)
         ids = values[:, self.columns.get("ids", [])]
         if len(inexact := ids[~((abs(ids) < LARGEST_EXACT_ID) & (ids == np.floor(ids)))]):
             raise InputError(
@@ -95,16 +105,16 @@ class TextTable:
             )
         return values
 
-    def _bad_row(self, text: bytes) -> InputError:
+    def _bad_row(self, text: bytes, used: set[int]) -> InputError:
         def is_bad(line: bytes) -> bool:
             cells = _cells(line, self.dialect)
-            return bool(cells) and not (
-                len(cells) == self.width and all(map(_NUMBER.fullmatch, cells))
-            )
+            if len(cells) != self.width:
+                return bool(cells)
+            return not all(_NUMBER.fullmatch(cells[column]) for column in used)
 
-        row = next(filter(is_bad, text.splitlines()), b"").replace(b"\0", b"").decode("latin-1")
+        row = _shown(next(filter(is_bad, text.splitlines()), b""))
         return InputError(
-            f"{self.path} has the row {row[:100]!r}; expected {self.width} numbers in every row, "
+            f"{self.path} has the row {row}; expected {self.width} numbers in every row, "
             "so mend that one, or check whether the file is truncated"
         )
 
@@ -135,6 +145,10 @@ def _count_rows(plain: bytes) -> int:
     return int(np.count_nonzero((firsts != ord("\n")) & (firsts != ord("#"))))
 
 
+def _shown(line: bytes) -> str:
+    return repr(line.replace(b"\0", b"").decode(errors="replace").strip()[:100])
+
+
 def _cells(line: bytes, dialect: Dialect) -> list[str]:
     return dialect.plain(line).decode("latin-1").partition("#")[0].split()
 
@@ -155,7 +169,12 @@ def _sniff(path: Path, beginning: bytes) -> tuple[int, Dialect, int, dict[str, l
     dialect = dialect._replace(decimal_comma=_has_decimal_comma(path, sample))
     width = len(_cells(lines[first], dialect))
     heading = b"".join(lines[:first]).replace(b"\0", b"").decode(errors="replace")
-    return start + sum(map(len, lines[:first])), dialect, width, _columns(path, heading, width)
+    if columns := _columns(heading, width):
+        return start + sum(map(len, lines[:first])), dialect, width, columns
+    raise InputError(
+        f"{path} has {width} columns in its first row, {_shown(lines[first])}; expected x y z or "
+        "x y z vx vy vz, or else a header row that names each column, such as id x y z"
+    )
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -171,13 +190,13 @@ def _has_decimal_comma(path: Path, lines: list[bytes]) -> bool:
     with_comma = [cell for cell in cells if re.search(rb"\d,\d", cell)]
     if with_comma and any(b"." in cell for cell in cells):
         raise InputError(
-            f"{path} mixes points and commas, as in {with_comma[0].decode('latin-1')!r}; save "
+            f"{path} mixes points and commas, as in {_shown(with_comma[0])}; save "
             "its numbers without thousands separators"
         )
     return bool(with_comma)
 
 
-def _columns(path: Path, heading: str, width: int) -> dict[str, list[int]]:
+def _columns(heading: str, width: int) -> dict[str, list[int]]:
     """The columns by the last line of `heading` that names them, or else by their number."""
     for line in reversed(heading.lower().splitlines()):
         names = _names(line)
@@ -187,12 +206,7 @@ def _columns(path: Path, heading: str, width: int) -> dict[str, list[int]]:
         }
         if len(names) == width and len(found["positions"]) == 3:
             return {column: at for column, at in found.items() if len(at) == len(_NAMES[column])}
-    if width not in (3, 6):
-        raise InputError(
-            f"{path} has {width} columns; expected x y z or x y z vx vy vz, or else a header row "
-            "that names each column, such as id x y z"
-        )
-    return {"positions": [0, 1, 2]} | ({"velocities": [3, 4, 5]} if width == 6 else {})
+    return _UNNAMED.get(width, {})
 
 
 def _names(line: str) -> list[str]:

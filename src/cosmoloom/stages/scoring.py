@@ -1,0 +1,38 @@
+"""Score a predicted snapshot and its input against the exact run."""
+
+import logging
+from pathlib import Path
+
+from cosmoloom.config.simulations import SnapshotSource
+from cosmoloom.emulation.scores.scoring import score_snapshots
+from cosmoloom.emulation.scores.storage import write_scores
+from cosmoloom.parallel import World
+from cosmoloom.snapshots.matching import check_realisation
+from cosmoloom.snapshots.reading import open_snapshot
+from cosmoloom.stored import Provenance
+
+logger = logging.getLogger(__name__)
+
+
+def score_prediction(
+    *,
+    predicted: Path,
+    approximate: SnapshotSource,
+    exact: SnapshotSource,
+    labels: dict[str, str],
+    scores: Path,
+    slices: Path,
+    world: World,
+    provenance: Provenance,
+) -> None:
+    untouched, truth = (
+        open_snapshot(source.path, **source.keywords, world=world)
+        for source in (approximate, exact)
+    )
+    check_realisation(untouched, truth, scores.parent, world)
+    result = score_snapshots(open_snapshot(predicted, world=world), untouched, truth, world)
+    if world.is_root:
+        for note in result.numbers["notes"]:
+            logger.info(note)
+        result.slices.write(slices, provenance)
+        write_scores(scores, {"labels": labels} | result.numbers, provenance)

@@ -1,0 +1,61 @@
+"""Scores and pictures of predicted snapshots, wherever there is an exact run."""
+
+if settings.emulation and settings.emulation.method == "transport":
+
+    def score_labels(wildcards):
+        simulation = catalogue.simulations[wildcards.simulation]
+        return {
+            "simulation": wildcards.simulation,
+            "input": "Input" if simulation.approximate else "Input (fast solver)",
+            "exact": "Reference (built-in solver)" if simulation.generate else "Exact",
+        }
+
+    def score_figure(kind):
+        return [FIGURES / f"emulation_{{simulation}}_{kind}.{suffix}" for suffix in ("png", "pdf")]
+
+    rule score_prediction:
+        """Compare the prediction and the untouched input with the exact run."""
+        input:
+            snapshot_files("approximate"),
+            snapshot_files("exact"),
+            predicted=RESULTS / "emulation/{simulation}/predicted.hdf5",
+        output:
+            scores=RESULTS / "emulation/{simulation}/scores.json",
+            slices=RESULTS / "emulation/{simulation}/slices.h5",
+        log:
+            LOGS / "score_prediction/{simulation}.log",
+        params:
+            **job(
+                "scoring.score_prediction",
+                approximate=snapshot_source("approximate"),
+                exact=snapshot_source("exact"),
+                labels=score_labels,
+            ),
+        threads: RANKS
+        resources:
+            **mpi_resources(
+                mem_mb=lambda w: min(per_particle(600e-6)(w), 1300), cpu_seconds=per_particle(3e-6)
+            ),
+        shell:
+            RUN_MPI
+
+    rule plot_scores:
+        """Draw spectra, haloes and density slices from the stored scores."""
+        localrule: True
+        input:
+            **rules.score_prediction.output,
+        output:
+            spectra=score_figure("spectra"),
+            haloes=score_figure("haloes"),
+            density=score_figure("slices"),
+        log:
+            LOGS / "plot_scores/{simulation}.log",
+        params:
+            **job("score_plotting.plot_scores"),
+        shell:
+            RUN
+
+    TARGETS += expand(
+        rules.score_prediction.output + rules.plot_scores.output,
+        simulation=list(filter(catalogue.has_exact, catalogue.predict)),
+    )
