@@ -11,17 +11,11 @@ from pydantic_core import to_json
 
 from cosmoloom.jobs.fingerprint import code_fingerprint
 
-# Site settings come from the profile's default-resources. Without them, jobs share this machine.
-SITE = {
-    key: resource.raw
-    for key, resource in (workflow.resource_settings.default_resources or {}).items()
-}
-ON_CLUSTER = "mpi_launcher" in SITE
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
 
 # For `threads:`: RANKS in an MPI rule, THREADS in a threaded one.
-RANKS = 1 if ON_CLUSTER else workflow.cores
-THREADS = int(SITE.get("solver_threads", 1)) if ON_CLUSTER else workflow.cores
+RANKS = 1 if site else workflow.cores
+THREADS = site.solver_threads if site else workflow.cores
 
 # For `shell:`. Each rank of an MPI job keeps to one thread.
 PYTHON = sys.executable
@@ -71,7 +65,8 @@ def _requests(mem_mb, seconds):
 
     def minutes(wildcards, attempt):
         allowed = START_SECONDS + TIME_MARGIN * _at(wildcards, seconds)
-        return min(math.ceil(allowed / 60) * 2 ** (attempt - 1), int(SITE.get("max_runtime", 1e6)))
+        wanted = math.ceil(allowed / 60) * 2 ** (attempt - 1)
+        return min(wanted, site.max_runtime) if site else wanted
 
     return memory, minutes
 
@@ -84,10 +79,9 @@ def serial_resources(mem_mb=0, seconds=0):
 
 def mpi_resources(mem_mb=0, cpu_seconds=0):
     """The `resources` of an MPI job, from its memory per rank and CPU time over all ranks."""
-    ranks = int(SITE["mpi_ranks"]) if ON_CLUSTER else workflow.cores
+    ranks = site.mpi_ranks if site else workflow.cores
     memory, minutes = _requests(mem_mb, lambda wildcards: _at(wildcards, cpu_seconds) / ranks)
     requests = {"mem_mb_per_cpu": memory, "runtime": minutes}
-    if ON_CLUSTER:
-        placement = {"mpi": SITE["mpi_launcher"], "tasks": ranks, "nodes": int(SITE["mpi_nodes"])}
-        return requests | placement
+    if site:
+        return requests | {"mpi": site.mpi_launcher, "tasks": ranks, "nodes": site.mpi_nodes}
     return requests | {"mpi": shlex.quote(MPIEXEC), "tasks": lambda wildcards, threads: threads}

@@ -1,12 +1,12 @@
 """Check the configuration before any job starts, and clear away damaged results."""
 
-import os
 import re
 from pathlib import Path
 
 from cosmoloom.config.loading import load_settings
 from cosmoloom.errors import InputError
 from cosmoloom.jobs.catalogue import Catalogue
+from cosmoloom.jobs.cluster import read_site
 from cosmoloom.jobs.receipts import damaged_outputs, discard
 
 try:
@@ -16,14 +16,19 @@ try:
         demo=Path(workflow.basedir, "config", "demo.yaml"),
     )
     catalogue = Catalogue(settings)
+    defaults = workflow.resource_settings.default_resources or {}
+    site = read_site({key: resource.raw for key, resource in defaults.items()}, settings)
 except InputError as error:
     raise SystemExit(f"Error in the config: {error}")
 
 RESULTS, SEED = settings.results, settings.seed
 LOGS, FIGURES = RESULTS / "logs", RESULTS / "figures"
 
-# Each rule file adds what it offers to `all` and to `paper`.
+# Each rule file adds what it offers to the report, and to `paper`.
 TARGETS, PAPER_TARGETS = [], []
+
+# Snakemake would take <this> in a user's name or path for a variable.
+workflow.pathvars.apply = lambda path: path
 
 
 def one_of(names):

@@ -17,8 +17,13 @@ class Section(BaseModel):
     )
 
 
+def _usable_as_path(path: Path) -> Path:
+    if set(str(path)) & set("{}"):
+        raise ValueError(f"'{path}' holds a brace, which Snakemake reads as a wildcard; rename it")
+    return path.expanduser()
+
+
 def _existing(path: Path) -> Path:
-    path = path.expanduser()
     if not path.exists():
         raise ValueError(f"'{path}' does not exist (relative paths start at {Path.cwd()})")
     return path
@@ -34,6 +39,7 @@ def _usable_as_folder(name: str) -> str:
     return name
 
 
-ExistingPath = Annotated[Path, AfterValidator(_existing)]
+UserPath = Annotated[Path, AfterValidator(_usable_as_path)]
+ExistingPath = Annotated[UserPath, AfterValidator(_existing)]
 Name = Annotated[str, AfterValidator(_usable_as_folder)]
 """The name of a simulation or a constraint, which also names its folder of results."""

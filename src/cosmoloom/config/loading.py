@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -11,6 +11,8 @@ from pydantic_core import ErrorDetails
 
 from cosmoloom.config.settings import Settings
 from cosmoloom.errors import InputError
+
+Model = TypeVar("Model", bound=BaseModel)
 
 CONTENT_KEYS = {"simulations", "emulation", "constraints"}
 
@@ -47,11 +49,12 @@ def _explain(error: ErrorDetails) -> str:
     return f"{'.'.join(parts)}: {problem}" if parts else problem
 
 
-def check_settings(config: Mapping[str, Any]) -> Settings:
+def checked(section: type[Model], config: Mapping[str, Any]) -> Model:
+    """Validate `config`, or raise an `InputError` for its first mistake."""
     # A section is left without a value when all the lines below it are commented out.
     filled = {key: value for key, value in config.items() if value is not None}
     try:
-        return Settings.model_validate(filled)
+        return section.model_validate(filled)
     except ValidationError as failure:
         # A misspelt key is also reported as a missing one; the misspelling says more.
         first = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
@@ -80,7 +83,7 @@ def load_settings(config: Mapping[str, Any], *, files: list[Path], demo: Path) -
         _refuse_repeated_keys(yaml.compose(path.read_bytes().expandtabs()), path)
     if not files and not CONTENT_KEYS & config.keys():
         config = yaml.safe_load(demo.read_bytes()) | dict(config)
-    settings = check_settings(config)
+    settings = checked(Settings, config)
     if not (settings.simulations or settings.constraints or "paper" in config):
         raise InputError("found nothing to do; add simulations and emulation, or constraints")
     return settings

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from cosmoloom.config.base import Name, Section
+from cosmoloom.config.base import Name, Section, UserPath
 from cosmoloom.config.constraints import Constraint
 from cosmoloom.config.emulation import Emulation
 from cosmoloom.config.generation import FittedCosmology
@@ -14,9 +14,6 @@ from cosmoloom.config.simulations import Simulation
 
 
 def _usable_for_results(path: Path) -> Path:
-    path = path.expanduser()
-    if set(str(path)) & set("{}"):
-        raise ValueError(f"'{path}' holds a brace, which Snakemake reads as a wildcard; rename it")
     if blocking := next((p for p in (path, *path.parents) if p.is_file()), None):
         raise ValueError(f"'{blocking}' is a file; expected a folder")
     return path
@@ -31,7 +28,7 @@ def _require(key: str, name: str, section: str, entries: dict) -> None:
 class Settings(Section):
     """Either half, `emulation` or `constraints`, may be left out."""
 
-    results: Annotated[Path, AfterValidator(_usable_for_results)] = Field(
+    results: Annotated[UserPath, AfterValidator(_usable_for_results)] = Field(
         Path("results"), description="Output folder."
     )
     seed: int = Field(0, ge=0, lt=2**32, description="Seed of every random choice.")

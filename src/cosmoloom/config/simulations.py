@@ -1,11 +1,11 @@
 """Where each simulation's snapshots come from."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from cosmoloom.config.base import Section
+from cosmoloom.config.base import Section, UserPath
 from cosmoloom.config.generation import Generation
 
 Role = Literal["initial", "approximate", "exact"]
@@ -26,21 +26,17 @@ class SnapshotSource(Section):
         return self.model_dump(exclude={"path"})
 
 
-SnapshotPath = Annotated[Path, AfterValidator(Path.expanduser)]
-"""A file, the base name of a split snapshot, or a folder."""
-
-
 class Simulation(Section):
     """One realisation: one of `initial`, `approximate` and `generate`, and maybe `exact`."""
 
-    initial: SnapshotPath | None = Field(
+    initial: UserPath | None = Field(
         None, description="Initial conditions, which the built-in solver evolves."
     )
-    approximate: SnapshotPath | None = Field(
+    approximate: UserPath | None = Field(
         None, description="A fast approximation of your own, such as 2LPT, COLA or FastPM."
     )
     generate: Generation | None = Field(None, description="Make the initial conditions.")
-    exact: SnapshotPath | None = Field(None, description="The N-body run, to train on or to score.")
+    exact: UserPath | None = Field(None, description="The N-body run, to train on or to score.")
     length_unit: str | None = Field(
         None, description="Unit of length, such as `Mpc/h` or `kpc/h`, for files that record none."
     )
