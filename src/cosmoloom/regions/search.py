@@ -1,0 +1,238 @@
+"""The default strategy: descend, refine and validate each mode, and survey the box for more."""
+
+from collections.abc import Callable, Iterable
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
+
+from cosmoloom.errors import InputError
+from cosmoloom.regions.basin import Basin
+from cosmoloom.regions.box import checked_bounds
+from cosmoloom.regions.descent import descend
+from cosmoloom.regions.evaluations import Evaluation, Evaluator, require_successes
+from cosmoloom.regions.ledger import BudgetSpentError, Ledger
+from cosmoloom.regions.levels import delta_chi2_for
+from cosmoloom.regions.refinement import refine, tolerance
+from cosmoloom.regions.result import SurrogateRegion
+from cosmoloom.regions.survey import Survey
+from cosmoloom.regions.verdict import Validation, Verdict
+
+_PROBES_PER_PARAMETER = 7
+_FEWEST_PROBES = 32
+# A second mode shows that there may be more: each doubling of their number buys this many.
+_EXTRA_PROBES_PER_PARAMETER = 50
+# Basins within this many confidence levels of the best count as a sign of more modes.
+_RIVAL_LEVELS = 10
+_SETTLING_FITS = 3
+
+
+def default_budget(n_parameters: int) -> int:
+    """Return the calls allowed when no limit is set: several times what a search should need."""
+    return 1000 + 200 * n_parameters + 3 * n_parameters**2
+
+
+def search_region(
+    evaluate: Evaluator,
+    bounds: ArrayLike,
+    *,
+    delta_chi2: float | None = None,
+    max_evaluations: int | None = None,
+    seed: int = 0,
+    batch_size: int = 4,
+    n_probes: int | None = None,
+    known: Iterable[Evaluation] = (),
+    report: Callable[[int, str], None] | None = None,
+) -> SurrogateRegion:
+    """Map the region ``chi2 <= chi2_min + delta_chi2`` inside `bounds`, ``(d, 2)``.
+
+    The calls made are a function of the arguments and of the outcomes alone.
+
+    Parameters
+    ----------
+    delta_chi2
+        By default the joint 95% level for d parameters.
+    max_evaluations
+        Never exceeded; `known` calls count towards it. By default `default_budget`.
+    batch_size
+        Calls are asked for in multiples of this, wherever more than one is of use.
+    n_probes
+        The least number of probes for other modes; by default 7 per parameter, and 32 or more.
+    known
+        Calls of the same likelihood from earlier runs, to start from.
+    report
+        Told the number of calls so far, and a note, after each batch.
+    """
+    box = checked_bounds(bounds)
+    d = len(box)
+    if delta_chi2 is None:
+        delta_chi2 = delta_chi2_for(0.95, d)
+    if not (isinstance(delta_chi2, Real) and 0 < delta_chi2 < np.inf):
+        raise InputError(f"delta_chi2 is {delta_chi2!r}; expected a finite number above 0")
+    if max_evaluations is None:
+        max_evaluations = default_budget(d)
+    if n_probes is None:
+        n_probes = max(_FEWEST_PROBES, _PROBES_PER_PARAMETER * d)
+    budget = whole_number("max_evaluations", max_evaluations, least=1)
+    n_probes = whole_number("n_probes", n_probes, least=1)
+    batch_size = whole_number("batch_size", batch_size, least=1)
+    seed = whole_number("seed", seed, least=0)
+
+    # Threaded linear algebra rounds differently for each thread count, and a replay must not.
+    blas = ThreadpoolController().select(user_api="blas")
+    threads = {library["prefix"]: library["num_threads"] for library in blas.info()}
+
+    def evaluate_unrestricted(points: np.ndarray) -> list[Evaluation]:
+        with blas.limit(limits=threads):
+            return evaluate(points)
+
+    ledger = Ledger(
+        evaluate_unrestricted, box, max_evaluations=budget, batch_size=batch_size, report=report
+    )
+    ledger.adopt(known)
+    with blas.limit(limits=1):
+        return _Search(ledger, float(delta_chi2), n_probes, seed).run()
+
+
+def whole_number(name: str, value: float, *, least: int) -> int:
+    """Return the setting called `name` as an integer, or refuse it."""
+    if not isinstance(value, Real) or not float(value).is_integer() or value < least:
+        raise InputError(f"{name} is {value!r}; expected a whole number, {least} or more")
+    return int(value)
+
+
+class _Search:
+    def __init__(self, ledger: Ledger, delta_chi2: float, n_probes: int, seed: int) -> None:
+        self._ledger, self._delta_chi2, self._n_probes = ledger, delta_chi2, n_probes
+        self._rng, survey_rng = np.random.default_rng(seed).spawn(2)
+        self._survey = Survey(ledger, survey_rng)
+        self._basins: list[Basin] = []
+        self._starts: set[int] = set()
+
+    def run(self) -> SurrogateRegion:
+        try:
+            self._open()
+            while self._advance():
+                pass
+            hit_budget = False
+        except BudgetSpentError:
+            require_successes(self._ledger.evaluations, final=True)
+            self._settle()
+            hit_budget = True
+        return SurrogateRegion(
+            self._ledger.bounds,
+            tuple(self._ledger.evaluations),
+            self._delta_chi2,
+            tuple(basin.mode for basin in self._modes()),
+            self._verdict(hit_budget),
+        )
+
+    def _open(self) -> None:
+        """Call the middle of the box and points around it; then anywhere, until one succeeds."""
+        ledger, d = self._ledger, self._ledger.n_parameters
+        opening = self._rng.uniform(0.25, 0.75, (ledger.whole_batches(d + 2), d))
+        opening[0] = 0.5
+        if len(ledger.chi2) < len(opening):
+            ledger.call(opening, "opening")
+        while np.isnan(ledger.chi2).all():
+            self._survey.extend_to(self._survey.n_probes + 1)
+
+    def _advance(self) -> bool:
+        """Do the most urgent piece of work; return False when none is left."""
+        if unrefined := [basin for basin in self._modes() if not self._is_refined(basin)]:
+            refine(unrefined[0], self._rng)
+            self._drop_repeats()
+        elif (stray := self._stray()) is not None:
+            self._pursue(stray)
+        elif self._survey.n_probes and (lead := self._survey.next_lead(self._basins)) is not None:
+            self._survey.settle(lead, fruitful=self._pursue(lead))
+        elif self._survey.n_probes < self._probes_wanted():
+            self._survey.extend_to(self._probes_wanted())
+        else:
+            return False
+        return True
+
+    def _pursue(self, start: int) -> bool:
+        """Descend from a call; return whether that led to a new basin."""
+        self._starts.add(start)
+        basin = Basin(self._ledger, start, self._delta_chi2, self._basins)
+        self._basins.append(basin)
+        descend(basin, self._rng, abandon=lambda: self._holder(basin) is not None)
+        self._drop_repeats()
+        return basin in self._basins
+
+    def _settle(self) -> None:
+        """With no calls left, fit every mode that the calls show as well as they allow."""
+        for basin in self._modes():
+            if not self._is_refined(basin):
+                for _ in range(_SETTLING_FITS):
+                    basin.refit_region()
+        while (stray := self._stray()) is not None:
+            self._starts.add(stray)
+            self._basins.append(Basin(self._ledger, stray, self._delta_chi2, self._basins))
+            for _ in range(2 * _SETTLING_FITS):
+                self._basins[-1].refit_region()
+        self._drop_repeats()
+
+    def _modes(self) -> list[Basin]:
+        inside = [basin for basin in self._basins if basin.chi2 <= basin.level]
+        return sorted(inside, key=lambda basin: basin.chi2)
+
+    def _is_refined(self, basin: Basin) -> bool:
+        return abs(basin.refined_level - basin.level) <= 0.1 * self._delta_chi2
+
+    def _holder(self, basin: Basin) -> Basin | None:
+        """Return another basin that accounts for this one's lowest call, if there is one."""
+        others = (other for other in self._basins if other is not basin)
+        return next((other for other in others if other.holds(basin.lowest)), None)
+
+    def _drop_repeats(self) -> None:
+        for basin in self._basins[::-1]:
+            if holder := self._holder(basin):
+                self._basins.remove(basin)
+                holder.move_to_lowest(np.array([basin.lowest]))
+                if holder.lowest == basin.lowest:
+                    holder.refit_region()
+
+    def _stray(self) -> int | None:
+        """Return the lowest call well inside the level that no mode accounts for."""
+        ledger = self._ledger
+        level = ledger.chi2[ledger.best] + self._delta_chi2
+        low = np.flatnonzero(ledger.chi2 < level - 0.1 * self._delta_chi2)
+        accounted = [*self._starts, *(row for b in self._basins for row in (b.lowest, *b.members))]
+        low = np.setdiff1d(low, accounted)
+        for row in low[np.argsort(ledger.chi2[low], kind="stable")].tolist():
+            if row == ledger.best or not any(basin.holds(row) for basin in self._basins):
+                return row
+        return None
+
+    def _probes_wanted(self) -> int:
+        best = self._ledger.chi2[self._ledger.best]
+        rivals = sum(b.chi2 < best + _RIVAL_LEVELS * self._delta_chi2 for b in self._basins)
+        doublings = np.log2(max(rivals, 4 if self._is_flat() else 1))
+        extra = _EXTRA_PROBES_PER_PARAMETER * self._ledger.n_parameters * doublings
+        return self._n_probes + round(extra)
+
+    def _is_flat(self) -> bool:
+        chi2 = self._ledger.chi2
+        return bool(np.nanmax(chi2) - np.nanmin(chi2) < tolerance(self._delta_chi2))
+
+    def _verdict(self, hit_budget: bool) -> Verdict:
+        checks = [basin.validation for basin in self._modes()]
+        made = [check for check in checks if check is not None]
+        passed = len(made) == len(checks) and all(check.passed for check in made)
+        validation = Validation(np.concatenate([c.errors for c in made]), passed) if made else None
+        converged = False
+        if hit_budget:
+            done = "before the search for other modes ended" if passed else "before validation"
+            reason = f"The budget ran out after {len(self._ledger.chi2)} calls, {done}."
+        elif self._is_flat():
+            reason = "Chi2 is flat at every call, so any minimum is too narrow to have been seen."
+        elif not passed:
+            reason = "The surrogate stopped improving: chi2 is noisy, or not smooth, in the region."
+        else:
+            converged = True
+            reason = "Fresh calls confirmed the boundary, and the survey found no other mode."
+        missed = self._survey.missed_basin(self._basins)
+        return Verdict(converged, hit_budget, reason, validation, missed)
