@@ -22,12 +22,14 @@ def squared_exponential(squared_distance: np.ndarray) -> np.ndarray:
     return np.exp(-0.5 * squared_distance)
 
 
-def matern_three_halves(squared_distance: np.ndarray) -> np.ndarray:
-    """Return ``(1 + sqrt(3) r) exp(-sqrt(3) r)``."""
+def matern_five_halves(squared_distance: np.ndarray) -> np.ndarray:
+    """Return ``(1 + s + s^2 / 3) exp(-s)``, where ``s = sqrt(5) r``."""
     exponent = np.sqrt(squared_distance)
-    exponent *= -np.sqrt(3)
-    covariance = np.exp(exponent)
-    covariance *= np.subtract(1, exponent, out=exponent)
+    exponent *= -np.sqrt(5)
+    covariance = squared_distance * (5 / 3)
+    covariance -= exponent
+    covariance += 1
+    covariance *= np.exp(exponent, out=exponent)
     return covariance
 
 

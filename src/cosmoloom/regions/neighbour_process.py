@@ -1,17 +1,23 @@
 """A Gaussian process that conditions each prediction on the nearest known points alone."""
 
+import math
 from typing import NamedTuple
 
 import numba
 import numpy as np
 
 from cosmoloom.regions.growing_tree import GrowingTree
-from cosmoloom.regions.kernels import STRADDLE_WIDTH, matern_three_halves
+from cosmoloom.regions.kernels import STRADDLE_WIDTH, matern_five_halves
 
-_NUGGET = 1e-12
-"""Just above the rounding of the covariances; points 1e-4 of the box apart are still told apart."""
-_CHUNK = 256
-"""Queries solved side by side, as many as keep their covariances in the processor's cache."""
+_LENGTH = 10.0
+"""The kernel's length, in radii of the neighbourhood: long enough to follow a quadratic."""
+_NUGGET = 1e-13
+"""Just above the rounding of the covariances, for points that nearly coincide."""
+_NEIGHBOURS_PER_TERM, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 1.6, 15, 100
+"""A quadratic needs more points than it has terms. On WMAP7's six parameters the error of chi2 near
+the region is ten times smaller with 45 neighbours than with the 15 of the poster's authors."""
+_CHUNK_BYTES = 2**18
+"""Queries are solved side by side, as many as keep their covariances in the processor's cache."""
 _CALIBRATION_POINTS = 500
 """Enough to place the 95% point of the errors to about a tenth."""
 
@@ -29,17 +35,22 @@ class NeighbourProcess:
     With ``K`` the covariance of a query's `n_neighbours` nearest points, ``k`` their covariance
     with the query, ``y`` their values and ``m`` the average of those (Rasmussen & Williams 2006, 2.2),
 
-        mean = m + k^T K^-1 (y - m),    std = amplitude sqrt(1 - k^T K^-1 k).
+        mean = m + k^T K^-1 (y - m),    std = A sqrt(1 - k^T K^-1 k).
 
-    The kernel is Matern 3/2 with the cube's side as its length. On shorter scales that is a cubic
-    spline, which has no scale of its own and so suits sparse and crowded parts alike.
+    The kernel is Matern 5/2. Its length follows the distance R to the last neighbour, so that it
+    suits sparse and crowded parts alike, and so does ``A = amplitude R^2``.
 
     A value may be NaN, for a failed call. It takes no part in the sums, and the prediction is NaN
     wherever it is the nearest point.
     """
 
-    def __init__(self, n_dimensions: int, capacity: int, *, n_neighbours: int = 15) -> None:
-        self.n_neighbours = n_neighbours
+    def __init__(
+        self, n_dimensions: int, capacity: int, *, n_neighbours: int | None = None
+    ) -> None:
+        enough = _NEIGHBOURS_PER_TERM * math.comb(n_dimensions + 2, 2)
+        self.n_neighbours = n_neighbours or round(
+            np.clip(enough, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS)
+        )
         self.amplitude = 1.0
         self.worst_error = 1.0
         self._tree = GrowingTree(n_dimensions, capacity)
@@ -62,17 +73,19 @@ class NeighbourProcess:
         self._tree.add(points)
         self._points[new], self._values[new] = points, values
 
-    def nearest(self, points: np.ndarray) -> np.ndarray:
-        """Return the indices, ``(n, n_neighbours)``, of the known points nearest to `points`."""
-        return self._tree.nearest(points, self.n_neighbours)
+    def nearest(self, points: np.ndarray, k: int) -> np.ndarray:
+        """Return the indices, ``(n, k)``, of the known points nearest to each of `points`."""
+        return self._tree.nearest(points, k)
 
-    def predict(self, points: np.ndarray) -> Prediction:
-        """Predict at `points`, ``(n, d)``."""
+    def predict(self, points: np.ndarray, *, n_neighbours: int | None = None) -> Prediction:
+        """Predict at `points`, ``(n, d)``; roughly and sooner, given fewer `n_neighbours`."""
+        k = n_neighbours or self.n_neighbours
+        size = max(_CHUNK_BYTES // (4 * k * (k + 1)), 32)
         mean, std = np.empty((2, len(points)))
-        for start in range(0, len(points), _CHUNK):
-            chunk = np.ascontiguousarray(points[start : start + _CHUNK], dtype=float)
-            rows = slice(start, start + len(chunk))
-            mean[rows], std[rows] = self._condition(chunk, self.nearest(chunk))
+        for start in range(0, len(points), size):
+            rows = slice(start, start + size)
+            chunk = np.ascontiguousarray(points[rows], dtype=float)
+            mean[rows], std[rows] = self._condition(chunk, self.nearest(chunk, k))
         return Prediction(mean, self.amplitude * std)
 
     def calibrate(self) -> None:
@@ -84,7 +97,7 @@ class NeighbourProcess:
         if len(sample) < 2:
             return
         sample = sample[:: -(-len(sample) // _CALIBRATION_POINTS)]
-        others = self._tree.nearest(self.points[sample], self.n_neighbours + 1)[:, 1:].copy()
+        others = self.nearest(self.points[sample], self.n_neighbours + 1)[:, 1:].copy()
         mean, std = self._condition(self.points[sample], others)
         errors = np.abs(mean - self.values[sample]) / std
         errors = errors[errors > 0]  # those on a plateau vanish, and say nothing of the rest
@@ -94,14 +107,17 @@ class NeighbourProcess:
 
     def _condition(self, queries: np.ndarray, neighbours: np.ndarray) -> Prediction:
         """Predict, for unit amplitude, from the known points with the indices `neighbours`."""
-        covariance = matern_three_halves(_pair_distances(self._points, queries, neighbours))
+        distances = _pair_distances(self._points, queries, neighbours)
+        squared_radius = distances[-1] + np.finfo(float).eps ** 2
+        distances *= 1 / (_LENGTH**2 * squared_radius)
         values = np.ascontiguousarray(self._values[neighbours].T)
         failed = np.isnan(values)
         values[failed] = 0
         average = values.sum(axis=0) / np.maximum(np.sum(~failed, axis=0), 1)
         noise = np.where(failed, np.inf, _NUGGET)
-        shift, variance = _eliminate(covariance, noise, values - average)
-        return Prediction(np.where(failed[0], np.nan, average + shift), np.sqrt(variance))
+        shift, variance = _eliminate(matern_five_halves(distances), noise, values - average)
+        mean = np.where(failed[0], np.nan, average + shift)
+        return Prediction(mean, squared_radius * np.sqrt(variance))
 
 
 @numba.njit(cache=True, nogil=True)

@@ -17,6 +17,8 @@ LINGER_MARGIN = 0.1
 """The poster lingers "near points within 10% of chi2_lim"."""
 _MAX_INITIAL = 2000
 """The random start of the authors' WMAP7 runs."""
+_SCREENING_NEIGHBOURS, _SHORT_LIST = 16, 16
+"""A few neighbours rank all candidates; the full number, which costs far more, ranks the best."""
 _CAUTION_PERIOD = 4
 """One call in four takes the process's worst error for its sigma. A smooth background is predicted
 so well that a narrow well in it would otherwise never be looked for."""
@@ -41,7 +43,7 @@ def poster_search(
     linger: bool = False,
     n_initial: int | None = None,
     n_candidates: int = 250,
-    n_neighbours: int = 15,
+    n_neighbours: int | None = None,
 ) -> PosterRegion:
     """Spend `max_evaluations` calls on the boundary ``chi2 = limit``.
 
@@ -69,8 +71,10 @@ def poster_search(
         limit or within `LINGER_MARGIN` of it.
     n_initial
         Size of the random start; by default a tenth of the budget, at most 2,000.
-    n_candidates, n_neighbours
-        The defaults are those of the authors' program.
+    n_candidates
+        The default is that of the authors' WMAP7 runs.
+    n_neighbours
+        By default enough to follow a quadratic: 15 up to two parameters, 45 for six.
     """
     box = checked_bounds(bounds)
     n_parameters = len(box)
@@ -99,20 +103,19 @@ def poster_search(
             return rng.random(n_parameters)
         if chi2_limit is None and turn % _DESCENT_PERIOD == 0:
             candidates = _around(process, np.nanargmin(process.values), n_candidates, rng)
-            gain = np.nan_to_num(chi2_min - process.predict(candidates).mean)
-            if gain.max() > _LEAST_GAIN * delta:
-                return candidates[np.argmax(gain)]
+            point, gain = _best(process, candidates, lambda mean, std: chi2_min - mean)
+            if gain > _LEAST_GAIN * delta:
+                return point
         threshold = limit + LINGER_MARGIN * abs(limit)
         if linger and turn % 2 and chi2_min <= threshold:
             anchor = rng.choice(np.flatnonzero(process.values <= threshold))
             candidates = _around(process, anchor, n_candidates, rng)
         else:
             candidates = rng.random((n_candidates, n_parameters))
-        mean, std = process.predict(candidates)
-        if turn % _CAUTION_PERIOD == 0:
-            std *= process.worst_error
-        score = straddle(mean, std, level=limit)
-        return candidates[np.argmax(np.nan_to_num(score, nan=-np.inf))]
+        caution = process.worst_error if turn % _CAUTION_PERIOD == 0 else 1.0
+        return _best(
+            process, candidates, lambda mean, std: straddle(mean, caution * std, level=limit)
+        )[0]
 
     while True:
         new = calls[len(process.values) :]
@@ -125,6 +128,7 @@ def poster_search(
             report(len(calls), f"least chi2 {chi2_min:.2f}, limit {limit:.2f}")
         if len(calls) >= max_evaluations:
             require_successes(calls, final=True)
+            process.calibrate()
             return PosterRegion(box, calls, limit, process)
         if len(calls) >= next_check:
             require_successes(calls)
@@ -134,15 +138,33 @@ def poster_search(
         calls += evaluate(from_unit_cube(np.array([choose(turn) for turn in turns]), box))
 
 
+def _best(
+    process: NeighbourProcess,
+    candidates: np.ndarray,
+    score: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> tuple[np.ndarray, float]:
+    """Return the candidate of greatest ``score(mean, std)``, and that score.
+
+    One beside a failed call has a NaN score, which sorts last.
+    """
+    if process.n_neighbours > _SCREENING_NEIGHBOURS:
+        rough = score(*process.predict(candidates, n_neighbours=_SCREENING_NEIGHBOURS))
+        candidates = candidates[np.argsort(-rough, kind="stable")[:_SHORT_LIST]]
+    scores = score(*process.predict(candidates))
+    best = np.argsort(-scores, kind="stable")[0]
+    return candidates[best], scores[best]
+
+
 def _around(process: NeighbourProcess, index: int, n: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw `n` points about a known one, well within the reach of its neighbours."""
+    """Draw `n` points about a known one, within the reach of its neighbours."""
     centre = process.points[index]
-    reach = np.linalg.norm(process.points[process.nearest(centre[None])[0, -1]] - centre)
+    last = process.nearest(centre[None], _SCREENING_NEIGHBOURS)[0, -1]
+    reach = np.linalg.norm(process.points[last] - centre) or 1.0
     steps = rng.normal(size=(n, len(centre))) * rng.random((n, 1)) * reach / np.sqrt(len(centre))
     return np.abs((centre + steps + 1) % 2 - 1)  # reflected at the walls
 
 
-def _require_positive(**settings: float) -> None:
+def _require_positive(**settings: float | None) -> None:
     for name, value in settings.items():
-        if not 0 < value < np.inf:
+        if value is not None and not 0 < value < np.inf:
             raise InputError(f"{name} is {value}; expected a positive number")

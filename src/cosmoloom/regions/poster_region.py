@@ -77,7 +77,8 @@ class PosterRegion:
         unit = self.process.points[inside]
         rank = np.full(self.n_evaluations, len(inside))
         rank[inside] = np.arange(len(inside))
-        minima = np.flatnonzero(rank[self.process.nearest(unit)].min(axis=1) == rank[inside])
+        neighbours = self.process.nearest(unit, self.process.n_neighbours)
+        minima = np.flatnonzero(rank[neighbours].min(axis=1) == rank[inside])
         apart = [i for i in minima if i == 0 or self._behind_ridge(unit[i], unit[:i])]
         return self.points[inside[apart]]
 
