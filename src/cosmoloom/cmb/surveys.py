@@ -1,4 +1,4 @@
-"""What is known of the built-in likelihoods without calling CAMB: settings, sizes and caveats."""
+"""What is known of the built-in likelihoods without calling CAMB: settings, names and caveats."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +8,11 @@ from cosmoloom.config.cmb import PUBLISHED_FILES
 from cosmoloom.config.terms import Term
 from cosmoloom.files import sha256
 
+_LABELS = {
+    "wmap7_tt": "WMAP7 TT (approximate likelihood)",
+    "simulated_tt": "simulated WMAP-like TT sky",
+    "planck2018_lite": "Planck 2018 {spectra} (plik_lite)",
+}
 _CAVEATS = {
     "wmap7_tt": "This WMAP7 likelihood approximates the official one: it is diagonal, and has no "
     "polarisation, beam or point-source terms. Its absolute χ² is no measure of goodness of fit.",
@@ -17,10 +22,15 @@ _CAVEATS = {
 
 
 def camb_settings(terms: Sequence[Term]) -> tuple[dict[str, float], int]:
-    """Return what CAMB holds fixed and the last multipole: Planck's if it is a term, else WMAP's."""
+    """Return CAMB's fixed settings and last multipole: Planck's if it is a term, else WMAP's."""
     if any(term.likelihood == "planck2018_lite" for term in terms):
         return dict(planck.CAMB_SETTINGS), planck.LMAX
     return dict(wmap.CAMB_SETTINGS), wmap.LMAX
+
+
+def label(term: Term) -> str:
+    """Return the name that goes beside a term's results."""
+    return _LABELS[term.likelihood].format(spectra=term.spectra)
 
 
 def count_data(term: Term) -> int:

@@ -52,7 +52,7 @@ class PublishedFile(NamedTuple):
 
 
 _LAMBDA = "https://lambda.gsfc.nasa.gov/data/map/dr4/dcp/spectra"
-# Prince and Dunkley publish their low-l bins here, beside plik_lite's files from the Planck archive.
+# Prince and Dunkley publish their low-l bins here, beside plik_lite's files from Planck's archive.
 _PLANCK = (
     "https://raw.githubusercontent.com/heatherprince/planck-lite-py/"
     "2c0d0f67e59ce781654cf62dd7fb10757b0e60be/data/planck2018"

@@ -74,6 +74,13 @@ class Constraint(Term):
         description="Seconds after which a call counts as hung. By default 30 times the slowest "
         "finished call, at least 30 s, and half an hour until one has finished.",
     )
+    n_probes: int | None = Field(
+        None,
+        ge=0,
+        le=MAX_EVALUATIONS,
+        description="Least number of calls that look for other modes; by default 7 per parameter. "
+        "More of them shrink the basin that could be missed.",
+    )
     n_candidates: int = Field(
         250, ge=2, le=100_000, description="The poster's N: candidates scored for each call."
     )

@@ -1,0 +1,43 @@
+"""The curves and surfaces behind the corner plot."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from cosmoloom.constraints.cloud import calls_inside
+from cosmoloom.constraints.formats import PROFILES
+from cosmoloom.constraints.problem import Problem
+from cosmoloom.regions.levels import ONE_SIGMA, delta_chi2_for
+from cosmoloom.regions.poster_region import PosterRegion
+from cosmoloom.regions.result import SurrogateRegion
+
+_SURFACE_POINTS = 41  # a side, for each mode
+_DECIMALS = 4  # of a rise in chi2
+_MOST_CALLS = 5000  # more would only overlap
+
+
+def tabulate_profiles(
+    region: SurrogateRegion | PosterRegion, problem: Problem, shown: Sequence[str]
+) -> dict[str, Any]:
+    """Return every parameter's profile, and the 2-D profile of each pair of those `shown`.
+
+    The poster's method has no such curves: its calls inside the region are returned instead.
+    """
+    content = PROFILES.tag() | {"shown": list(shown), "curves": {}, "surfaces": [], "calls": None}
+    if isinstance(region, PosterRegion):
+        inside = calls_inside(region, max(region.chi2_limit - region.chi2_min, 0))
+        inside = inside[:: -(-len(inside) // _MOST_CALLS)]
+        values = dict(zip(problem.names, region.points[inside].T, strict=True))
+        rise = region.chi2[inside] - region.chi2_min
+        return content | {"calls": {"values": values, "delta_chi2": rise}}
+
+    for index, name in enumerate(problem.names):
+        grid, rise = region.profile(index)
+        content["curves"][name] = {"values": grid, "delta_chi2": np.round(rise, _DECIMALS)}
+    for pair in combinations(shown, 2):
+        x, y, rise = region.profile_2d(*map(problem.names.index, pair), n_points=_SURFACE_POINTS)
+        surface = {"names": pair, "x": x, "y": y, "delta_chi2": np.round(rise, _DECIMALS)}
+        content["surfaces"].append(surface)
+    return content | {"surface_levels": [delta_chi2_for(p, 2) for p in (ONE_SIGMA, 0.95)]}

@@ -1,0 +1,80 @@
+"""What a summary says in words. Tables, plots and samples repeat it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+LEVEL_TITLES = {"profile_68": "68% profile", "profile_95": "95% profile", "joint_95": "95% joint"}
+END_MARKS = {"measured": "", "wall": "*", "failure": "†"}
+END_LEGENDS = {
+    "wall": "set by a wall of the box: a limit of the search, not a measurement",
+    "failure": "set by ground on which the likelihood fails, which is not known to be excluded",
+}
+COBAYA_NOTE = (
+    "χ² is -2 ln L as Cobaya's likelihoods define it, plus the priors' share. Each 1-D prior "
+    "counts from its peak, so a flat one adds nothing."
+)
+_LEVEL_ROUNDING = 1e-3  # a level typed as 12.59 is the one of 12.5916
+
+
+def verdict(summary: Mapping[str, Any]) -> str:
+    """Return one sentence on how far the numbers can be trusted."""
+    calls, check = f"{summary['n_evaluations']:,} calls", summary["validation"]
+    if summary["converged"] and check:
+        state = (
+            f"Converged in {calls}; {check['n_calls']} fresh ones matched the surrogate's χ² to "
+            f"{check['rms_error']:.2g} rms"
+        )
+    elif summary["hit_budget"]:
+        state = f"NOT CONVERGED: the search hit its budget of {calls}"
+    else:
+        state = f"{'Converged' if summary['converged'] else 'NOT CONVERGED'} after {calls}"
+    if summary["region"]["empty"]:
+        state += f"; the region χ² ≤ {summary['region']['chi2_limit']:g} is empty"
+    return f"{state}."
+
+
+def headline(summary: Mapping[str, Any]) -> str:
+    """Return the line that goes wherever the numbers go: the data and the verdict."""
+    return f"Likelihood: {summary['likelihood']}. {summary['verdict']}"
+
+
+def notes(summary: Mapping[str, Any]) -> list[str]:
+    """Return the caveats that follow from the search itself."""
+    region, said = summary["region"], []
+    if not summary["converged"]:
+        said.append(summary["stop_reason"])
+    if summary["hit_budget"]:
+        said.append("Raise max_evaluations to go on; the calls made so far are reused.")
+    if region["empty"]:
+        said.append(
+            f"No point was found under the limit: the least χ² is {summary['chi2_min']:.2f}. "
+            "The intervals are rises above that minimum, and do not show that the model fits."
+        )
+    if "n_calls_inside" in region:
+        said.append(
+            f"Intervals are the extent of the calls under each level ({region['n_calls_inside']:,} "
+            "lie inside the region), and fall short of the true ones when those are few."
+        )
+    elif not region["absolute"]:
+        reach = region["delta_chi2"] * (1 + _LEVEL_ROUNDING)
+        if beyond := [level for level, delta in summary["levels"].items() if delta > reach]:
+            said.append(f"Levels above delta_chi2 are extrapolated: {', '.join(beyond)}.")
+    for kind, legend in END_LEGENDS.items():
+        if names := _names_with_end(summary, kind):
+            said.append(f"An interval of {', '.join(names)} has an end {legend}.")
+    if _names_with_end(summary, "wall"):
+        said.append("At a wall Wilks' theorem fails, so the stated confidence is approximate.")
+    if summary["n_failed"]:
+        said.append(f"{summary['n_failed']:,} calls failed; the first: {summary['first_error']}.")
+    if (basin := summary["missed_basin"]) is not None:
+        said.append(
+            f"A further basin filling under {100 * basin:.2g}% of the box could have been missed."
+            if basin < 1
+            else "The rest of the box was not searched for other modes."
+        )
+    return said
+
+
+def _names_with_end(summary: Mapping[str, Any], kind: str) -> list[str]:
+    levels = summary["ends"].values()
+    return [name for name in summary["best_fit"] if any(kind in ends[name] for ends in levels)]

@@ -1,0 +1,48 @@
+"""The stage that maps a likelihood's confidence regions."""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+from cosmoloom.config.constraints import Constraint
+from cosmoloom.constraints.assembly import assemble
+from cosmoloom.constraints.results import write_results
+from cosmoloom.constraints.strategies import run_strategy
+from cosmoloom.constraints.summary import summarise
+from cosmoloom.constraints.wording import headline
+from cosmoloom.parallel import World
+from cosmoloom.progress import Progress
+from cosmoloom.regions.children import ChildPool
+from cosmoloom.regions.durable import search_durably
+from cosmoloom.stored import Provenance
+
+logger = logging.getLogger(__name__)
+
+
+def map_constraint(
+    folder: Path,
+    constraint: Constraint,
+    downloads: Path,
+    seed: int,
+    world: World,
+    provenance: Provenance,
+) -> None:
+    problem, load, identity = assemble(constraint, downloads=downloads, seed=seed)
+    if world.size > constraint.batch_size:
+        logger.info("Raise batch_size from %d to keep every rank busy.", constraint.batch_size)
+    with (
+        ChildPool(load, timeout=constraint.timeout) as pool,
+        Progress(f"{folder.name} ({problem.label}), calls") as progress,
+    ):
+        options = {"constraint": constraint, "bounds": problem.bounds, "seed": seed}
+        search = partial(run_strategy, report=progress.update, **options)
+        region = search_durably(
+            search, pool, folder=folder / "calls", identity=identity, world=world
+        )
+    if region is None:
+        return
+    summary = summarise(region, problem, method=constraint.method, chi2_limit=constraint.chi2_limit)
+    summary["provenance"] = provenance | {"packages": identity["versions"]}
+    write_results(folder, region, problem, summary, seed=seed, contours=constraint.contours)
+    level = logging.INFO if summary["converged"] else logging.WARNING
+    logger.log(level, "%s: %s Least χ² %.2f.", folder.name, headline(summary), region.chi2_min)

@@ -1,0 +1,10 @@
+"""The stage that fetches published data."""
+
+from pathlib import Path
+
+from cosmoloom.cmb.download import download
+from cosmoloom.config.cmb import PUBLISHED_FILES
+
+
+def download_data(file: Path, likelihood: str, mirror: str | None) -> None:
+    download(PUBLISHED_FILES[likelihood][file.name], file, mirror=mirror)

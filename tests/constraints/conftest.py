@@ -1,0 +1,26 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from cosmoloom.config.constraints import Constraint
+from cosmoloom.parallel import SERIAL
+from cosmoloom.stages.constraints import map_constraint
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working directory."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def search_into():
+    """Run the search stage on a constraint's settings, and return its summary."""
+
+    def run(folder, **settings):
+        map_constraint(Path(folder), Constraint(**settings), Path("downloads"), 0, SERIAL, {})
+        return json.loads(Path(folder, "summary.json").read_bytes())
+
+    return run

@@ -1,0 +1,196 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import pdist
+from scipy.stats import chi2 as chi2_distribution
+
+from cosmoloom.constraints.cosmologies import read_cosmologies
+from cosmoloom.constraints.tables import interval_rows, mark_legends
+from cosmoloom.errors import InputError
+from cosmoloom.stages.corner import plot_corner
+
+FUNCTIONS = """
+import numpy as np
+
+def cosmology(ombh2, omch2, h, ns, lnA):
+    return [(ombh2 - 0.02) / 0.001, (omch2 - 0.1) / 0.004, (h - 0.7) / 0.03, 1.0, 2.0, 0.0]
+
+def bowl(x):
+    return 10 + float(x @ x)
+
+def pair(x):
+    return min((x[0] - 5) ** 2, 2 + (x[0] + 5) ** 2) + x[1] ** 2
+
+def cliff(x):
+    return np.sqrt(1.5 - x[0]) * 0 + x @ x
+"""
+SQUARE = {"x": [-10, 10], "y": [-10, 10]}
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    file = tmp_path_factory.mktemp("functions") / "mine.py"
+    file.write_text(FUNCTIONS)
+    return lambda name, **more: {"likelihood": "python", "function": f"{file}:{name}", **more}
+
+
+@pytest.fixture(scope="module")
+def fit(tmp_path_factory, search_into, own):
+    """Independent Gaussians; the prior moves h to 0.73 +- 0.03 / sqrt(2), at a cost of 2."""
+    folder = tmp_path_factory.mktemp("fit")
+    bounds = {"ombh2": [0.0185, 0.04], "omch2": [0.05, 0.2], "h": [0.4, 1]}
+    priors = {"h": {"mean": 0.76, "sigma": 0.03}}
+    settings = own("cosmology", bounds=bounds, priors=priors, fixed={"ns": 0.96, "lnA": 3})
+    return folder, search_into(folder, **settings)
+
+
+def test_the_summary_has_the_closed_form_answers(fit):
+    _, summary = fit
+    assert (summary["converged"], summary["n_modes"]) == (True, 1)
+    assert summary["chi2_min"] == pytest.approx(7, abs=0.01)
+    assert summary["chi2_prior"] == pytest.approx(1, abs=0.05)
+    assert summary["best_fit"] == pytest.approx({"ombh2": 0.02, "omch2": 0.1, "h": 0.73}, rel=2e-3)
+    for level, delta in {"profile_68": 1, "profile_95": 3.841, "joint_95": 7.815}.items():
+        expected = 0.73 + np.array([-1, 1]) * 0.03 * np.sqrt(delta / 2)
+        assert summary["intervals"][level]["h"] == pytest.approx(expected, abs=2e-4)
+    p_value = pytest.approx(chi2_distribution.sf(7, 4), rel=0.01)
+    assert summary["goodness_of_fit"] == {"n_data": 6, "degrees_of_freedom": 4, "p_value": p_value}
+
+
+def test_omega_m_has_its_own_profile(fit):
+    derived = fit[1]["derived"]
+    best = 0.12 / 0.73**2
+    error = best * np.hypot(np.hypot(0.001, 0.004) / 0.12, 2 * 0.03 / np.sqrt(2) / 0.73)
+    assert derived["best_fit"] == {"Omega_m": pytest.approx(best, rel=5e-3)}
+    assert np.ptp(derived["intervals"]["profile_68"]["Omega_m"]) == pytest.approx(2 * error, 0.02)
+
+
+def test_a_wall_is_marked_at_the_levels_that_reach_it(fit):
+    folder, summary = fit
+    assert [ends["ombh2"][0] for ends in summary["ends"].values()] == ["measured", "wall", "wall"]
+    assert interval_rows(summary)[0].intervals[:2] == ["0.01900 to 0.02100", "0.01850* to 0.02196"]
+    assert "wall of the box" in (folder / "intervals.tex").read_text()
+    table = pd.read_csv(folder / "intervals.csv").set_index(["parameter", "level"])
+    assert table.loc[("ombh2", "joint_95"), ["low", "low_end"]].tolist() == [0.0185, "wall"]
+
+
+def test_every_call_is_listed_with_its_true_value(fit):
+    folder, summary = fit
+    calls = pd.read_csv(folder / "evaluations.csv")
+    assert len(calls) == summary["n_evaluations"]
+    pulls = (calls[["ombh2", "omch2", "h"]] - [0.02, 0.1, 0.7]) / [0.001, 0.004, 0.03]
+    np.testing.assert_allclose(calls.chi2_prior, ((calls.h - 0.76) / 0.03) ** 2, atol=1e-9)
+    np.testing.assert_allclose(calls.chi2 - calls.chi2_prior, 5 + (pulls**2).sum(axis=1))
+
+
+def test_getdist_reads_the_samples(fit):
+    getdist = pytest.importorskip("getdist")
+    samples = getdist.loadMCSamples(str(fit[0] / "samples"), no_cache=True)
+    assert samples.getParamNames().getDerivedNames() == ["Omega_m"]
+    assert samples.mean("h") == pytest.approx(0.73, abs=0.002)
+    assert samples.std("omch2") == pytest.approx(0.004, rel=0.05)
+    assert samples.getLower("ombh2") == 0.0185
+
+
+def test_cosmologies_start_at_the_best_fit_and_spread_over_the_region(fit):
+    cosmologies = pd.DataFrame(read_cosmologies(fit[0] / "region_points.json", 256))
+    best = {"omega_m": 0.12 / 0.73**2, "omega_b": 0.02 / 0.73**2, "h": 0.73, "ns": 0.96, "lnA": 3}
+    assert dict(cosmologies.iloc[0]) == pytest.approx(best, rel=5e-3)
+    h, baryons, matter = cosmologies.h, cosmologies.omega_b, cosmologies.omega_m
+    physical = np.column_stack([baryons * h**2, (matter - baryons) * h**2, h])
+    pulls = (physical - [0.02, 0.1, 0.73]) / [0.001, 0.004, 0.03 / np.sqrt(2)]
+    assert np.sum(pulls**2, axis=1).max() < 7.815 + 0.05
+    assert pdist(pulls[:6]).min() > 1.5
+
+
+@pytest.mark.parametrize(("name", "value"), [("w", -0.9), ("omk", 0.01), ("mnu", 0.3)])
+def test_a_cosmology_that_the_solver_lacks_is_refused(fit, tmp_path, name, value):
+    content = json.loads((fit[0] / "region_points.json").read_bytes())
+    content["fixed"][name] = value
+    (tmp_path / "points.json").write_text(json.dumps(content))
+    with pytest.raises(InputError, match=f"{name} = {value}"):
+        read_cosmologies(tmp_path / "points.json")
+
+
+def test_each_mode_has_its_own_intervals_and_a_plot(tmp_path, search_into, own):
+    summary = search_into(tmp_path, **own("pair", bounds=SQUARE))
+    first, second = summary["modes"]
+    assert summary["intervals"]["profile_95"]["x"] == pytest.approx([-6.357, 6.96], abs=0.03)
+    assert first["intervals"]["profile_68"]["x"] == pytest.approx([4, 6], abs=0.03)
+    assert second["intervals"]["profile_68"]["x"] == [None, None]
+    assert interval_rows(summary)[-1].intervals[0] == "none"
+    figures = [tmp_path / "corner.png"]
+    plot_corner(tmp_path / "summary.json", tmp_path / "profiles.json", figures)
+    assert figures[0].read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("method", ["surrogate", "poster_lingering"])
+def test_an_interval_that_ends_on_failed_ground_is_marked(tmp_path, search_into, own, method):
+    box = {"x": [-4, 4], "y": [-4, 4]}
+    summary = search_into(tmp_path, **own("cliff", bounds=box, method=method, max_evaluations=200))
+    assert summary["ends"]["joint_95"]["x"] == ["measured", "failure"]
+    assert summary["n_failed"] == pd.read_csv(tmp_path / "evaluations.csv").error.count() > 0
+    assert any("fails" in legend for legend in mark_legends(interval_rows(summary)))
+
+
+@pytest.mark.parametrize("budget", [1, 7])
+def test_a_spent_budget_is_stated_wherever_numbers_appear(tmp_path, search_into, own, budget):
+    summary = search_into(tmp_path, **own("bowl", bounds=SQUARE, max_evaluations=budget))
+    assert (summary["converged"], summary["n_evaluations"]) == (False, budget)
+    for name in (
+        "summary.json",
+        "intervals.csv",
+        "intervals.tex",
+        "samples.txt",
+        "profiles.json",
+        "region_points.json",
+    ):
+        assert "hit its budget" in (tmp_path / name).read_text(), name
+
+
+@pytest.mark.parametrize("method", ["surrogate", "poster"])
+def test_an_absolute_limit_gives_a_region_or_says_that_it_is_empty(
+    tmp_path, search_into, own, method
+):
+    settings = own("bowl", bounds=SQUARE, method=method, max_evaluations=200)
+    empty = search_into(tmp_path / "empty", **settings, chi2_limit=9)
+    assert (empty["region"]["empty"], empty["n_modes"]) == (True, 0)
+    assert "is empty" in empty["verdict"]
+    wide = search_into(tmp_path / "wide", **settings, chi2_limit=35)
+    assert wide["region"]["intervals"]["x"] == pytest.approx([-5, 5], abs=0.4)
+
+
+def test_odd_names_stay_text(tmp_path, search_into, own):
+    names = ["=a b", r"$\x_{%&<"]
+    summary = search_into(tmp_path, **own("bowl", bounds=dict.fromkeys(names, (-9, 9))))
+    assert list(summary["best_fit"]) == names
+    assert list(pd.read_csv(tmp_path / "evaluations.csv"))[:2] == ["'=a b", names[1]]
+    escaped = r"\$\textbackslash{}x\_\{\%\&\textless{} &"
+    assert escaped in (tmp_path / "intervals.tex").read_text()
+    assert (tmp_path / "samples.paramnames").read_text().split()[0] == "=a_b"
+    plot_corner(tmp_path / "summary.json", tmp_path / "profiles.json", [tmp_path / "corner.png"])
+
+
+def test_when_every_call_fails_the_first_error_is_shown(tmp_path, search_into, own):
+    with pytest.raises(InputError, match=r"calls failed.*IndexError.*mine\.py, line \d+"):
+        search_into(tmp_path, **own("pair", bounds={"x": [0, 1]}))
+
+
+def test_wmap7_says_that_it_is_approximate_and_quotes_no_p_value(tmp_path, search_into, shared):
+    fixed = {"ombh2": 0.02182, "omch2": 0.11332, "h": 0.68761, "tau": 0.01, "ns": 0.95421}
+    summary = search_into(
+        tmp_path,
+        likelihood="wmap7_tt",
+        data=shared / "data/cmb/wmap7",
+        fixed=fixed,
+        bounds={"lnA": [2.9, 2.96]},
+        lensed=False,
+        accuracy="fast",
+        max_evaluations=8,
+    )
+    assert summary["chi2_min"] == pytest.approx(1259.0, abs=1)
+    assert summary["goodness_of_fit"] == {"n_data": 1199, "degrees_of_freedom": 1198}
+    assert "approximates the official one" in summary["notes"][0]
+    assert "approximate likelihood" in (tmp_path / "intervals.tex").read_text()

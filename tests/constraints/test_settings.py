@@ -1,0 +1,78 @@
+import pytest
+
+from cosmoloom.config.cmb import WIDE_BOX
+from cosmoloom.config.constraints import Constraint
+from cosmoloom.config.loading import check_settings
+from cosmoloom.errors import InputError
+
+WMAP, PLANCK = {"likelihood": "wmap7_tt"}, {"likelihood": "planck2018_lite"}
+OWN = {"likelihood": "python", "function": "mine.py:chi2", "bounds": {"x": [0, 1]}}
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"likelihood": "wmap9"}, "wmap9"),
+        (WMAP | {"data": "nowhere"}, "'nowhere' does not exist"),
+        (WMAP | {"data": "."}, "no file 'wmap_tt_spectrum_7yr_v4p1.txt'"),
+        (WMAP | {"bounds": {"h": [50, 80]}}, "h = 50 is impossible"),
+        (WMAP | {"bounds": {"h": [0.8, 0.5]}}, r"bounds.h: found \[0.8, 0.5\]"),
+        (WMAP | {"bounds": {"H0": [50, 80]}}, "no parameter 'H0'"),
+        (WMAP | {"bounds": {"h": [0.5, float("inf")]}}, "finite"),
+        (WMAP | {"fixed": {"mnu": -1}}, "mnu = -1 is impossible"),
+        (WMAP | {"fixed": {"h": 0.7}, "bounds": {"h": [0.5, 0.8]}}, "h is fixed and also"),
+        (WMAP | {"priors": {"h": {"mean": 0.7, "sigma": 0}}}, "priors.h.sigma"),
+        (WMAP | {"spectra": "TT"}, "spectra does not apply"),
+        (WMAP | {"delta_chi2": 4, "chi2_limit": 1280}, "both delta_chi2 and chi2_limit"),
+        (WMAP | {"max_evaluations": 0}, "max_evaluations"),
+        (WMAP | {"contours": ["mnu"]}, "contours names 'mnu'"),
+        (PLANCK | {"accuracy": "fast"}, "too coarse"),
+        ({"likelihood": "python"}, "needs the key 'function'"),
+        (OWN | {"function": "mine.py"}, "as in 'mine.py:chi2'"),
+        (OWN | {"function": "gone.py:chi2"}, "'gone.py' does not exist"),
+        (OWN | {"function": "mine.py:chi3"}, "defines no 'chi3'"),
+        (OWN | {"function": "torn.py:chi2"}, "not valid Python.*line 1"),
+        (OWN | {"bounds": {}}, "0 parameters are free"),
+        (OWN | {"bounds": {f"p{n}": [0, 1] for n in range(41)}}, "41 parameters"),
+        (OWN | {"bounds": {"chi2": [0, 1]}}, "'chi2' cannot name"),
+        ({"likelihood": "cobaya", "yaml": "large.yaml"}, "samples 41 parameters"),
+        ({"likelihood": "cobaya", "yaml": "other.yaml"}, "no 'likelihood' block"),
+    ],
+)
+def test_a_mistake_is_named_in_one_line(here, settings, cause):
+    (here / "mine.py").write_text("def chi2(x): return 0")
+    (here / "torn.py").write_text("def chi2(x: return 0")
+    (here / "other.yaml").write_text("seed: 1")
+    params = "".join(f"  p{n}: {{prior: [0, 1]}}\n" for n in range(41))
+    (here / "large.yaml").write_text(f"likelihood: {{one: }}\nparams:\n{params}")
+    with pytest.raises(InputError, match=cause) as refusal:
+        check_settings({"constraints": {"mine": settings}})
+    assert str(refusal.value).startswith("constraints.mine")
+    assert "\n" not in str(refusal.value)
+
+
+def test_bounds_priors_and_fixed_values_adjust_the_default_box():
+    constraint = Constraint(
+        **WMAP,
+        bounds={"h": [0.5, 0.8], "w": [-2, -0.5]},
+        fixed={"tau": 0.06},
+        priors={"mnu": {"mean": 0.25, "sigma": 0.25}, "ns": {"mean": 1, "sigma": 0.01}},
+    )
+    expected = WIDE_BOX | {"h": (0.5, 0.8), "w": (-2, -0.5), "mnu": (0, 1.5)}
+    del expected["tau"]
+    assert list(constraint.box.items()) == list(expected.items())
+
+
+@pytest.mark.parametrize(
+    ("settings", "means"),
+    [
+        ({}, [0.0506]),
+        ({"tau_prior": None}, []),
+        ({"fixed": {"tau": 0.05}}, []),
+        ({"priors": {"tau": {"mean": 0.07, "sigma": 0.02}}}, [0.07]),
+    ],
+)
+def test_plancks_prior_on_tau_gives_way(settings, means):
+    constraint = Constraint(**PLANCK, **settings)
+    assert [prior.mean for prior in constraint.all_priors.values()] == means
+    assert Constraint.model_validate_json(constraint.model_dump_json()).box == constraint.box
