@@ -12,6 +12,8 @@ include: "workflow/rules/thesis.smk"
 include: "workflow/rules/scoring.smk"
 include: "workflow/rules/constraints.smk"
 include: "workflow/rules/ensembles.smk"
+include: "workflow/rules/paper_thesis.smk"
+include: "workflow/rules/paper_poster.smk"
 
 
 rule all:

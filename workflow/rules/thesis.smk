@@ -1,25 +1,46 @@
-"""Emulation by the thesis's method: bin, fit, train, predict, score."""
+"""Emulation by the thesis's method: check, bin, fit, train, predict, score."""
 
 if settings.emulation and settings.emulation.method == "thesis":
     thesis = settings.emulation.thesis
     FITTED = RESULTS / "emulation/{simulation}/fitted.h5"
 
-    def roles(name):
-        return ["approximate", "exact"] if catalogue.has_exact(name) else ["approximate"]
+    def sources_by_role(wildcards):
+        roles = ["approximate"] + ["exact"] * catalogue.has_exact(wildcards.simulation)
+        return {role: catalogue.source(wildcards.simulation, role) for role in roles}
+
+    def files_of_all_roles(wildcards):
+        return [f for role in sources_by_role(wildcards) for f in snapshot_files(role)(wildcards)]
 
     def regression_mb(_):
-        """Four copies of the training series, in double precision."""
+        """Four copies of the training inputs and outputs."""
         n_particles = sum(map(catalogue.n_particles, catalogue.train))
         n_bins = thesis.bins_per_side**3 if thesis.bins_per_side else n_particles**0.5
         n_bins += 4 * n_particles / thesis.max_count if thesis.max_count else 0
         given = isinstance(thesis.n_terms, int)
         per_bin = thesis.n_terms ** (6 if thesis.velocities else 3) if given else 729
-        return 64e-6 * min(len(catalogue.train) * n_bins * per_bin, 2**26)
+        return 32e-6 * min(len(catalogue.train) * n_bins * per_bin, 2**26)
+
+    rule check_snapshots:
+        """Refuse duplicate IDs, and a pair that is not one realisation."""
+        input:
+            files_of_all_roles,
+        output:
+            checked=RESULTS / "emulation/{simulation}/checked.json",
+        log:
+            LOGS / "check_snapshots/{simulation}.log",
+        params:
+            **job("thesis_checking.check_snapshots", snapshots=sources_by_role),
+        threads: RANKS
+        resources:
+            **mpi_resources(mem_mb=400, cpu_seconds=per_particle(3e-7)),
+        shell:
+            RUN_MPI
 
     rule bin_particles:
-        """Check a pair, and file its particles under bins of the first training box's size."""
+        """File the particles under bins of the first training box's size."""
         input:
-            lambda w: [f for role in roles(w.simulation) for f in catalogue.files(w.simulation, role)],
+            files_of_all_roles,
+            rules.check_snapshots.output,
             catalogue.files(catalogue.train[0], "approximate"),
         output:
             bins=directory(RESULTS / "emulation/{simulation}/bins"),
@@ -28,7 +49,7 @@ if settings.emulation and settings.emulation.method == "thesis":
         params:
             **job(
                 "thesis_binning.bin_simulation",
-                snapshots=lambda w: {r: catalogue.source(w.simulation, r) for r in roles(w.simulation)},
+                snapshots=sources_by_role,
                 training=catalogue.source(catalogue.train[0], "approximate"),
                 bins_per_side=thesis.bins_per_side,
                 velocity_scale=thesis.velocity_scale if thesis.velocities else None,

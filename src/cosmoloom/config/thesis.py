@@ -39,9 +39,9 @@ class Thesis(Section):
     )
     n_terms: Terms = Field(
         "risk",
-        description="Cosine terms per axis: 1 to 32; `risk`, the number of least unbiased risk; or "
-        "`rule_of_thumb`, 5 log10(n) / D for bins of n particles in D dimensions. The last two "
-        "stop at 8, or 3 with velocities.",
+        description="Cosine terms per axis: 1 to 32; `risk`, the least unbiased risk of the "
+        "approximation; or `rule_of_thumb`, 5 log10(n) / D for bins of n particles in D "
+        "dimensions. The last two stop at 8, or 3 with velocities.",
     )
     n_neighbours: Annotated[int, Field(ge=1)] | Literal["all"] = Field(
         10, description="Nearest training bins that a prediction averages: 1 or more, or `all`."

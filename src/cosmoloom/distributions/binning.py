@@ -1,7 +1,26 @@
 """Uniform binning by position, in one pass (Klein 2014, section 4.4)."""
 
+from typing import NamedTuple
+
 import numba
 import numpy as np
+
+from cosmoloom.buckets import group_by_key
+
+
+class Binned(NamedTuple):
+    """The first two arguments of `fit_coefficients`: each bin is scaled to the unit cube."""
+
+    points: np.ndarray
+    offsets: np.ndarray
+
+
+def bin_uniformly(positions: np.ndarray, bins_per_side: int, *, box_size: float = 1.0) -> Binned:
+    """Sort `positions`, ``(n, D)`` in ``[0, box_size]``, into a grid of bins in C order."""
+    coordinates = grid_coordinates(positions, bins_per_side, box_size=box_size)
+    bins = cell_indices(coordinates, bins_per_side, box_size=bins_per_side)
+    coordinates -= np.floor(coordinates)
+    return Binned(*group_by_key(bins, coordinates, bins_per_side ** positions.shape[1]))
 
 
 def default_bins_per_side(n_points: int, n_dimensions: int = 3) -> int:
@@ -28,16 +47,18 @@ def cell_indices(
     `positions` is ``(n, D)``, in ``[0, box_size]``; one on a wall belongs to the cell inside it.
     The result is ``(n,)``, 64-bit.
     """
-    return _cell_indices(positions, cells_per_side, cells_per_side / box_size)
+    scale = positions.dtype.type(cells_per_side / box_size)
+    # A tuple's length is part of its type, so the loop over axes is unrolled and then vectorised.
+    return _cell_indices(positions.ravel(), (cells_per_side,) * positions.shape[1], scale)
 
 
 @numba.njit(cache=True, nogil=True)
-def _cell_indices(positions: np.ndarray, cells_per_side: int, scale: float) -> np.ndarray:
-    cells = np.empty(len(positions), np.int64)
-    for row in range(len(positions)):
+def _cell_indices(coordinates: np.ndarray, shape: tuple[int, ...], scale: float) -> np.ndarray:
+    cells = np.empty(len(coordinates) // len(shape), np.int64)
+    for row in range(len(cells)):
         cell = 0
-        for axis in range(positions.shape[1]):
-            index = min(max(int(positions[row, axis] * scale), 0), cells_per_side - 1)
-            cell = cell * cells_per_side + index
+        for axis in range(len(shape)):
+            index = int(coordinates[row * len(shape) + axis] * scale)
+            cell = cell * shape[0] + min(max(index, 0), shape[0] - 1)
         cells[row] = cell
     return cells

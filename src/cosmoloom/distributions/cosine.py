@@ -75,7 +75,7 @@ def with_terms(coefficients: np.ndarray, n_terms: int, n_dimensions: int) -> np.
     """Cut each series short, or extend it with zeros, to `n_terms` an axis."""
     held = terms_per_axis(coefficients, n_dimensions)
     shared = (slice(None), *[slice(min(held, n_terms))] * n_dimensions)
-    resized = np.zeros((len(coefficients), *[n_terms] * n_dimensions))
+    resized = np.zeros((len(coefficients), *[n_terms] * n_dimensions), coefficients.dtype)
     resized[shared] = coefficients.reshape(len(coefficients), *[held] * n_dimensions)[shared]
     return resized.reshape(len(coefficients), n_terms**n_dimensions)
 

@@ -18,6 +18,7 @@ from cosmoloom.errors import InputError
 PANEL = 64
 """Points scanned together; their sums for four queries fill sixteen 512-bit registers."""
 
+PACKED_ROWS = 1024
 QUERY_BLOCK = 256
 """Queries that meet a panel while it is in the first-level cache."""
 
@@ -47,13 +48,13 @@ class NeighbourIndex:
 
             self._tree = KDTree(self.points, leafsize=32, balanced_tree=False)
         else:
-            self._centre = self.points.mean(axis=0)
+            self._centre = self.points.mean(axis=0, dtype=float)
             self._scale = float(np.ptp(self.points, axis=0).max()) or 1.0
-            self._panels = _pack((self.points - self._centre) / self._scale)
+            self._panels = _pack(self.points, self._centre, self._scale)
 
     def query(self, queries: np.ndarray, k: int) -> Neighbours:
         """Find the `k` points nearest to each of `queries`, ``(n_queries, d)``."""
-        queries = _as_vectors(queries, "queries")
+        queries = _as_vectors(queries, "queries").astype(float, copy=False)
         n_points, n_dimensions = self.points.shape
         if queries.shape[1] != n_dimensions:
             raise InputError(
@@ -84,7 +85,8 @@ class NeighbourIndex:
 
 
 def _as_vectors(values: np.ndarray, name: str) -> np.ndarray:
-    vectors = np.ascontiguousarray(values, dtype=np.float64)
+    vectors = np.asarray(values)
+    vectors = np.ascontiguousarray(vectors, np.float32 if vectors.dtype == np.float32 else float)
     if vectors.ndim != 2:
         raise InputError(f"{name} have shape {vectors.shape}; expected (n, dimensions)")
     if not np.isfinite(vectors).all():
@@ -104,16 +106,18 @@ def _understated_norms(vectors: np.ndarray) -> np.ndarray:
     return (1 - rounding) * np.einsum("ij,ij->i", vectors, vectors)
 
 
-def _pack(points: np.ndarray) -> np.ndarray:
-    """Lay out ``(|x|^2, -2x)`` in panels, ``(n_panels, 1 + d, PANEL)``."""
-    n_points, n_dimensions = points.shape
-    rows = np.zeros((n_points + -n_points % PANEL, 1 + n_dimensions), np.float32)
-    rows[:n_points, 0] = _understated_norms(points)
-    rows[:n_points, 1:] = -2 * points
-    return np.ascontiguousarray(rows.reshape(-1, PANEL, 1 + n_dimensions).transpose(0, 2, 1))
+def _pack(points: np.ndarray, centre: np.ndarray, scale: float) -> np.ndarray:
+    """Lay out ``(|x|^2, -2x)`` of the standardised points in panels, ``(n, 1 + d, PANEL)``."""
+    panels = np.zeros((-(-len(points) // PANEL), 1 + points.shape[1], PANEL), np.float32)
+    for start in range(0, len(points), PACKED_ROWS):
+        block = (points[start : start + PACKED_ROWS] - centre) / scale
+        panel, lane = np.divmod(start + np.arange(len(block)), PANEL)
+        panels[panel, 0, lane], panels[panel, 1:, lane] = _understated_norms(block), -2 * block
+    return panels
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+# Nothing here allocates, and counting references to the rows would cost more than the scan.
+@numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 def _scan(
     points: np.ndarray,
     queries: np.ndarray,

@@ -56,11 +56,12 @@ class Smoother:
     def __init__(
         self, inputs: np.ndarray, outputs: np.ndarray, n_dimensions: int, smoothing: Smoothing
     ) -> None:
-        self.inputs = np.ascontiguousarray(inputs, np.float64)
-        self.outputs = np.ascontiguousarray(outputs, np.float64)
-        self.n_dimensions, self.smoothing = n_dimensions, smoothing
         wanted = smoothing.n_neighbours
         self._k = len(inputs) if wanted == "all" else min(wanted, len(inputs))
+        # Matrix products over all pairs need double precision; neighbours are read as they are.
+        dtype = float if self._k == len(inputs) else None
+        self.inputs, self.outputs = (np.ascontiguousarray(a, dtype) for a in (inputs, outputs))
+        self.n_dimensions, self.smoothing = n_dimensions, smoothing
         self._index = None
         if smoothing.distance == "l1":
             self._densities = self._on_grid(self.inputs)
@@ -110,6 +111,7 @@ class Smoother:
 
             sums = cdist(self._on_grid(queries), self._densities, "cityblock")
             return sums / self._densities.shape[1]
+        queries = queries.astype(float)
         squares = -2 * queries @ self.inputs.T
         squares += np.vecdot(self.inputs, self.inputs)
         squares += np.vecdot(queries, queries)[:, np.newaxis]
@@ -170,8 +172,8 @@ def validated_bandwidth(
 
 def l2_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return the L2 distances between densities, which by Parseval are those between their series."""
-    difference = first - second
-    return np.sqrt(np.vecdot(difference, difference))
+    difference = np.subtract(first, second, dtype=second.dtype)
+    return np.sqrt(np.einsum("ij,ij->i", difference, difference, dtype=float))
 
 
 def errors_beside_baselines(

@@ -7,9 +7,7 @@ from cosmoloom.distributions.binning import default_bins_per_side
 from cosmoloom.emulation.thesis.binning import bin_snapshots
 from cosmoloom.emulation.thesis.grid import Grid
 from cosmoloom.parallel import World
-from cosmoloom.snapshots.matching import check_realisation
 from cosmoloom.snapshots.reading import SnapshotReader, open_snapshot
-from cosmoloom.snapshots.uniqueness import check_unique_ids
 from cosmoloom.stored import Provenance
 
 
@@ -32,8 +30,4 @@ def bin_simulation(
     bin_size = standard.box_size / (bins_per_side or default_bins_per_side(standard.n_particles))
     grid = Grid.over(approximate.header, bin_size, velocity_scale)
     grid.require_like(Grid.over(standard, bin_size, velocity_scale), approximate.path)
-    if "exact" in readers:
-        check_realisation(approximate, readers["exact"], bins.parent, world)
-    else:
-        check_unique_ids(approximate, bins.parent, world)
     bin_snapshots(readers, grid, bins, world, provenance)

@@ -75,8 +75,7 @@ def _records(chunk: Snapshot, grid: Grid) -> np.ndarray:
 
 
 def _bins_of(records: np.ndarray, grid: Grid) -> np.ndarray:
-    positions = np.ascontiguousarray(records[:, :3])
-    return cell_indices(positions, grid.bins_per_side, box_size=grid.bins_per_side)
+    return cell_indices(records[:, :3], grid.bins_per_side, box_size=grid.bins_per_side)
 
 
 class BinnedSimulation:

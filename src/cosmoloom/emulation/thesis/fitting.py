@@ -85,7 +85,7 @@ def _fit_bucket(binned: BinnedSimulation, bucket: int, fitting: Fitting) -> Colu
         "sides": grid.bin_size / 2**leaves.depths,
     }
     for role in binned.buckets:
-        fitted = _fit_leaves(binned.pieces(role, bucket), leaves, fitting, grid)
+        fitted = _fit_leaves(binned, role, bucket, leaves, fitting)
         columns |= {f"{role}_{name}": column for name, column in fitted.items()}
     return columns
 
@@ -99,13 +99,14 @@ def _grow_bins(binned: BinnedSimulation, bucket: int, fitting: Fitting) -> Leave
 
 
 def _fit_leaves(
-    pieces: Iterator[tuple[np.ndarray, np.ndarray]], leaves: Leaves, fitting: Fitting, grid: Grid
+    binned: BinnedSimulation, role: str, bucket: int, leaves: Leaves, fitting: Fitting
 ) -> Columns:
+    grid, with_risks = binned.grid, role == "approximate" and not fitting.n_terms
     n_bins, n_terms = len(leaves.roots), fitting.terms(grid)
-    moments = (fit_coefficients,) if fitting.n_terms else (fit_coefficients, mean_squares)
+    moments = (fit_coefficients, mean_squares) if with_risks else (fit_coefficients,)
     counts = np.zeros(n_bins, np.int64)
     sums = np.zeros((len(moments), n_bins, n_terms**grid.n_dimensions))
-    for bins, points in pieces:
+    for bins, points in binned.pieces(role, bucket):
         if fitting.max_depth:
             bins = leaves.of_cell[finest_cells(bins, points[:, :3], fitting.max_depth)]
             points[:, :3] = within_leaves(points[:, :3], leaves.depths[bins])
@@ -115,6 +116,6 @@ def _fit_leaves(
             total += np.diff(offsets)[:, np.newaxis] * moment(points, offsets, n_terms)
     means = sums / np.maximum(counts, 1)[:, np.newaxis]
     columns = {"counts": counts, "coefficients": means[0].astype(np.float32)}
-    if not fitting.n_terms:
+    if with_risks:
         columns["risks"] = risk_of_moments(means[0], means[1], counts, grid.n_dimensions)
     return columns

@@ -39,15 +39,15 @@ class Model(NamedTuple):
     def save(self, path: Path, provenance: Provenance) -> None:
         description: dict[str, Any] = self._asdict() | {"provenance": provenance}
         description |= {"fitting": self.fitting._asdict(), "smoothing": self.smoothing._asdict()}
-        series = {name: description.pop(name).astype(np.float32) for name in ("inputs", "outputs")}
+        series = {name: description.pop(name) for name in ("inputs", "outputs")}
         write_table(path, FORMAT, description, [series])
 
     @classmethod
     def load(cls, path: Path) -> Self:
         with open_table(path, FORMAT) as table:
             return cls(
-                table["inputs"].astype(float)[:],
-                table["outputs"].astype(float)[:],
+                table["inputs"][:],
+                table["outputs"][:],
                 Grid(**table.described("grid")),
                 Fitting(**table.described("fitting")),
                 Smoothing(**table.described("smoothing")),
@@ -117,11 +117,11 @@ def train_model(
 
 
 def _choose_terms(simulations: list[_TrainingBins], rule: Literal["risk", "rule_of_thumb"]) -> int:
-    """Choose one number for both snapshots, so that the untouched input can be scored too."""
+    """Choose by the approximation: finer terms of the exact run have nothing to be predicted from."""
 
     def pooled(name: str) -> np.ndarray:
-        return np.concatenate([s.column(f"{role}_{name}") for s in simulations for role in ROLES])
+        return np.concatenate([simulation.column(name) for simulation in simulations])
 
     if rule == "risk":
-        return terms_of_least_risk(pooled("risks"))
-    return rule_of_thumb(pooled("counts").mean(), simulations[0].grid.n_dimensions)
+        return terms_of_least_risk(pooled("approximate_risks"))
+    return rule_of_thumb(pooled("approximate_counts").mean(), simulations[0].grid.n_dimensions)

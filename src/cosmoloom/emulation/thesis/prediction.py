@@ -13,6 +13,7 @@ from cosmoloom.emulation.thesis.fitting import fit_simulation
 from cosmoloom.emulation.thesis.grid import Grid
 from cosmoloom.emulation.thesis.model import Model
 from cosmoloom.emulation.thesis.tables import Columns, Table, open_table, write_table
+from cosmoloom.errors import InputError
 from cosmoloom.parallel import SERIAL, World
 from cosmoloom.snapshots.reading import SnapshotReader
 from cosmoloom.stored import Format, Provenance
@@ -21,6 +22,11 @@ FORMAT = Format("thesis coefficients", 1)
 
 BLOCK_BINS = 256
 """Bins predicted together. The blocks are fixed, so rounding is the same for any number of ranks."""
+
+
+FEWEST_EXAMINED, MOST_EXAMINED = 200, 2000
+CONTRAST_TOLERANCE = 1.6
+"""Realisations differ by a tenth in that variance; N-body runs exceed 2LPT by twice or more."""
 
 
 def predict_simulation(
@@ -33,8 +39,29 @@ def predict_simulation(
     with open_table(fitted, FITTED) as table:
         grid = Grid(**table.described("grid"))
         grid.require_like(model.grid, name)
+        if world.is_root:
+            _require_like_training(model, table, name)
         description = {"grid": grid, "n_terms": model.n_terms, "provenance": provenance}
         write_table(path, FORMAT, description, _predicted_blocks(model, table, world), world)
+
+
+def _require_like_training(model: Model, table: Table, name: str) -> None:
+    """Refuse another kind of approximation, which no header reveals, by how clumpy its bins are."""
+    rows = slice(None, None, 1 + len(table["sides"]) // MOST_EXAMINED)
+    full = table["approximate_coefficients"][rows][
+        table["approximate_counts"][rows] >= model.min_count
+    ]
+    if min(len(full), len(model.inputs)) < FEWEST_EXAMINED or model.n_terms == 1:
+        return
+    found, expected = (
+        np.median(np.vecdot(series, series)) - 1
+        for series in (with_terms(full, model.n_terms, model.grid.n_dimensions), model.inputs)
+    )
+    if not expected / CONTRAST_TOLERANCE <= found <= expected * CONTRAST_TOLERANCE:
+        raise InputError(
+            f"{name}: the variance of the density within a typical bin is {found:.3g}; expected "
+            f"about the training inputs' {expected:.3g}: give the same kind of approximation"
+        )
 
 
 def _predicted_blocks(model: Model, table: Table, world: World) -> Iterator[Columns]:
@@ -47,7 +74,7 @@ def _predicted_blocks(model: Model, table: Table, world: World) -> Iterator[Colu
         is_predicted = counts >= model.min_count
         series[is_predicted] = smoother.predict(series[is_predicted], model.bandwidth)
         yield {
-            "coefficients": series.astype(np.float32),
+            "coefficients": series,
             "is_predicted": is_predicted,
             "counts": counts,
             "corners": table["corners"][rows],

@@ -37,7 +37,11 @@ def score_prediction(model: Model, name: str, fitted: Path, predicted: Path) -> 
             )
             for role in ROLES
         )
-        guesses = prediction["coefficients"][:][scored], inputs, model.outputs.mean(axis=0)
+        guesses = (
+            prediction["coefficients"][:][scored],
+            inputs,
+            model.outputs.mean(axis=0, dtype=float),
+        )
     errors = errors_beside_baselines(*guesses, truths)._asdict()
     means = {guess: float(values.mean()) for guess, values in errors.items()}
     return FORMAT.tag() | {

@@ -16,6 +16,8 @@ from cosmoloom.files import atomic_path
 from cosmoloom.parallel import SERIAL, World
 from cosmoloom.stored import Format
 
+COPIED_ROWS = 2048
+
 Columns = dict[str, np.ndarray]
 """Arrays with the same number of rows, by name."""
 
@@ -32,27 +34,31 @@ def write_table(
     Each entry of `description` becomes an attribute that holds JSON.
     """
     with scratch_folder(path.parent, world) as folder:
-        own = []
-        for number, block in enumerate(blocks):
-            part = folder / f"{world.rank}_{number}.npz"
-            np.savez(part, allow_pickle=False, **block)
-            own.append((part, len(next(iter(block.values())))))
-        parts = [part for of_rank in world.allgather(own) for part in of_rank]
+        row_types = {}
+        for block in blocks:
+            for name, column in block.items():
+                row_types[name] = np.dtype((column.dtype, column.shape[1:]))
+                with (folder / f"{name}.{world.rank:06}").open("ab") as part:
+                    part.write(np.ascontiguousarray(column).data)
+        row_types = next(filter(None, world.allgather(row_types)))
         if world.is_root:
             with atomic_path(path) as partial, h5py.File(partial, "w", locking=False) as file:
                 file.attrs.update({k: to_json(v).decode() for k, v in description.items()})
                 file.attrs.update(kind.tag())
-                _join(parts, file)
+                for name, row_type in row_types.items():
+                    _join(sorted(folder.glob(f"{name}.*")), file, name, row_type)
 
 
-def _join(parts: list[tuple[Path, int]], file: h5py.File) -> None:
-    n_rows, start = sum(length for _, length in parts), 0
-    for part, length in parts:
-        with np.load(part) as block:
-            for name, column in block.items():
-                dataset = file.require_dataset(name, (n_rows, *column.shape[1:]), column.dtype)
-                dataset[start : start + length] = column
-        start += length
+def _join(parts: list[Path], file: h5py.File, name: str, row_type: np.dtype) -> None:
+    n_rows = sum(part.stat().st_size for part in parts) // row_type.itemsize
+    dataset, start = file.create_dataset(name, (n_rows, *row_type.shape), row_type.base), 0
+    for part in parts:
+        with part.open("rb") as source:
+            while len(
+                rows := np.frombuffer(source.read(COPIED_ROWS * row_type.itemsize), row_type)
+            ):
+                dataset[start : start + len(rows)] = rows
+                start += len(rows)
 
 
 class Table:
@@ -63,9 +69,6 @@ class Table:
 
     def __getitem__(self, name: str) -> h5py.Dataset:
         return self._file[name]
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._file
 
     def described(self, key: str) -> Any:
         """Return an entry of the description."""

@@ -1,0 +1,77 @@
+"""The numbers behind each of the thesis's figures."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from cosmoloom.config.simulations import SnapshotSource
+from cosmoloom.paper.thesis import simulation_experiments as simulation
+from cosmoloom.paper.thesis import timing_experiments as timing
+from cosmoloom.paper.thesis import toy_experiments as toy
+from cosmoloom.paper.thesis.curves import Result
+from cosmoloom.paper.thesis.learning_experiments import learning_curve
+from cosmoloom.paper.thesis.pair import APPROXIMATE, EXACT, Pair
+from cosmoloom.parallel import World
+from cosmoloom.snapshots.reading import open_snapshot
+
+EXPERIMENTS: dict[str, Callable[..., Result]] = {
+    "2_2": toy.basis_functions,
+    "3_1": toy.example_pair,
+    "3_2": toy.sample_and_estimate,
+    "3_3": toy.estimates_by_terms,
+    "3_4": toy.risk_by_terms,
+    "3_5": toy.error_by_neighbours,
+    "4_1": timing.fitting_by_terms,
+    "4_2": simulation.risk_by_terms,
+    "4_3": timing.fitting_by_ranks,
+    "4_4": timing.fitting_by_size,
+    "4_5": partial(timing.regression_by_terms, n_dimensions=1, most_terms=20, k=5),
+    "4_6": partial(timing.regression_by_terms, n_dimensions=2, most_terms=10, k=10),
+    "5_1": simulation.coarse_histogram,
+    "5_2": simulation.coarse_counts,
+    "5_3": simulation.slice_images,
+    "5_4": simulation.slice_particles,
+    "5_5": simulation.fine_histogram,
+    "5_6": partial(learning_curve, source=EXACT, mean_count=70, min_count=5),
+    "5_7": partial(learning_curve, source=EXACT, mean_count=1500, min_count=50),
+    "5_8": partial(learning_curve, source=EXACT, mean_count=5000, min_count=50),
+    "5_9": partial(learning_curve, source=APPROXIMATE, mean_count=70, min_count=5),
+    "5_10": partial(learning_curve, source=APPROXIMATE, mean_count=1500, min_count=50),
+    "5_11": partial(learning_curve, source=APPROXIMATE, mean_count=5000, min_count=50),
+}
+
+
+def run_toy(table: Path, number: str, seed: int) -> None:
+    EXPERIMENTS[number](np.random.default_rng(seed)).write(table)
+
+
+def run_timing(table: Path, number: str, seed: int, world: World) -> None:
+    result = EXPERIMENTS[number](np.random.default_rng(seed), world)
+    if world.is_root:
+        result.write(table)
+
+
+def inspect_pair(
+    table: Path, number: str, snapshots: dict[str, SnapshotSource], origin: str
+) -> None:
+    EXPERIMENTS[number](_open_pair(snapshots, origin)).write(table)
+
+
+def learn_from_pair(
+    table: Path,
+    number: str,
+    snapshots: dict[str, SnapshotSource],
+    origin: str,
+    most_particles: int,
+    seed: int,
+) -> None:
+    pair, rng = _open_pair(snapshots, origin), np.random.default_rng(seed)
+    EXPERIMENTS[number](pair, rng, most_particles).write(table)
+
+
+def _open_pair(snapshots: dict[str, SnapshotSource], origin: str) -> Pair:
+    return Pair(
+        {name: open_snapshot(s.path, **s.keywords) for name, s in snapshots.items()}, origin
+    )
