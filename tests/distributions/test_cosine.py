@@ -52,6 +52,14 @@ def test_a_bin_does_not_depend_on_the_others():
     assert np.array_equal(together[2:], fit_coefficients(points, [340, 1000], 5))
 
 
+def test_threads_change_nothing(monkeypatch):
+    rng = np.random.default_rng(3)
+    points, offsets = rng.random((10**6, 2)), np.sort(rng.integers(10**6, size=40).repeat(2))
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    alone = [fit_coefficients(points, ends, 3)[0] for ends in itertools.pairwise(offsets)]
+    assert np.array_equal(fit_coefficients(points, offsets, 3), alone)
+
+
 def test_lists_flat_and_strided_arrays_are_taken():
     points = np.random.default_rng(2).random((20, 4))
     for form, meant in (

@@ -4,10 +4,13 @@ On [0, 1] the basis is phi_0 = 1 and phi_j = sqrt(2) cos(pi j x). On the unit cu
 products of one function per axis (eq. 2.6), and a sample's coefficients are their means (eq. 2.5).
 """
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmoloom.distributions.cosine_kernel import fit_bins
+from cosmoloom.distributions.threads import map_pieces
 from cosmoloom.errors import InputError
 
 MAX_DIMENSIONS = 6
@@ -17,6 +20,9 @@ MAX_COEFFICIENTS = 2**24
 
 MAX_VALUES = 2**32
 """Coefficients of all bins together, which take 32 GiB."""
+
+PIECE_POINTS = 2**18
+"""Points of the whole bins that a thread takes at a time: a millisecond of work or more."""
 
 SCALING_ADVICE = "expected finite values in [0, 1]: scale each axis to the unit interval"
 
@@ -43,7 +49,13 @@ def fit_coefficients(points: ArrayLike, offsets: ArrayLike, n_terms: int) -> np.
     offsets = _as_offsets(offsets, len(points))
     n_bins = len(offsets) - 1
     coefficients = np.empty((n_bins, count_coefficients(n_terms, points.shape[1], n_bins)))
-    if not fit_bins(points, offsets, int(n_terms), coefficients):
+
+    def fit_piece(bins: tuple[int, int]) -> bool:
+        first, last = bins
+        return fit_bins(points, offsets[first : last + 1], int(n_terms), coefficients[first:last])
+
+    cuts = np.searchsorted(offsets, np.arange(offsets[0], offsets[-1], PIECE_POINTS))
+    if not all(map_pieces(fit_piece, list(pairwise(sorted({0, *cuts, n_bins}))))):
         row = offsets[0] + first_outside(points[offsets[0] :])
         raise InputError(f"point {row} is {points[row].tolist()}; {SCALING_ADVICE}")
     return coefficients

@@ -13,7 +13,9 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from cosmoloom.distributions.simd import at_most, fill, load, multiply_add
+from cosmoloom.distributions.threads import map_pieces
 from cosmoloom.errors import InputError
+from cosmoloom.parallel import n_threads
 
 PANEL = 64
 """Points scanned together; their sums for four queries fill sixteen 512-bit registers."""
@@ -63,13 +65,12 @@ class NeighbourIndex:
         if not 1 <= k <= n_points:
             raise InputError(f"asked for {k} neighbours; expected 1 to {n_points}, the points held")
         if self.method == "tree":
-            distances, indices = self._tree.query(queries, k)
+            distances, indices = self._tree.query(queries, k, workers=n_threads())
             return Neighbours(indices.reshape(-1, k), distances.reshape(-1, k))
         indices = np.zeros((len(queries), k), np.int64)
         squares = np.full((len(queries), k), np.inf)
-        for start in range(0, len(queries), QUERY_BLOCK):
-            block = slice(start, start + QUERY_BLOCK)
-            self._scan_block(queries[block], indices[block], squares[block])
+        blocks = [slice(i, i + QUERY_BLOCK) for i in range(0, len(queries), QUERY_BLOCK)]
+        map_pieces(lambda b: self._scan_block(queries[b], indices[b], squares[b]), blocks)
         return Neighbours(indices, np.sqrt(squares, out=squares))
 
     def _scan_block(self, queries: np.ndarray, indices: np.ndarray, squares: np.ndarray) -> None:

@@ -1,7 +1,7 @@
 """Adaptive bins: cells that are halved along every axis until none is crowded.
 
 Each cell of a uniform grid is the root of a tree. Its finest cells are numbered in Z order, which
-makes every possible bin a run of consecutive ones, so that counting them is enough to grow the tree.
+makes every possible bin a run of consecutive ones, so their counts suffice to grow the tree.
 """
 
 from typing import NamedTuple

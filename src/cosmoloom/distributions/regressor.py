@@ -155,9 +155,8 @@ class DistributionRegressor(RegressorMixin, BaseEstimator):
             ("kernel", None, get_args(Kernel)),
         ):
             value = getattr(self, name)
-            if not (
-                number and isinstance(value, number) and 0 < value < np.inf or value in choices
-            ):
+            is_positive = number and isinstance(value, number) and 0 < value < np.inf
+            if not (is_positive or value in choices):
                 numbers = {Integral: ["a whole number above 0"], Real: ["a number above 0"]}
                 expected = " or ".join([*numbers.get(number, []), *map(repr, choices)])
                 raise InputError(f"{name} is {value!r}; expected {expected}")

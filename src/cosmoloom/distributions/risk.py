@@ -47,7 +47,7 @@ def risk_of_moments(
     """Return J(T) = sum(2 mean(phi^2) - (n + 1) mean(phi)^2) / (n - 1), which is eq. 3.4.
 
     The sum is over the basis functions with every index below T, but for the constant. The result
-    is ``(n_bins, max_terms)``, with T - 1 as the column, and NaN for a bin of fewer than two points.
+    is ``(n_bins, max_terms)``, with T - 1 as the column, and NaN for bins of under two points.
     """
     n = np.where(counts > 1, counts, np.nan)[:, np.newaxis]
     terms = (2 * squares - (n + 1) * means**2) / (n - 1)

@@ -161,7 +161,7 @@ def validated_bandwidth(
     smoothing: Smoothing,
     rng: np.random.Generator,
 ) -> float:
-    """Choose the bandwidth on a random tenth of the pairs, predicted from the rest (section 3.1)."""
+    """Choose the bandwidth on a random tenth of the pairs, predicted from the rest."""
     if len(inputs) == 1:
         return 1.0  # a lone pair is the answer at any bandwidth
     n_held_out = int(np.clip(HELD_OUT_FRACTION * len(inputs), 1, MOST_HELD_OUT))
@@ -171,7 +171,7 @@ def validated_bandwidth(
 
 
 def l2_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return the L2 distances between densities, which by Parseval are those between their series."""
+    """Return the L2 distances between densities, which equal those between their series."""
     difference = np.subtract(first, second, dtype=second.dtype)
     return np.sqrt(np.einsum("ij,ij->i", difference, difference, dtype=float))
 
@@ -179,7 +179,7 @@ def l2_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def errors_beside_baselines(
     predicted: np.ndarray, inputs: np.ndarray, training_mean: np.ndarray, truths: np.ndarray
 ) -> Errors:
-    """Measure a prediction, the input left untouched and the mean training output against `truths`."""
+    """Measure a prediction, the untouched input and the mean training output against `truths`."""
     return Errors(*(l2_distances(guess, truths) for guess in (predicted, inputs, training_mean)))
 
 

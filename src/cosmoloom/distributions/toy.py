@@ -1,4 +1,4 @@
-"""The thesis's toy problem: mixtures of two truncated Gaussians, mirrored (Klein 2014, section 3.1)."""
+"""The toy problem of Klein (2014, section 3.1): mixtures of truncated Gaussians, mirrored."""
 
 from typing import NamedTuple, Self
 

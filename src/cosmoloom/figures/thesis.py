@@ -1,6 +1,5 @@
 """The figures of Klein (2014), drawn from their tables of numbers alone."""
 
-import textwrap
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,9 +9,9 @@ from matplotlib.colors import SymLogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cosmoloom.figures.style import BLACK, BLUE, GREEN, GREY, SKY, VERMILION, new_figure, plain
+from cosmoloom.figures.captions import add_source
+from cosmoloom.figures.style import BLACK, BLUE, GREEN, GREY, SKY, VERMILION, new_figure
 
-CAPTION_CHARACTERS_PER_INCH = 17
 LABELS = {
     "x": "x",
     "value": r"$\phi_j(x)$",
@@ -145,7 +144,5 @@ def plot_thesis_figure(number: str, table: pd.DataFrame) -> Figure:
         if layout.one_scale:
             axes.label_outer()
     figure.suptitle(f"Figure {number.replace('_', '.')}. {layout.title}")
-    width = int(CAPTION_CHARACTERS_PER_INCH * size[0])
-    caption = textwrap.fill(f"Made from {table['made_from'].iloc[0]}.", width)
-    figure.supxlabel(plain(caption), fontsize=7, color=GREY)
+    add_source(figure, table)
     return figure

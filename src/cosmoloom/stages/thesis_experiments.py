@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from cosmoloom.config.simulations import SnapshotSource
+from cosmoloom.paper.curves import Result
 from cosmoloom.paper.thesis import simulation_experiments as simulation
 from cosmoloom.paper.thesis import timing_experiments as timing
 from cosmoloom.paper.thesis import toy_experiments as toy
-from cosmoloom.paper.thesis.curves import Result
 from cosmoloom.paper.thesis.learning_experiments import learning_curve
 from cosmoloom.paper.thesis.pair import APPROXIMATE, EXACT, Pair
 from cosmoloom.parallel import World

@@ -7,7 +7,7 @@ from cosmoloom.snapshots.writing import write_snapshot
 
 @pytest.fixture(scope="session")
 def simulations(tmp_path_factory):
-    """Pairs as a config names them. In each, the exact run has moved further than the approximate."""
+    """Pairs as a config names them. The exact run has moved further than the approximate."""
     folder, pairs = tmp_path_factory.mktemp("simulations"), {}
     for seed, name in enumerate(["a", "b <&> 'x'"]):
         pairs[name] = {}

@@ -117,7 +117,7 @@ def train_model(
 
 
 def _choose_terms(simulations: list[_TrainingBins], rule: Literal["risk", "rule_of_thumb"]) -> int:
-    """Choose by the approximation: finer terms of the exact run have nothing to be predicted from."""
+    """Choose by the approximation: finer terms of the exact run cannot be predicted from it."""
 
     def pooled(name: str) -> np.ndarray:
         return np.concatenate([simulation.column(name) for simulation in simulations])

@@ -21,7 +21,7 @@ from cosmoloom.stored import Format, Provenance
 FORMAT = Format("thesis coefficients", 1)
 
 BLOCK_BINS = 256
-"""Bins predicted together. The blocks are fixed, so rounding is the same for any number of ranks."""
+"""Bins predicted together. Fixed blocks keep the rounding the same for any number of ranks."""
 
 
 FEWEST_EXAMINED, MOST_EXAMINED = 200, 2000

@@ -73,7 +73,7 @@ def _verdict(means: dict[str, float], is_training: bool) -> str:
     beaten = {2: "both baselines", 1: "one baseline only", 0: "neither baseline"}
     caveat = " The model was trained on this simulation, so that flatters it." * is_training
     return (
-        f"The prediction beats {beaten[(error < untouched) + (error < mean)]}: its mean L2 error is "
-        f"{error:.3g}, the untouched input's {untouched:.3g} and the training mean's {mean:.3g}."
+        f"The prediction beats {beaten[(error < untouched) + (error < mean)]}: its mean L2 error "
+        f"is {error:.3g}, the untouched input's {untouched:.3g} and the training mean's {mean:.3g}."
         + caveat
     )

@@ -15,7 +15,7 @@ from cosmoloom.distributions.binning import bin_uniformly
 from cosmoloom.distributions.cosine import fit_coefficients
 from cosmoloom.distributions.smoother import Smoother, Smoothing, l2_distances, validated_bandwidth
 from cosmoloom.errors import InputError
-from cosmoloom.paper.thesis.curves import Result, curve
+from cosmoloom.paper.curves import Result, curve
 from cosmoloom.paper.thesis.pair import APPROXIMATE, EXACT, TRANSPORT, Pair
 
 N_TERMS = 3

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cosmoloom.distributions.binning import cell_indices, default_bins_per_side
 from cosmoloom.distributions.risk import rule_of_thumb, unbiased_risk
-from cosmoloom.paper.thesis.curves import Result, curve
+from cosmoloom.paper.curves import Result, curve
 from cosmoloom.paper.thesis.pair import EXACT, Pair
 
 COARSE_BINS = 5

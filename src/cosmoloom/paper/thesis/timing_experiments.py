@@ -11,7 +11,7 @@ from cosmoloom.distributions.cosine import fit_coefficients
 from cosmoloom.distributions.samples import Samples
 from cosmoloom.distributions.smoother import Smoother, Smoothing, kernel_weights
 from cosmoloom.distributions.toy import Mixtures
-from cosmoloom.paper.thesis.curves import Result, curve
+from cosmoloom.paper.curves import Result, curve
 from cosmoloom.parallel import SERIAL, World
 
 REPEATS = 7

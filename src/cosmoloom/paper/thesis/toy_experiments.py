@@ -7,7 +7,7 @@ from cosmoloom.distributions.risk import rule_of_thumb, unbiased_risk
 from cosmoloom.distributions.samples import Samples
 from cosmoloom.distributions.smoother import Smoother, Smoothing, validated_bandwidth
 from cosmoloom.distributions.toy import Mixtures
-from cosmoloom.paper.thesis.curves import Result, curve
+from cosmoloom.paper.curves import Result, curve
 
 EXAMPLE = Mixtures(means=np.array([[0.3, 0.6]]), widths=np.array([[0.05, 0.07]]))
 EXAMPLE_NAME = "the toy mixture with means 0.3, 0.6 and widths 0.05, 0.07"
@@ -90,8 +90,8 @@ def error_by_neighbours(rng: np.random.Generator) -> Result:
         "Training mean": error(outputs.mean(axis=0, keepdims=True)),
     }
     return Result(
-        f"{N_TRAINING:,} training and {N_TEST} test pairs of toy mixtures, {N_POINTS:,} points each; "
-        f"T = {n_terms}; errors are against the true density",
+        f"{N_TRAINING:,} training and {N_TEST} test pairs of toy mixtures, {N_POINTS:,} points "
+        f"each; T = {n_terms}; errors are against the true density",
         [curve(name, n_neighbours=ks, mean_l2_error=values) for name, values in errors.items()],
     )
 

@@ -1,0 +1,114 @@
+"""The measurements that the manual sets beside the thesis's claims, on the GADGET-4 runs."""
+
+import numpy as np
+
+from benchmarks.timing import SHARED, print_table
+from cosmoloom import fit_coefficients, read_snapshot
+from cosmoloom.distributions.binning import bin_uniformly
+from cosmoloom.distributions.risk import unbiased_risk
+from cosmoloom.distributions.smoother import (
+    Smoother,
+    Smoothing,
+    errors_beside_baselines,
+    validated_bandwidth,
+)
+from cosmoloom.paper.thesis import toy_experiments as toy
+from cosmoloom.paper.thesis.learning_experiments import learning_curve
+from cosmoloom.paper.thesis.pair import APPROXIMATE, EXACT, Pair
+from cosmoloom.snapshots.reading import open_snapshot
+
+RUNS = SHARED / "data/nbody"
+FILES = {APPROXIMATE: "lpt.hdf5", EXACT: "nbody.hdf5"}
+
+
+def toy_rows():
+    for seed in range(3):
+        curves = toy.error_by_neighbours(np.random.default_rng(seed)).curves
+        by_k, everything, _, mean = (curve["mean_l2_error"].to_numpy() for curve in curves)
+        yield seed, by_k[9], by_k[9] / mean[0], *(by_k[k - 1] / everything[0] for k in (1, 5, 10))
+
+
+def least_risk_rows(rng):
+    for n in (100, 1000, 10_000):
+        points = toy.EXAMPLE.sample(200 * n, rng)[0]
+        least = unbiased_risk(points, np.arange(201) * n, 40).argmin(axis=1) + 1
+        yield n, round(5 * np.log10(n)), *np.percentile(least, [16, 50, 84])
+
+
+def series(run, name, bins_per_side, n_terms):
+    snapshot = read_snapshot(RUNS / run / FILES[name])
+    bins = bin_uniformly(snapshot.positions, bins_per_side, box_size=snapshot.box_size)
+    return fit_coefficients(*bins, n_terms), np.diff(bins.offsets)
+
+
+def count_rows():
+    for n in (5, 8, 16):
+        cheap, exact = (series("seed1", name, n, 1)[1] for name in FILES)
+        difference = np.median(abs(cheap - exact) / np.maximum(exact, 1))
+        yield 64 / n, exact.std() / exact.mean(), np.corrcoef(cheap, exact)[0, 1], difference
+
+
+def regression_row(train, test, bins_per_side, n_terms):
+    def full_bins(run):
+        (inputs, a), (outputs, b) = (series(run, name, bins_per_side, n_terms) for name in FILES)
+        return inputs[np.minimum(a, b) >= 5], outputs[np.minimum(a, b) >= 5]
+
+    training, (inputs, truths) = (*full_bins(train), 3, Smoothing()), full_bins(test)
+    bandwidth = validated_bandwidth(*training, np.random.default_rng(0))
+    predicted = Smoother(*training).predict(inputs, bandwidth)
+    errors = errors_beside_baselines(predicted, inputs, training[1].mean(axis=0), truths)
+    return f"{train} → {test}", bins_per_side, n_terms, *(float(e.mean()) for e in errors)
+
+
+def learning_row(run, source, mean_count, min_count):
+    pair = Pair({name: open_snapshot(RUNS / run / file) for name, file in FILES.items()}, run)
+    options = {"source": source, "mean_count": mean_count, "min_count": min_count}
+    method, mean, *untouched = learning_curve(
+        pair, np.random.default_rng(0), 2**21, **options
+    ).curves
+    sizes, errors = method["n_training"].to_numpy(), method["mean_l2_error"].to_numpy()
+    slope = np.polyfit(np.log(sizes[sizes > 30]), np.log(errors[sizes > 30]), 1)[0]
+    baselines = [curve["mean_l2_error"].iloc[-1] for curve in (mean, *untouched)]
+    ends = np.interp(np.log(30), np.log(sizes), errors), sizes[-1], errors[-1]
+    return run, source, mean_count, *ends, slope, *[*baselines, 0][:2]
+
+
+def main():
+    print_table(
+        "The toy: error against the true density",
+        ["Seed", "K = 10", "÷ training mean's", "K = 1 ÷ all", "K = 5 ÷ all", "K = 10 ÷ all"],
+        toy_rows(),
+    )
+    print_table(
+        "Terms of least risk, over 200 toy samples",
+        ["Points", "Rule of thumb", "16%", "Median", "84%"],
+        least_risk_rows(np.random.default_rng(0)),
+    )
+    print_table(
+        "Counts in bins, 2LPT against N-body",
+        ["Bin, Mpc/h", "Scatter ÷ mean", "Correlation", "Median difference"],
+        count_rows(),
+    )
+    print_table(
+        "Mean L2 error on another realisation",
+        ["Runs", "Bins a side", "T", "Prediction", "Untouched input", "Training mean"],
+        (
+            regression_row(*runs, *setting)
+            for runs in (("seed1", "seed2"), ("z1_seed11", "z1_seed12"))
+            for setting in ((8, 3), (8, 4), (8, 8), (16, 3), (16, 4))
+        ),
+    )
+    print_table(
+        "Learning curves",
+        ["Run", "Input", "Count", "At 30 bins", "Bins", "At those", "Slope", "Mean", "Untouched"],
+        (
+            learning_row(run, source, *counts)
+            for run in ("seed1", "seed2")
+            for source in (EXACT, APPROXIMATE)
+            for counts in ((70, 5), (1500, 50), (5000, 50))
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main()
