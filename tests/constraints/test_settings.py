@@ -2,7 +2,8 @@ import pytest
 
 from cosmoloom.config.cmb import WIDE_BOX
 from cosmoloom.config.constraints import Constraint
-from cosmoloom.config.loading import check_settings
+from cosmoloom.config.loading import checked
+from cosmoloom.config.settings import Settings
 from cosmoloom.errors import InputError
 
 WMAP, PLANCK = {"likelihood": "wmap7_tt"}, {"likelihood": "planck2018_lite"}
@@ -46,7 +47,7 @@ def test_a_mistake_is_named_in_one_line(here, settings, cause):
     params = "".join(f"  p{n}: {{prior: [0, 1]}}\n" for n in range(41))
     (here / "large.yaml").write_text(f"likelihood: {{one: }}\nparams:\n{params}")
     with pytest.raises(InputError, match=cause) as refusal:
-        check_settings({"constraints": {"mine": settings}})
+        checked(Settings, {"constraints": {"mine": settings}})
     assert str(refusal.value).startswith("constraints.mine")
     assert "\n" not in str(refusal.value)
 

@@ -63,7 +63,10 @@ def notes(summary: Mapping[str, Any]) -> list[str]:
         if names := _names_with_end(summary, kind):
             said.append(f"An interval of {', '.join(names)} has an end {legend}.")
     if _names_with_end(summary, "wall"):
-        said.append("At a wall Wilks' theorem fails, so the stated confidence is approximate.")
+        said.append(
+            "At a wall Wilks' theorem fails, so the stated confidence is approximate; the "
+            "intervals of correlated parameters depend on that wall too."
+        )
     if summary["n_failed"]:
         said.append(f"{summary['n_failed']:,} calls failed; the first: {summary['first_error']}.")
     if (basin := summary["missed_basin"]) is not None:

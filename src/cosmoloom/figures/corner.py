@@ -21,7 +21,8 @@ from cosmoloom.figures.style import BLACK, BLUE, GREY, PURPLE, VERMILION, new_fi
 PANEL, LEAST_GRID, LEFT, BOTTOM, RIGHT, TOP = 1.45, 5.0, 1.0, 0.9, 0.55, 0.85
 CHARACTERS_PER_INCH = 13
 PADDING = 0.12  # of an axis's range, beyond the widest interval
-HEADROOM = 1.3  # above the highest level
+HEADROOM = 1.2  # above the highest level
+GAP = 0.03  # of a curve's range: a longer step lies between modes, where nothing is known
 
 PALE_BLUE = "#B5D8EE"
 LEVEL_LINES = {"profile_68": ":", "profile_95": "--", "joint_95": "-."}
@@ -55,7 +56,7 @@ def corner_plot(summary: Mapping[str, Any], profiles: Mapping[str, Any], *, name
     colour = BLACK if summary["converged"] else VERMILION
     figure.text(LEFT / width, 1 - 0.15 / height, plain(title), va="top", color=colour)
     corner = (1 - 0.1 / width, 1 - TOP / height)
-    figure.legend(handles=_legend(summary, profiles), bbox_to_anchor=corner, fontsize=8.5)
+    figure.legend(handles=_legend(figure, summary, profiles), bbox_to_anchor=corner, fontsize=8.5)
     return figure
 
 
@@ -108,8 +109,9 @@ def _draw_curve(
     if calls := profiles["calls"]:
         axes.plot(calls["values"][name], calls["delta_chi2"], **CALL)
     else:
-        curve = profiles["curves"][name]
-        axes.plot(curve["values"], np.array(curve["delta_chi2"], dtype=float), color=BLUE)
+        curve = np.array([profiles["curves"][name][key] for key in ("values", "delta_chi2")], float)
+        gaps = np.flatnonzero(np.diff(curve[0]) > GAP * np.ptp(curve[0]))
+        axes.plot(*np.insert(curve, gaps + 1, np.nan, axis=1), color=BLUE)
     for level, style in LEVEL_LINES.items():
         axes.axhline(summary["levels"][level], color=GREY, linestyle=style, linewidth=0.7)
     axes.set_ylim(0, HEADROOM * _widest(summary)[0])
@@ -135,7 +137,9 @@ def _draw_surface(
     axes.plot([fit[x] for fit in fits], [fit[y] for fit in fits], **BEST)
 
 
-def _legend(summary: Mapping[str, Any], profiles: Mapping[str, Any]) -> list[Artist]:
+def _legend(
+    figure: Figure, summary: Mapping[str, Any], profiles: Mapping[str, Any]
+) -> list[Artist]:
     def with_rise(title: str, rise: float) -> str:
         return rf"{title}, $\Delta\chi^2$ = {rise:.3g}"
 
@@ -150,7 +154,8 @@ def _legend(summary: Mapping[str, Any], profiles: Mapping[str, Any]) -> list[Art
         entries.append(Line2D([], [], color=GREY, linestyle=style, linewidth=0.9, label=label))
     if len(profiles["shown"]) > 1:
         entries.append(Line2D([], [], label="best fit", **BEST))
-    entries.append(Patch(label="wall of the box", **WALL))
+    if any(axes.patches for axes in figure.axes):
+        entries.append(Patch(label="wall of the box", **WALL))
     if any("failure" in ends for ends in _widest(summary)[1]["ends"].values()):
         entries.append(Line2D([], [], label="likelihood fails beyond", **FAILURE))
     return entries
