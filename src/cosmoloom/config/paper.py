@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from cosmoloom.config.base import ExistingPath, Name, Section
+from cosmoloom.config.poster import PosterFigures
 
 
 class Paper(Section):
@@ -23,3 +24,4 @@ class Paper(Section):
         description="Folder of the WMAP7 spectrum behind the poster's figures. By default that of "
         "the first `wmap7_tt` constraint with `data`, or else a simulated sky.",
     )
+    poster: PosterFigures = Field(PosterFigures(), description="Sizes of the poster's figures.")

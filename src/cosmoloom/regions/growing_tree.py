@@ -1,7 +1,7 @@
 """A k-d tree that takes new points without being rebuilt, which SciPy's and scikit-learn's cannot.
 
 Points sit in leaves. A full leaf splits at the median of its widest side, and every node keeps the
-tight box around its points, so that a query from far outside a cluster prunes as well as one inside.
+tight box around its points, so that a query far outside a cluster prunes as well as one inside.
 """
 
 from typing import NamedTuple

@@ -33,7 +33,7 @@ class NeighbourProcess:
     """Gaussian-process regression in the unit cube, at a cost that hardly grows with its data.
 
     With ``K`` the covariance of a query's `n_neighbours` nearest points, ``k`` their covariance
-    with the query, ``y`` their values and ``m`` the average of those (Rasmussen & Williams 2006, 2.2),
+    with the query, ``y`` their values and ``m`` their average (Rasmussen & Williams 2006, 2.2),
 
         mean = m + k^T K^-1 (y - m),    std = A sqrt(1 - k^T K^-1 k).
 

@@ -25,13 +25,13 @@ _REGION_BOX = [
 _MAX_STRETCH = 0.015
 _DAMPED_AMPLITUDE, _MAX_AMPLITUDE_OFFSET = 2.91, 0.1  # of lnA - 2 tau
 
-_N_TRAINING = {"poster's box": 96, "near the region": 64, "wide box": 48}
+_N_TRAINING = {"over the poster's box": 96, "near the region": 64, "over the wide box": 48}
 _N_HELD_OUT = 16
 
 # Kernel lengths along ln ombh2, ln ommh2, ln h, tau, ns and lnA; the last two act only by lensing.
 _LENGTHS = np.array([3, 2, 3, 1.5, 5, 20])
 _NUGGET = 1e-8  # CAMB's own scatter
-# Even steps in sqrt(l), over every stretch in the wide box. Straight lines between them err by 1e-4.
+# Even steps in sqrt(l), over every stretch in the wide box. Lines between them err by 1e-4.
 _NODES = np.linspace(np.sqrt(2 * 0.6), np.sqrt(LMAX * 1.35), 800)
 _TILT_PIVOT = 700  # the multipole of k = 0.05/Mpc
 

@@ -1,0 +1,17 @@
+"""The stage that trains and tests the stand-in for CAMB."""
+
+from pathlib import Path
+
+from cosmoloom.paper.poster.likelihood import camb_spectra
+from cosmoloom.paper.poster.records import write_record
+from cosmoloom.paper.poster.stand_in import StandIn, cosmologies
+from cosmoloom.parallel import World
+from cosmoloom.stored import Provenance
+
+
+def train_stand_in(record: Path, world: World, provenance: Provenance) -> None:
+    spectra = camb_spectra(cosmologies(), record.parent / "calls" / record.stem, world)
+    if spectra is not None:
+        errors = StandIn(spectra).held_out_errors()
+        held_out = ", ".join(f"{100 * error:.2g}% {zone}" for zone, error in errors.items())
+        write_record(record, {"spectra": spectra, "held_out": held_out}, provenance)
