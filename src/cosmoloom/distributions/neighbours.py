@@ -118,7 +118,7 @@ def _pack(points: np.ndarray, centre: np.ndarray, scale: float) -> np.ndarray:
 
 
 # Nothing here allocates, and counting references to the rows would cost more than the scan.
-@numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+@numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 def _scan(
     points: np.ndarray,
     queries: np.ndarray,
@@ -153,7 +153,7 @@ def _scan(
             for query in range(first, min(first + 4, len(queries))):
                 bits = candidates[query - first]
                 while bits:
-                    row = panel * PANEL + trailing_zeros(bits)
+                    row = panel * PANEL + trailing_zeros(bits)  # type: ignore[call-arg]
                     bits &= bits - 1
                     if row < len(points):
                         square = _squared_distance(points[row], queries[query])

@@ -1,7 +1,7 @@
 """Distribution-to-distribution regression as a scikit-learn estimator."""
 
 from numbers import Integral, Real
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -147,19 +147,19 @@ class DistributionRegressor(RegressorMixin, BaseEstimator):
         return self.n_terms
 
     def _check_parameters(self) -> None:
-        for name, number, choices in (
-            ("n_terms", Integral, ("risk", "rule_of_thumb")),
-            ("n_neighbours", Integral, ("all", None)),
-            ("bandwidth", Real, (None,)),
-            ("distance", None, get_args(Distance)),
-            ("kernel", None, get_args(Kernel)),
-        ):
-            value = getattr(self, name)
-            is_positive = number and isinstance(value, number) and 0 < value < np.inf
-            if not (is_positive or value in choices):
-                numbers = {Integral: ["a whole number above 0"], Real: ["a number above 0"]}
-                expected = " or ".join([*numbers.get(number, []), *map(repr, choices)])
-                raise InputError(f"{name} is {value!r}; expected {expected}")
+        _require("n_terms", self.n_terms, ("risk", "rule_of_thumb"), Integral)
+        _require("n_neighbours", self.n_neighbours, ("all", None), Integral)
+        _require("bandwidth", self.bandwidth, (None,), Real)
+        _require("distance", self.distance, get_args(Distance))
+        _require("kernel", self.kernel, get_args(Kernel))
+
+
+def _require(name: str, value: Any, choices: tuple[Any, ...], number: Any = ()) -> None:
+    """Refuse a parameter that is neither one of `choices` nor a positive `number` of that type."""
+    if not (0 < value < np.inf if isinstance(value, number) else value in choices):
+        numbers = {Integral: "a whole number above 0 or ", Real: "a number above 0 or "}
+        expected = numbers.get(number, "") + " or ".join(map(repr, choices))
+        raise InputError(f"{name} is {value!r}; expected {expected}")
 
 
 def _pairs(inputs: SampleList, outputs: SampleList) -> tuple[Samples, Samples]:

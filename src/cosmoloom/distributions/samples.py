@@ -1,10 +1,9 @@
 """Many samples, held end to end as `fit_coefficients` takes them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from cosmoloom.distributions.cosine import (
     SCALING_ADVICE,
@@ -14,7 +13,7 @@ from cosmoloom.distributions.cosine import (
 )
 from cosmoloom.errors import InputError
 
-SampleList = Sequence[ArrayLike] | np.ndarray
+SampleList = Sequence[np.ndarray | Sequence[Any]] | np.ndarray
 """Samples of shape ``(n_i, D)``, or ``(n_i,)`` in one dimension, with values in [0, 1]."""
 
 
@@ -29,7 +28,7 @@ class Samples(NamedTuple):
     def of(cls, samples: SampleList, name: str = "samples") -> Self:
         """Join samples, none of which may be empty."""
         try:
-            counts = np.array([len(sample) for sample in samples], int)  # type: ignore[arg-type]
+            counts = np.array([len(sample) for sample in samples])
             if isinstance(samples, np.ndarray) and samples.ndim > 1:
                 joined = samples.reshape(-1, *samples.shape[2:])
             else:

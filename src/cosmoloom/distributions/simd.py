@@ -35,7 +35,12 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.width))
 
 
-@intrinsic(prefer_literal=True)
+def _instruction(definition: Callable[..., Intrinsic]) -> Callable[..., Any]:
+    """Make a function for kernels to call, from one that is given the types of its arguments."""
+    return intrinsic(prefer_literal=True)(definition)
+
+
+@_instruction
 def load(_: Any, array: Any, start: Any, width: Any) -> Intrinsic:
     """Read `width` consecutive elements; `width` is a constant."""
 
@@ -46,7 +51,7 @@ def load(_: Any, array: Any, start: Any, width: Any) -> Intrinsic:
     return Vector(array.dtype, width.literal_value)(array, types.intp, width), emit
 
 
-@intrinsic
+@_instruction
 def store(_: Any, array: Any, start: Any, vector: Any) -> Intrinsic:
     """Write consecutive elements, converted to the array's precision."""
     stored = Vector(array.dtype, vector.width)
@@ -58,7 +63,7 @@ def store(_: Any, array: Any, start: Any, vector: Any) -> Intrinsic:
     return types.void(array, types.intp, vector), emit
 
 
-@intrinsic(prefer_literal=True)
+@_instruction
 def fill(_: Any, value: Any, width: Any) -> Intrinsic:
     """Return `width` copies of a number."""
 
@@ -70,7 +75,7 @@ def fill(_: Any, value: Any, width: Any) -> Intrinsic:
     return Vector(value, width.literal_value)(value, width), emit
 
 
-@intrinsic
+@_instruction
 def join(_: Any, first: Any, second: Any) -> Intrinsic:
     """Return one vector followed by another of the same type."""
 
@@ -80,7 +85,7 @@ def join(_: Any, first: Any, second: Any) -> Intrinsic:
     return Vector(first.dtype, 2 * first.width)(first, first), emit
 
 
-@intrinsic
+@_instruction
 def add_pairs(_: Any, vector: Any) -> Intrinsic:
     """Return ``vector[0::2] + vector[1::2]``."""
 
@@ -91,7 +96,7 @@ def add_pairs(_: Any, vector: Any) -> Intrinsic:
     return Vector(vector.dtype, vector.width // 2)(vector), emit
 
 
-@intrinsic
+@_instruction
 def multiply_add(_: Any, first: Any, second: Any, addend: Any) -> Intrinsic:
     """Return ``first * second + addend``, in one instruction where the processor has it."""
 
@@ -102,7 +107,7 @@ def multiply_add(_: Any, first: Any, second: Any, addend: Any) -> Intrinsic:
     return first(first, first, first), emit
 
 
-@intrinsic
+@_instruction
 def at_most(_: Any, vector: Any, limits: Any) -> Intrinsic:
     """Return an integer whose bit ``i`` says whether ``vector[i] <= limits[i]``."""
 
@@ -132,7 +137,7 @@ def _convert(context: Any, builder: Any, value: Any, source: Vector, target: Vec
 def _define_operator(operation: Callable[..., Any], instruction: str) -> None:
     """Make `operation` act lane by lane on two vectors, in the precision of the first."""
 
-    @intrinsic
+    @_instruction
     def apply(_: Any, first: Any, second: Any) -> Intrinsic:
         def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
             converted = _convert(context, builder, values[1], second, first)

@@ -60,8 +60,8 @@ def _lines(axes: Axes, rows: pd.DataFrame, table: pd.DataFrame, **look: Any) -> 
     if len(rows) == 1 and "marker" not in look:
         axes.axvline(rows[x].iloc[0], **look)
     elif "n_terms" in table.columns[4:]:
-        axes.plot(rows.pivot(index=x, columns="n_terms", values=y), **look | {"label": None})
-        axes.plot([], [], **look | {"linewidth": 1.5})
+        for line in axes.plot(rows.pivot(index=x, columns="n_terms", values=y), **look)[1:]:
+            line.set_label("")
     else:
         (line,) = axes.plot(rows[x], rows[y], **look)
         if "standard_error" in rows:

@@ -31,7 +31,7 @@ def fitting_by_terms(rng: np.random.Generator, _: World) -> Result:
 
 
 def fitting_by_ranks(rng: np.random.Generator, world: World) -> Result:
-    n_samples, ranks = 1000, np.arange(world.size) + 1
+    n_samples, ranks = 1000, list(range(1, world.size + 1))
     seconds = [_fitting_time(n_samples, n_ranks, rng, world) for n_ranks in ranks]
     return Result(
         f"{n_samples:,} toy samples of {POINTS_PER_SAMPLE:,} points, T = {TOY_TERMS}; {MACHINE}",

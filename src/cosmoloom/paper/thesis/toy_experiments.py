@@ -83,7 +83,7 @@ def error_by_neighbours(rng: np.random.Generator) -> Result:
         return error(Smoother(*training).predict(queries, bandwidth))
 
     ks = list(range(1, 21))
-    errors = {
+    errors: dict[str, float | list[float]] = {
         "K nearest": [error_with(k) for k in ks],
         "All training data": error_with(N_TRAINING),
         "Untouched input": error(queries),
