@@ -77,3 +77,27 @@ def test_plancks_prior_on_tau_gives_way(settings, means):
     constraint = Constraint(**PLANCK, **settings)
     assert [prior.mean for prior in constraint.all_priors.values()] == means
     assert Constraint.model_validate_json(constraint.model_dump_json()).box == constraint.box
+
+
+@pytest.mark.parametrize(
+    ("source", "settings"),
+    [
+        ("mine.py", OWN),
+        ("named.yaml", {"likelihood": "cobaya", "yaml": "named.yaml"}),
+        ("external.yaml", {"likelihood": "cobaya", "yaml": "external.yaml"}),
+    ],
+)
+def test_local_modules_and_declared_data_define_a_likelihood_too(here, source, settings):
+    contents = {
+        "mine.py": "import numpy\nfrom model import chi2",
+        "named.yaml": "likelihood: {model.Mine: {python_path: .}}",
+        "external.yaml": "likelihood: {mine: import_module('model').chi2}",
+        "model.py": "import tables",
+        "tables.py": "import model",
+        "unused.py": "",
+        "data.txt": "",
+    }
+    for name, content in contents.items():
+        (here / name).write_text(content)
+    files = Constraint(**settings, depends_on=["data.txt"]).local_files
+    assert list(map(str, files)) == [source, "model.py", "tables.py", "data.txt"]

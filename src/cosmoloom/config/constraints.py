@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from cosmoloom.config.cmb import DEFAULT_BOXES, POSSIBLE_VALUES
-from cosmoloom.config.terms import MAX_PARAMETERS, GaussianPrior, Term
+from cosmoloom.config.terms import GaussianPrior, Term
+from cosmoloom.config.user_code import MAX_PARAMETERS
 
 MAX_EVALUATIONS = 1_000_000
 MAX_CONTOURED = 12

@@ -1,17 +1,19 @@
 """One likelihood, which a constraint uses alone or as a term of a sum."""
 
-import symtable
-from importlib.util import decode_source, find_spec
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-import yaml
 from pydantic import AfterValidator, Field, model_validator
 
 from cosmoloom.config.base import ExistingPath, Section
 from cosmoloom.config.cmb import DEFAULT_BOXES, PUBLISHED_FILES
-
-MAX_PARAMETERS = 40
+from cosmoloom.config.user_code import (
+    MAX_PARAMETERS,
+    cobaya_input,
+    defined_function,
+    split_function,
+    with_local_modules,
+)
 
 _KEYS = {
     "wmap7_tt": {"data", "mirror"},
@@ -27,45 +29,6 @@ class GaussianPrior(Section):
 
     mean: float = Field(description="Centre of the prior, in the parameter's unit.")
     sigma: float = Field(gt=0, description="Its standard deviation.")
-
-
-def split_function(reference: str) -> tuple[Path, str]:
-    """The file and the name in ``mine.py:chi2``."""
-    file, _, name = reference.rpartition(":")
-    return Path(file).expanduser(), name
-
-
-def _defined_function(reference: str) -> str:
-    file, name = split_function(reference)
-    if file.suffix != ".py" or not name.isidentifier():
-        raise ValueError(f"found '{reference}'; expected a file and a name, as in 'mine.py:chi2'")
-    if not file.is_file():
-        raise ValueError(f"'{file}' does not exist (relative paths start at {Path.cwd()})")
-    try:
-        source = decode_source(file.read_bytes())
-        names = symtable.symtable(source, str(file), "exec").get_identifiers()
-    except SyntaxError as error:
-        raise ValueError(f"'{file}' is not valid Python: {error}") from error
-    if name not in names and "import *" not in source:
-        raise ValueError(f"'{file}' defines no '{name}'; name a function at its top level")
-    return reference
-
-
-def _cobaya_input(path: Path) -> Path:
-    if find_spec("cobaya") is None:
-        raise ValueError("Cobaya is not installed; run: pip install 'cosmoloom[cobaya]'")
-    if path.suffix not in {".yaml", ".yml"} or not path.is_file():
-        raise ValueError(f"'{path}' is not a file ending in .yaml; name Cobaya's input file")
-    try:  # BaseLoader passes over Cobaya's own tags, and Cobaya takes a second to import
-        info = yaml.load(path.read_bytes(), Loader=yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise ValueError(f"'{path}' is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(info, dict) or not info.get("likelihood"):
-        raise ValueError(f"'{path}' has no 'likelihood' block; expected Cobaya's input file")
-    params = info["params"].values() if isinstance(info.get("params"), dict) else ()
-    if (n := sum(isinstance(p, dict) and "prior" in p for p in params)) > MAX_PARAMETERS:
-        raise ValueError(f"'{path}' samples {n} parameters; fix all but {MAX_PARAMETERS} or fewer")
-    return path
 
 
 class Term(Section):
@@ -92,14 +55,14 @@ class Term(Section):
     sky_seed: int | None = Field(
         None, ge=0, description="Seed of the simulated sky; by default the run's."
     )
-    function: Annotated[str, AfterValidator(_defined_function)] | None = Field(
+    function: Annotated[str, AfterValidator(defined_function)] | None = Field(
         None, description="`file.py:name` of a function that returns χ² or a residual vector."
     )
-    yaml: Annotated[ExistingPath, AfterValidator(_cobaya_input)] | None = Field(
+    yaml: Annotated[ExistingPath, AfterValidator(cobaya_input)] | None = Field(
         None, description=f"Cobaya's input file, with up to {MAX_PARAMETERS} sampled parameters."
     )
     depends_on: list[ExistingPath] = Field(
-        [], description="Files that `function` or `yaml` reads. Changing one starts a new search."
+        [], description="Data files that `function` or `yaml` reads. A change starts a new search."
     )
 
     @model_validator(mode="after")
@@ -137,7 +100,7 @@ class Term(Section):
         if self.data:
             return [self.data / name for name in self.data_names]
         source = split_function(self.function)[0] if self.function else self.yaml
-        return [source, *self.depends_on] if source else []
+        return [*with_local_modules(source), *self.depends_on] if source else []
 
     def data_folder(self, downloads: Path) -> Path:
         """Where its published files lie, given the folder of all downloads."""

@@ -11,7 +11,8 @@ import numpy as np
 from cosmoloom.cmb import surveys
 from cosmoloom.config.cmb import POSSIBLE_VALUES
 from cosmoloom.config.constraints import Constraint
-from cosmoloom.config.terms import Term, split_function
+from cosmoloom.config.terms import Term
+from cosmoloom.config.user_code import split_function
 from cosmoloom.constraints.likelihood import TermLoader, load_cmb, load_sum, prior_residuals
 from cosmoloom.constraints.problem import Problem
 from cosmoloom.constraints.user_function import load_function
