@@ -8,8 +8,6 @@ import numpy as np
 NEUTRINO_EV = 93.14
 """The sum of neutrino masses for which Omega_nu h^2 = 1."""
 
-DERIVED = ("Omega_m", "As_exp_m2tau")
-
 LATEX = {
     "ombh2": r"\Omega_\mathrm{b} h^2",
     "omch2": r"\Omega_\mathrm{c} h^2",
@@ -31,7 +29,7 @@ LATEX = {
 
 
 def derive(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Return those of `DERIVED` that `values`, numbers or arrays by name, determine.
+    """Return the derived parameters that `values`, numbers or arrays by name, determine.
 
     Omega_m counts massive neutrinos. ``As_exp_m2tau`` = 1e9 A_s exp(-2 tau) is the amplitude that
     temperature spectra measure.

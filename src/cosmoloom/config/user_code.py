@@ -94,7 +94,8 @@ def _parse_python(file: Path) -> ast.Module:
 
 def _parse_cobaya(path: Path) -> Any:
     try:  # BaseLoader passes over Cobaya's own tags, and Cobaya takes a second to import
-        return yaml.load(path.read_bytes(), Loader=yaml.BaseLoader)
+        with path.open("rb") as file:
+            return yaml.load(file, Loader=yaml.BaseLoader)
     except yaml.YAMLError as error:
         raise ValueError(f"'{path}' is not valid YAML: {' '.join(str(error).split())}") from error
 

@@ -126,8 +126,8 @@ def _loaders(
     for term in constraint.terms:
         if term.function:
             file, name = split_function(term.function)
-            known = {"free": names, "fixed": list(constraint.fixed), "alone": not constraint.plus}
-            loaders.append(partial(load_function, file, file.read_bytes(), name, **known))
+            load = partial(load_function, file, file.read_bytes(), name, alone=not constraint.plus)
+            loaders.append(partial(load, free=names, fixed=list(constraint.fixed)))
         elif term.yaml:
             from cosmoloom.cmb.cobaya_model import load_model
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cosmoloom.cmb.parameters import DERIVED, LATEX, derive
+from cosmoloom.cmb.parameters import LATEX, derive
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +41,7 @@ class Problem:
     def derived_names(self) -> list[str]:
         """The derived parameters that the free ones move."""
         corners = derive(self.values(self.bounds.T))
-        return [name for name in DERIVED if np.ndim(corners.get(name)) and name not in self.box]
+        return [name for name, ends in corners.items() if np.ndim(ends) and name not in self.box]
 
     @property
     def latex(self) -> dict[str, str]:

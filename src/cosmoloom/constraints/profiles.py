@@ -25,7 +25,8 @@ def tabulate_profiles(
 
     The poster's method has no such curves: its calls inside the region are returned instead.
     """
-    content = PROFILES.tag() | {"shown": list(shown), "curves": {}, "surfaces": [], "calls": None}
+    content: dict[str, Any] = {**PROFILES.tag(), "shown": list(shown)}
+    content |= {"curves": {}, "surfaces": [], "calls": None}
     if isinstance(region, PosterRegion):
         inside = calls_inside(region, max(region.chi2_limit - region.chi2_min, 0))
         inside = inside[:: -(-len(inside) // _MOST_CALLS)]
@@ -37,7 +38,8 @@ def tabulate_profiles(
         grid, rise = region.profile(index)
         content["curves"][name] = {"values": grid, "delta_chi2": np.round(rise, _DECIMALS)}
     for pair in combinations(shown, 2):
-        x, y, rise = region.profile_2d(*map(problem.names.index, pair), n_points=_SURFACE_POINTS)
+        first, second = map(problem.names.index, pair)
+        x, y, rise = region.profile_2d(first, second, n_points=_SURFACE_POINTS)
         surface = {"names": pair, "x": x, "y": y, "delta_chi2": np.round(rise, _DECIMALS)}
         content["surfaces"].append(surface)
     return content | {"surface_levels": [delta_chi2_for(p, 2) for p in (ONE_SIGMA, 0.95)]}

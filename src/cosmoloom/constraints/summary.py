@@ -78,18 +78,18 @@ def _intervals(
 
 def _derived(region: AnyRegion, problem: Problem, levels: Mapping[str, float]) -> dict[str, Any]:
     functions = {name: problem.derived(name) for name in problem.derived_names}
-    is_cloud = isinstance(region, PosterRegion)
-    extent_of = partial(cloud_derived_extent, region) if is_cloud else region.derived_extent
+    extent_of = (
+        partial(cloud_derived_extent, region)
+        if isinstance(region, PosterRegion)
+        else region.derived_extent
+    )
 
     def extent(delta_chi2: float) -> Extent:
         each = [extent_of(function, delta_chi2) for function in functions.values()]
-        fields = ("ends", "at_wall", "at_failure")
-        return Extent(*(np.reshape([getattr(one, f) for one in each], (-1, 2)) for f in fields))
+        ends, at_wall, at_failure = np.reshape(each, (-1, 3, 2)).swapaxes(0, 1)
+        return Extent(ends, at_wall.astype(bool), at_failure.astype(bool))
 
     best_fit = {name: float(function(region.best_fit)) for name, function in functions.items()}
-    if not functions:
-        nothing: dict[str, dict] = {level: {} for level in levels}
-        return {"best_fit": best_fit, "intervals": nothing, "ends": nothing}
     return {"best_fit": best_fit, **_intervals(list(functions), extent, levels)}
 
 
@@ -98,9 +98,10 @@ def _mapped_region(
 ) -> dict[str, Any]:
     """Describe the region that the search was asked for, which may be none of the levels."""
     is_absolute = limit is not None
-    if limit is None:
-        is_cloud = isinstance(region, PosterRegion)
-        limit = region.chi2_limit if is_cloud else region.chi2_min + region.delta_chi2
+    if isinstance(region, PosterRegion):
+        limit = region.chi2_limit
+    elif limit is None:
+        limit = region.chi2_min + region.delta_chi2
     rise = float(limit - region.chi2_min)
     mapped = {"chi2_limit": limit, "absolute": is_absolute, "delta_chi2": rise, "empty": rise < 0}
     if isinstance(region, PosterRegion):

@@ -149,6 +149,7 @@ def write_evaluations(path: Path, evaluations: Iterable[Evaluation], problem: Pr
     """Write every call in the search's order. A failed one has an error in place of chi2."""
     rows: list[list[object]] = [[*problem.names, "chi2", "chi2_prior", "error", "likelihood"]]
     for call in evaluations:
-        chi2 = [] if call.failed else [call.chi2, problem.prior_chi2(problem.values(call.point))]
-        rows.append([*call.point.tolist(), *(chi2 or ["", ""]), call.error or "", problem.label])
+        prior = problem.prior_chi2(problem.values(call.point)) if not call.failed else None
+        outcome = [None if call.failed else call.chi2, prior, call.error]
+        rows.append([*call.point.tolist(), *outcome, problem.label])
     _write_csv(path, rows)

@@ -28,7 +28,8 @@ def load_function(
         raise InputError(f"'{name}' in {file} is {function!r}; expected a function")
 
     signature, known = inspect.signature(function), [*free, *fixed]
-    first, *others = list(signature.parameters.values()) or [None]
+    arguments = list(signature.parameters.values())
+    first, others = next(iter(arguments), None), arguments[1:]
     takes_vector = (
         first is not None
         and first.kind not in (first.KEYWORD_ONLY, first.VAR_KEYWORD)
@@ -37,7 +38,7 @@ def load_function(
     )
     if takes_vector:
         keywords = [other.name for other in others if other.name in fixed]
-    elif any(argument.kind is argument.VAR_KEYWORD for argument in signature.parameters.values()):
+    elif any(argument.kind is argument.VAR_KEYWORD for argument in arguments):
         keywords = known
     else:
         keywords = [key for key in known if key in signature.parameters]

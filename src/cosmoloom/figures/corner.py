@@ -25,7 +25,7 @@ HEADROOM = 1.2  # above the highest level
 GAP = 0.03  # of a curve's range: a longer step lies between modes, where nothing is known
 
 PALE_BLUE = "#B5D8EE"
-LEVEL_LINES = {"profile_68": ":", "profile_95": "--", "joint_95": "-."}
+LEVEL_LINES: dict[str, Any] = {"profile_68": ":", "profile_95": "--", "joint_95": "-."}
 WALL: dict[str, Any] = {"facecolor": "#FBE9DD", "edgecolor": VERMILION, "hatch": "////"}
 FAILURE: dict[str, Any] = {"color": PURPLE, "linestyle": "--", "linewidth": 1.5}
 BEST: dict[str, Any] = {"color": BLACK, "marker": "+", "linestyle": "none", "zorder": 4}

@@ -32,10 +32,15 @@ def map_constraint(
         logger.info("Raise batch_size from %d to keep every rank busy.", constraint.batch_size)
     with (
         ChildPool(load, timeout=constraint.timeout) as pool,
-        Progress(f"{folder.name} ({problem.label}), calls") as progress,
+        Progress(f"{folder.name}, calls of {problem.label}") as progress,
     ):
-        options = {"constraint": constraint, "bounds": problem.bounds, "seed": seed}
-        search = partial(run_strategy, report=progress.update, **options)
+        search = partial(
+            run_strategy,
+            constraint=constraint,
+            bounds=problem.bounds,
+            seed=seed,
+            report=progress.update,
+        )
         region = search_durably(
             search, pool, folder=folder / "calls", identity=identity, world=world
         )
