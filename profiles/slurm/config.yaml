@@ -2,9 +2,9 @@
 default-resources:
   # slurm_account: my-account
   # slurm_partition: my-partition
-  # How one MPI world is started across nodes. This line suits the bundled MPICH, whose default
-  # transport (UCX) at times hangs under srun.
-  mpi_launcher: "env MPIR_CVAR_CH4_NETMOD=ofi srun --mpi=pmi2 --kill-on-bad-exit"
+  # How one MPI world is started across nodes. This line suits the bundled MPICH, which at times
+  # hangs under srun with its default transport (UCX) or with shared memory.
+  mpi_launcher: "env MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1 srun --mpi=pmi2 --kill-on-bad-exit"
   mpi_nodes: 2 # nodes of each MPI job
   mpi_ranks: 4 # its ranks over all nodes, at least 2
   solver_threads: 2 # cores of one node for the particle-mesh solver
@@ -16,5 +16,5 @@ local-cores: 2 # plots and the report run where Snakemake does
 retries: 1 # with twice the memory and time
 latency-wait: 20 # seconds for a file to appear on a network file system
 slurm-status-command: squeue # with sacct, a cancelled job hangs the run
-slurm-init-seconds-before-status-checks: 5
-seconds-between-status-checks: 5
+slurm-init-seconds-before-status-checks: 3
+seconds-between-status-checks: 3 # grows by 10 whenever nothing has finished

@@ -1,5 +1,6 @@
 """Ranks and threads. This is the only module that touches MPI."""
 
+import faulthandler
 import os
 import time
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ from cosmoloom.errors import InputError
 T = TypeVar("T")
 
 POLL_SECONDS = 0.002
+MPI_START_SECONDS = 120
 
 
 class World:
@@ -54,8 +56,11 @@ class MpiWorld(World):
     """The ranks that a launcher started, checked to be one world of the expected size."""
 
     def __init__(self, expected_size: int) -> None:
+        # A start that hangs would hold the job's nodes to its time limit, in silence.
+        faulthandler.dump_traceback_later(MPI_START_SECONDS, exit=True)
         from mpi4py import MPI
 
+        faulthandler.cancel_dump_traceback_later()
         self._mpi = MPI
         self._comm = MPI.COMM_WORLD
         self.rank, self.size = self._comm.rank, self._comm.size

@@ -18,7 +18,7 @@ class Site(Section):
     """How jobs are placed on a cluster."""
 
     mpi_launcher: str = Field(
-        "env MPIR_CVAR_CH4_NETMOD=ofi srun --mpi=pmi2 --kill-on-bad-exit",
+        "env MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1 srun --mpi=pmi2 --kill-on-bad-exit",
         description="Starts one MPI world across a job's nodes; `-n RANKS` is added to it.",
     )
     mpi_nodes: int = Field(2, ge=1, description="Nodes of each MPI job.")
