@@ -7,3 +7,5 @@ simulations:
 emulation:
   train: [training]
   predict: [unseen]
+constraints:
+  simulated_sky: {likelihood: simulated_tt, accuracy: fast}
