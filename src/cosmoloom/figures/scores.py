@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from cosmoloom.emulation.scores.storage import Slices
 from cosmoloom.figures.style import BLACK, BLUE, GREY, VERMILION, new_figure, plain
@@ -50,6 +51,7 @@ def draw_spectra(scores: Scores) -> Figure:
             if needs in own:
                 ax.semilogx(own["k"], values(own), label=_label(scores, name), **LINES[name])
         ax.set(xlabel="$k$ [$h$/Mpc]", ylabel=label)
+        ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
         ax.xaxis.set_major_formatter("{x:g}")
 
     panel(axes[0, 0], "$P$ [(Mpc/$h$)$^3$]", "power", lambda s: s["power"])
@@ -100,7 +102,7 @@ def draw_haloes(scores: Scores) -> Figure:
         )
         haloes.bar_label(bars, fontsize=7.5)
     density.set(xscale="log", yscale="log", ylabel="Share of cells")
-    density.set_xlabel("Density / mean, in cells of one particle spacing")
+    density.set_xlabel("Density / mean, in cells of one spacing (first bin: or less)")
     classes = [f"{low}\N{EN DASH}{high - 1}" for low, high in pairwise(sizes)]
     haloes.set_xticks(places, [*classes, f"{sizes[-1]}+"])
     haloes.set(xlabel="Particles in the halo", ylabel="Friends-of-friends haloes")
@@ -116,7 +118,9 @@ def draw_slices(slices: Slices, scores: Scores) -> Figure:
     scale = LogNorm(EMPTIEST, densest)
     for ax, name in zip(axes, LINES, strict=True):
         image = np.maximum(slices.images[name], EMPTIEST).T
-        shown = ax.imshow(image, norm=scale, origin="lower", extent=2 * slices.extent)
+        shown = ax.imshow(
+            image, norm=scale, origin="lower", interpolation="spline16", extent=2 * slices.extent
+        )
         ax.set(title=_label(scores, name), xlabel="$x$ [Mpc/$h$]")
     axes[0].set_ylabel("$y$ [Mpc/$h$]")
     figure.colorbar(shown, ax=axes, label="Density / mean", shrink=0.9, pad=0.015)

@@ -1,5 +1,6 @@
 """What can be learnt about particle IDs in one pass and constant memory."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,7 +8,6 @@ import numpy as np
 
 from cosmoloom.errors import InputError
 
-_BLOCK = 2**15  # stays in the processor's cache between the four reductions
 _MODULUS = 2**64
 
 
@@ -15,30 +15,23 @@ class IdSummary(NamedTuple):
     """The number and extremes of some IDs, and the sums of them and their squares modulo 2**64."""
 
     n_ids: int = 0
-    lowest: int = 2**63 - 1
-    highest: int = -(2**63)
+    lowest: int = 0
+    highest: int = 0
     total: int = 0
     total_of_squares: int = 0
 
     @classmethod
     def of(cls, ids: np.ndarray) -> "IdSummary":
         """Summarise int64 `ids`."""
-        summary = cls()
-        for start in range(0, len(ids), _BLOCK):
-            block = ids[start : start + _BLOCK]
-            numbers = block.min(), block.max(), block.sum(), np.einsum("i,i", block, block)
-            summary = summary.merged(cls(len(block), *map(int, numbers)))
-        return summary
-
-    def merged(self, other: "IdSummary") -> "IdSummary":
-        """The summary of both sets of IDs."""
-        return IdSummary(
-            self.n_ids + other.n_ids,
-            min(self.lowest, other.lowest),
-            max(self.highest, other.highest),
-            (self.total + other.total) % _MODULUS,
-            (self.total_of_squares + other.total_of_squares) % _MODULUS,
+        return cls(
+            len(ids), *map(int, (ids.min(), ids.max(), ids.sum(), np.einsum("i,i", ids, ids)))
         )
+
+    @classmethod
+    def merged(cls, summaries: Iterable["IdSummary"]) -> "IdSummary":
+        """The summary of several sets of IDs together."""
+        counts, lows, highs, totals, squares = zip(*summaries, strict=True)
+        return cls(sum(counts), min(lows), max(highs), sum(totals), sum(squares))
 
     @property
     def is_a_full_range(self) -> bool:
@@ -52,10 +45,11 @@ class IdSummary(NamedTuple):
 
         total = (self.lowest + self.highest) * self.n_ids // 2
         squares = squares_up_to(self.highest) - squares_up_to(self.lowest - 1)
-        return self.highest - self.lowest + 1 == self.n_ids and (
-            self.total,
-            self.total_of_squares,
-        ) == (total % _MODULUS, squares % _MODULUS)
+        return (
+            self.highest - self.lowest + 1 == self.n_ids
+            and (self.total - total) % _MODULUS == 0
+            and (self.total_of_squares - squares) % _MODULUS == 0
+        )
 
 
 def refuse_duplicates(ids: np.ndarray, path: Path) -> None:

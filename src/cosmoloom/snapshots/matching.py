@@ -177,6 +177,10 @@ def _particle_mismatch(
 
     shift = realisation.mean_shift(separations, box_size)
     moves = nearest_image(separations - shift, box_size)
+    if not by_ids and not initial and first.velocities.any():
+        displacement = math.sqrt(3) * first.velocities.std() / SPEED_PER_DISPLACEMENT
+        if np.median(np.linalg.norm(moves, axis=1)) > MAX_ROW_ERROR * displacement:
+            return _phase_mismatch(first.density, exact.density) or _UNRELATED_ROWS
     unsampled = 1 / len(moves) - 1 / header.n_particles
     if abs(shift).max() > MAX_SHIFT * header.spacing + 5 * moves.std() * math.sqrt(unsampled):
         x, y, z = shift.round(2) + 0
@@ -187,13 +191,7 @@ def _particle_mismatch(
         fields = [
             realisation.cell_means(first.positions, v, box_size) for v in (first.velocities, moves)
         ]
-    if cause := _phase_mismatch(*fields):
-        return cause
-    if not by_ids and not initial and first.velocities.any():
-        displacement = math.sqrt(3) * first.velocities.std() / SPEED_PER_DISPLACEMENT
-        if np.median(np.linalg.norm(moves, axis=1)) > MAX_ROW_ERROR * displacement:
-            return _UNRELATED_ROWS
-    return None
+    return _phase_mismatch(*fields)
 
 
 def _phase_mismatch(first: np.ndarray, exact: np.ndarray) -> str | None:

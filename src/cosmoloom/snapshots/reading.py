@@ -2,14 +2,16 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from cosmoloom.errors import InputError
-from cosmoloom.parallel import SERIAL, World
+from cosmoloom.parallel import SERIAL, World, n_threads
 from cosmoloom.snapshots.conversion import Conversion, missing_redshift, settle
 from cosmoloom.snapshots.formats.piece import Piece
 from cosmoloom.snapshots.ids import IdSummary, refuse_duplicates
@@ -17,6 +19,17 @@ from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
 from cosmoloom.snapshots.survey import find_pieces
 
 CHUNK_ROWS = 2**20  # 32 MB in single precision: few calls, little memory
+SPAN_ROWS = 2**20  # one thread's task, and so the most of a file that it has mapped
+
+Columns = dict[str, np.ndarray]
+
+
+class _Span(NamedTuple):
+    """Some `rows` of a file that begins at the snapshot's `first_row`."""
+
+    piece: Piece
+    first_row: int
+    rows: range
 
 
 @dataclass(frozen=True)
@@ -32,15 +45,13 @@ class SnapshotReader:
         self, start: int = 0, stop: int | None = None, *, velocities: bool = True, ids: bool = True
     ) -> Snapshot:
         """Rows `start` to `stop`, with or without their velocities and IDs."""
-        names = ["positions"]
-        names += ["velocities"] * (velocities and self.header.has_velocities)
-        names += ["ids"] * (ids and self.header.has_ids)
-        return Snapshot(self.header, **self.read_columns(names, start, stop))
+        wanted = {"positions": True, "velocities": velocities, "ids": ids}
+        rows = range(self.header.n_particles)[start:stop]
+        return Snapshot(self.header, **self.read_columns(filter(wanted.get, wanted), rows))
 
     def chunk_ranges(self, world: World = SERIAL, *, size: int = CHUNK_ROWS) -> list[range]:
         """This rank's contiguous share of the rows, cut into runs of at most `size`."""
-        share = world.share(self.header.n_particles)
-        return [range(start, min(start + size, share.stop)) for start in share[::size]]
+        return _cut(world.share(self.header.n_particles), size)
 
     def chunks(
         self,
@@ -54,36 +65,43 @@ class SnapshotReader:
         for rows in self.chunk_ranges(world, size=size):
             yield self.read(rows.start, rows.stop, velocities=velocities, ids=ids)
 
-    def read_columns(self, names: list[str], start: int, stop: int | None) -> dict[str, np.ndarray]:
-        """Rows `start` to `stop` of any of "positions", "velocities" and "ids"."""
-        start, stop, _ = slice(start, stop).indices(self.header.n_particles)
-        columns = {name: self._allocate(name, max(0, stop - start)) for name in names}
-        first = 0
-        for piece in self.pieces:
-            low, high = max(start - first, 0), min(stop - first, piece.n_particles)
-            if low < high:
-                rows = slice(first + low - start, first + high - start)
-                self._read_piece(piece, low, high, {n: c[rows] for n, c in columns.items()})
-            first += piece.n_particles
+    def read_columns(
+        self, names: Iterable[str], rows: range, *, inspect: Callable[[Columns], None] | None = None
+    ) -> Columns:
+        """Those of "positions", "velocities" and "ids" that are named and present, for `rows`.
+
+        `inspect` is shown each block of them while it is still in the processor's cache.
+        """
+        stored = next(piece for piece in self.pieces if piece.n_particles).table.dtypes
+        columns = {
+            name: _allocate(name, stored[name], len(rows)) for name in names if name in stored
+        }
+
+        def read_span(span: _Span) -> None:
+            with span.piece.table.opened() as fill, np.errstate(invalid="ignore", over="ignore"):
+                for run in _cut(span.rows, span.piece.table.block_rows):
+                    start = span.first_row + run.start - rows.start
+                    block = {name: column[start:][: len(run)] for name, column in columns.items()}
+                    fill(run.start, block)
+                    if "positions" in block:
+                        self._convert_positions(span.piece, run.start, block["positions"])
+                    if "velocities" in block:
+                        self._convert_velocities(span.piece, run.start, block["velocities"])
+                    if inspect:
+                        inspect(block)
+
+        with ThreadPoolExecutor(n_threads()) as threads:
+            list(threads.map(read_span, self._spans(rows)))
         return columns
 
-    def _allocate(self, name: str, n_rows: int) -> np.ndarray:
-        if name == "ids":
-            return np.empty(n_rows, np.int64)
-        stored = next(piece for piece in self.pieces if piece.n_particles).table.dtypes[name]
-        return np.empty((n_rows, 3), np.promote_types(stored, np.float32))
-
-    def _read_piece(self, piece: Piece, start: int, stop: int, out: dict[str, np.ndarray]) -> None:
-        step = piece.table.block_rows
-        with piece.table.opened() as fill, np.errstate(invalid="ignore", over="ignore"):
-            for edge in range(start - start % step, stop, step):
-                low = max(edge, start)
-                block = {n: column[low - start : edge + step - start] for n, column in out.items()}
-                fill(low, block)
-                if "positions" in block:
-                    self._convert_positions(piece, low, block["positions"])
-                if "velocities" in block:
-                    self._convert_velocities(piece, low, block["velocities"])
+    def _spans(self, rows: range) -> Iterator[_Span]:
+        first = 0
+        for piece in self.pieces:
+            own = range(max(rows.start - first, 0), min(rows.stop - first, piece.n_particles))
+            n_blocks = max(1, SPAN_ROWS // piece.table.block_rows)
+            for run in _cut(own, n_blocks * piece.table.block_rows):
+                yield _Span(piece, first, run)
+            first += piece.n_particles
 
     def _convert_positions(self, piece: Piece, first_row: int, positions: np.ndarray) -> None:
         if self.conversion.shift:
@@ -100,6 +118,18 @@ class SnapshotReader:
         if abs(self.conversion.velocity - 1) > 1e-12:
             velocities *= self.conversion.velocity
         _require_finite(piece, first_row, velocities, "velocities")
+
+
+def _cut(rows: range, step: int) -> list[range]:
+    """Cut `rows` at the multiples of `step`."""
+    edges = range(rows.start - rows.start % step, rows.stop, step) if rows else ()
+    return [range(max(edge, rows.start), min(edge + step, rows.stop)) for edge in edges]
+
+
+def _allocate(name: str, stored: np.dtype, n_rows: int) -> np.ndarray:
+    if name == "ids":
+        return np.empty(n_rows, np.int64)
+    return np.empty((n_rows, 3), np.promote_types(stored, np.float32))
 
 
 def _require_finite(piece: Piece, first_row: int, vectors: np.ndarray, name: str) -> None:
@@ -173,7 +203,14 @@ def read_snapshot(
         velocities in km/s, and 64-bit IDs.
     """
     reader = _reader(path, length_unit, box_size, redshift)
-    snapshot = reader.read()
-    if snapshot.ids is not None and not IdSummary.of(snapshot.ids).is_a_full_range:
-        refuse_duplicates(snapshot.ids, reader.path)
-    return snapshot
+    summaries = []
+
+    def summarise(block: Columns) -> None:
+        if "ids" in block:
+            summaries.append(IdSummary.of(block["ids"]))
+
+    rows = range(reader.header.n_particles)
+    columns = reader.read_columns(["positions", "velocities", "ids"], rows, inspect=summarise)
+    if summaries and not IdSummary.merged(summaries).is_a_full_range:
+        refuse_duplicates(columns["ids"], reader.path)
+    return Snapshot(reader.header, **columns)

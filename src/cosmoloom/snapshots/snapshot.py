@@ -86,7 +86,7 @@ class Snapshot:
 def wrap(positions: np.ndarray, box_size: float) -> np.ndarray:
     """Bring coordinates into ``[0, box_size)``, in place, and return them."""
     limit = positions.dtype.type(box_size)
-    outside = np.nonzero((positions < 0) | (positions >= limit))
+    outside = (positions < 0) | (positions >= limit)
     wrapped = positions[outside] % limit
     wrapped[wrapped >= limit] = 0  # a tiny negative number rounds up to the limit
     positions[outside] = wrapped

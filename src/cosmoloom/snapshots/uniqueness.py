@@ -1,7 +1,7 @@
 """Find duplicate IDs in a snapshot that no rank holds whole."""
 
 import math
-from functools import reduce
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -26,10 +26,10 @@ def check_unique_ids(reader: SnapshotReader, scratch: Path, world: World = SERIA
     chunks = reader.chunk_ranges(world)
 
     def read_ids(rows: range) -> np.ndarray:
-        return reader.read_columns(["ids"], rows.start, rows.stop)["ids"]
+        return reader.read_columns(["ids"], rows)["ids"]
 
-    own = reduce(IdSummary.merged, (IdSummary.of(read_ids(rows)) for rows in chunks), IdSummary())
-    summary = reduce(IdSummary.merged, world.allgather(own))
+    own = [IdSummary.of(ids) for ids in map(read_ids, chunks)]
+    summary = IdSummary.merged(chain.from_iterable(world.allgather(own)))
     if summary.is_a_full_range:
         return summary
     n_keys = math.ceil(n_particles / IDS_PER_BUCKET)

@@ -218,6 +218,7 @@ def _store_rows(group: h5py.Group, header: Header, rows: Rows, own: range) -> No
 def _link_parts(group: h5py.Group, parts: list[Path], edges: list[int]) -> None:
     for name, (dtype, shape, _) in _DATASETS.items():
         layout = h5py.VirtualLayout((edges[-1], *shape), dtype)
+        layout.dcpl.set_obj_track_times(False)  # so that a rerun gives the same bytes
         for part, start, stop in zip(parts, edges[:-1], edges[1:], strict=True):
             source = part.as_posix().replace("%", "%%")  # HDF5 reads % as a pattern
             layout[start:stop] = h5py.VirtualSource(

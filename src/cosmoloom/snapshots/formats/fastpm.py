@@ -10,7 +10,6 @@ import numpy as np
 
 from cosmoloom.errors import InputError
 from cosmoloom.snapshots.formats.piece import (
-    BLOCK_ROWS,
     DARK_MATTER,
     N_TYPES,
     Attributes,
@@ -24,6 +23,7 @@ from cosmoloom.snapshots.formats.piece import (
 )
 from cosmoloom.snapshots.units import KM_IN_CM, MPC_IN_CM, tidy
 
+BLOCK_ROWS = 2**20  # the library takes long over each call
 BLOCKS = {"positions": "1/Position", "velocities": "1/Velocity", "ids": "1/ID"}
 
 
@@ -58,7 +58,10 @@ class BigfileTable:
 
             def fill(start: int, out: Mapping[str, np.ndarray]) -> None:
                 for name, target in out.items():
-                    target[...] = blocks[name][start : start + len(target)]
+                    if target.dtype == self.dtypes[name]:
+                        blocks[name].read(start, len(target), out=target)
+                    else:
+                        target[...] = blocks[name].read(start, len(target))
 
             yield fill
 

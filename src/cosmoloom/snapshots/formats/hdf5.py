@@ -16,9 +16,12 @@ from cosmoloom.snapshots.formats.piece import (
     DARK_MATTER,
     N_TYPES,
     Attributes,
+    BinaryTable,
     Fill,
     Piece,
     Species,
+    Strided,
+    Table,
     gadget_cosmology,
     gadget_redshift,
     positive,
@@ -34,6 +37,8 @@ DATASETS = {
 }
 SWIFT_LENGTH, SWIFT_TIME = "Unit length in cgs (U_L)", "Unit time in cgs (U_t)"
 
+Datasets = dict[str, h5py.Dataset]
+
 
 @contextmanager
 def _open(path: Path) -> Iterator[h5py.File]:
@@ -46,19 +51,17 @@ def _open(path: Path) -> Iterator[h5py.File]:
 
 @dataclass(frozen=True)
 class Hdf5Table:
-    """Datasets of one file, by column."""
+    """Chunked or virtual datasets of one file, by column."""
 
     path: Path
     datasets: Mapping[str, str]
     dtypes: Mapping[str, np.dtype]
     block_rows: int
-    may_need_plugins: bool
 
     @contextmanager
     def opened(self) -> Iterator[Fill]:
-        """Open the file, with Blosc and the other compression filters if it may use them."""
-        if self.may_need_plugins:
-            importlib.import_module("hdf5plugin")
+        """Open the file, with Blosc and the other compression filters."""
+        importlib.import_module("hdf5plugin")
         with _open(self.path) as file:
             datasets = {name: file[location] for name, location in self.datasets.items()}
 
@@ -82,28 +85,32 @@ def _attributes(file: h5py.File, *locations: str) -> Attributes:
     return Attributes(*(file[location].attrs for location in locations if location in file))
 
 
+def _column_attributes(datasets: Datasets, column: str) -> Attributes:
+    return Attributes(datasets[column].attrs if column in datasets else {})
+
+
 def describe(path: Path) -> Piece:
     """Read everything about an HDF5 snapshot file but its particles."""
     with _open(path) as file:
         if "Header" not in file:
             raise InputError(f"{path} has no Header group; expected a GADGET or SWIFT snapshot")
         header = _attributes(file, "Header", "Parameters", "Units")
-        table = _table(path, file)
+        datasets = _datasets(path, file)
         totals = header.array("NumPart_Total")
         piece = Piece(
             path=path,
-            table=table,
+            table=_table(path, datasets),
             species=_species(path, file, header),
             n_files=max(1, int(header.number("NumFilesPerSnapshot") or 1)),
             n_total=int(totals[DARK_MATTER]) if len(totals) > DARK_MATTER else None,
             box_size=_box_size(path, header.array("BoxSize")),
         )
         if header.number(SWIFT_LENGTH) is not None:
-            return replace(piece, **_swift_conventions(path, file, table))
-        return replace(piece, **_gadget_conventions(path, file, table, header))
+            return replace(piece, **_swift_conventions(path, file, datasets))
+        return replace(piece, **_gadget_conventions(path, datasets, header))
 
 
-def _table(path: Path, file: h5py.File) -> Hdf5Table:
+def _datasets(path: Path, file: h5py.File) -> Datasets:
     group = file.get(f"PartType{DARK_MATTER}", {})
     datasets = {
         column: group[name] for column, names in DATASETS.items() for name in names if name in group
@@ -117,6 +124,18 @@ def _table(path: Path, file: h5py.File) -> Hdf5Table:
             _check_sources(path, dataset)
         elif n_rows and dataset.id.get_storage_size() == 0:
             raise truncated(path, f"{dataset.name} was never written")
+    return datasets
+
+
+def _table(path: Path, datasets: Datasets) -> Table:
+    offsets = {column: dataset.id.get_offset() for column, dataset in datasets.items()}
+    is_plain = all(offsets.values()) and not any(
+        d.chunks or d.is_virtual for d in datasets.values()
+    )
+    if is_plain:  # plain arrays, which threads can read without the library's lock
+        return BinaryTable(
+            path, {name: Strided(d.shape, d.dtype, offsets[name]) for name, d in datasets.items()}
+        )
     chunk_rows = max(
         (dataset.chunks[0] for dataset in datasets.values() if dataset.chunks), default=1
     )
@@ -125,7 +144,6 @@ def _table(path: Path, file: h5py.File) -> Hdf5Table:
         {column: dataset.name for column, dataset in datasets.items()},
         {column: dataset.dtype for column, dataset in datasets.items()},
         block_rows=chunk_rows * max(1, BLOCK_ROWS // chunk_rows),
-        may_need_plugins=any(dataset.chunks or dataset.is_virtual for dataset in datasets.values()),
     )
 
 
@@ -169,15 +187,12 @@ def _box_size(path: Path, sides: np.ndarray) -> float | None:
     return positive(sides[0]) if len(sides) else None
 
 
-def _gadget_conventions(
-    path: Path, file: h5py.File, table: Hdf5Table, header: Attributes
-) -> dict[str, Any]:
+def _gadget_conventions(path: Path, datasets: Datasets, header: Attributes) -> dict[str, Any]:
     """Lengths are comoving and over h, and velocities over sqrt(a), unless a dataset says not."""
     if header.number("ComovingIntegrationOn") == 0:
         raise InputError(f"{path} has ComovingIntegrationOn = 0; expected a cosmological box")
     positions, velocities = (
-        _attributes(file, table.datasets.get(column, column))
-        for column in ("positions", "velocities")
+        _column_attributes(datasets, column) for column in ("positions", "velocities")
     )
     to_cgs = ("to_cgs", "CGSConversionFactor")
     centimetres = positive(positions.number(*to_cgs)) or positive(header.number("UnitLength_in_cm"))
@@ -208,7 +223,7 @@ def _gadget_conventions(
     }
 
 
-def _swift_conventions(path: Path, file: h5py.File, table: Hdf5Table) -> dict[str, Any]:
+def _swift_conventions(path: Path, file: h5py.File, datasets: Datasets) -> dict[str, Any]:
     """Lengths are comoving with no h, and velocities are peculiar."""
     values = _attributes(file, "Cosmology", "Header", "Units")
     if values.number("Cosmological run") == 0:
@@ -221,7 +236,7 @@ def _swift_conventions(path: Path, file: h5py.File, table: Hdf5Table) -> dict[st
     omega_m = (
         omega_cdm + (omega_b or 0) if omega_cdm else positive(values.number("Omega_m", "Omega0"))
     )
-    velocities = _attributes(file, table.datasets.get("velocities", "velocities"))
+    velocities = _column_attributes(datasets, "velocities")
     return {
         "redshift": gadget_redshift(values.number("Scale-factor"), None)
         or values.number("Redshift"),

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
+from io import BufferedReader
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -102,7 +104,7 @@ class Strided(NamedTuple):
     def of(cls, view: np.ndarray, mapped: np.ndarray, offset: int = 0) -> "Strided":
         """Locate a `view` of an array that is `mapped` from a file, from byte `offset` on."""
         start = offset + view.ctypes.data - mapped.ctypes.data
-        return cls(view.shape, view.dtype, start, view.strides)
+        return cls(view.shape, view.dtype, start, None if view.flags.c_contiguous else view.strides)
 
     def within(self, contents: np.ndarray) -> np.ndarray:
         """A view of the array in a file's bytes."""
@@ -124,15 +126,33 @@ class BinaryTable:
 
     @contextmanager
     def opened(self) -> Iterator[Fill]:
-        """Map the file, so that only the rows asked for are read."""
-        contents = np.memmap(self.path, mode="r")
-        arrays = {name: column.within(contents) for name, column in self.columns.items()}
+        """Open the file for reading rows."""
+        with self.path.open("rb") as file:
 
-        def fill(start: int, out: Mapping[str, np.ndarray]) -> None:
-            for name, target in out.items():
-                target[...] = arrays[name][start : start + len(target)]
+            def fill(start: int, out: Mapping[str, np.ndarray]) -> None:
+                for name, target in out.items():
+                    column = self.columns[name]
+                    if column.strides:
+                        _gather(column.within(mapped())[start:][: len(target)], target)
+                    else:
+                        _read_contiguous(file, column, start, target)
 
-        yield fill
+            mapped = cache(lambda: np.memmap(file, mode="r"))
+            yield fill
+
+
+def _read_contiguous(file: BufferedReader, column: Strided, start: int, target: np.ndarray) -> None:
+    stored = target if target.dtype == column.dtype else np.empty(target.shape, column.dtype)
+    file.seek(column.offset + start * stored.strides[0])
+    if file.readinto(stored.data) != stored.nbytes:
+        raise truncated(Path(file.name), "it ends inside the particles")
+    if stored is not target:
+        target[...] = stored
+
+
+def _gather(source: np.ndarray, target: np.ndarray) -> None:
+    for axis in range(source.shape[1]):  # NumPy is slow to loop over rows of three
+        target[:, axis] = source[:, axis]
 
 
 class Attributes:

@@ -1,7 +1,6 @@
 """Text tables of ``x y z`` or ``x y z vx vy vz``, or of columns that a header names."""
 
 import codecs
-import io
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ import numpy as np
 from cosmoloom.errors import InputError
 from cosmoloom.snapshots.formats.piece import BLOCK_ROWS, DARK_MATTER, Fill, Piece, Species
 
-BLOCK_BYTES = 2**18  # parsed at a time; a title and header lie within the first
+BLOCK_BYTES = 2**16  # parsed at a time; a title and header lie within the first
 N_SNIFFED_ROWS = 50
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 LARGEST_EXACT_ID = 2**53  # IDs are parsed as doubles
@@ -91,7 +90,7 @@ class TextTable:
     def _parse(self, text: bytes) -> np.ndarray:
         used = {column for columns in self.columns.values() for column in columns}
         ignored = {column: lambda _: 0 for column in range(self.width) if column not in used}
-        rows = io.StringIO(self.dialect.plain(text).decode("latin-1"))
+        rows = self.dialect.plain(text).decode("latin-1").split("\n")
         try:
             values = np.loadtxt(rows, ndmin=2, converters=ignored)
         except ValueError:
