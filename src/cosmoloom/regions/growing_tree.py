@@ -58,11 +58,16 @@ class GrowingTree:
             shuffled, indices = shuffled[n_placed:], indices[n_placed:]
         self.size += len(points)
 
-    def nearest(self, queries: np.ndarray, k: int) -> np.ndarray:
-        """Return the indices, ``(n, min(k, size))``, of each query's neighbours, nearest first."""
+    def nearest(self, queries: np.ndarray, k: int, *, slack: float = 1.0) -> np.ndarray:
+        """Return the indices, ``(n, min(k, size))``, of each query's neighbours, nearest first.
+
+        A `slack` above 1 is faster, and allows neighbours that many times too far away.
+        """
         neighbours = np.zeros((len(queries), min(k, self.size)), dtype=np.int64)
         if self.size:
-            _search(self._nodes, np.ascontiguousarray(queries, dtype=np.float32), neighbours)
+            _search(
+                self._nodes, np.ascontiguousarray(queries, dtype=np.float32), slack**2, neighbours
+            )
         return neighbours
 
     def _split(self, node: int) -> None:
@@ -117,7 +122,9 @@ def _insert(nodes: _Nodes, points: np.ndarray, indices: np.ndarray) -> tuple[int
 
 
 @numba.njit(cache=True, nogil=True)
-def _search(nodes: _Nodes, queries: np.ndarray, neighbours: np.ndarray) -> None:
+def _search(
+    nodes: _Nodes, queries: np.ndarray, squared_slack: float, neighbours: np.ndarray
+) -> None:
     """Fill `neighbours` by a depth-first walk that enters the nearer child first."""
     box, child, _, leaves, count, index, points = nodes
     k = neighbours.shape[1]
@@ -130,7 +137,7 @@ def _search(nodes: _Nodes, queries: np.ndarray, neighbours: np.ndarray) -> None:
         while depth:
             depth -= 1
             node, reach = pending[depth], best[k - 1]
-            if pending_gap[depth] >= reach:
+            if squared_slack * pending_gap[depth] >= reach:
                 continue
             if child[node]:
                 left = _squared_gap(box, child[node], queries, row)

@@ -13,9 +13,11 @@ _LENGTH = 10.0
 """The kernel's length, in radii of the neighbourhood: long enough to follow a quadratic."""
 _NUGGET = 1e-13
 """Just above the rounding of the covariances, for points that nearly coincide."""
-_NEIGHBOURS_PER_TERM, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 1.6, 15, 100
+_NEIGHBOURS_PER_TERM, FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 1.6, 15, 100
 """A quadratic needs more points than it has terms. On WMAP7's six parameters the error of chi2 near
 the region is ten times smaller with 45 neighbours than with the 15 of the poster's authors."""
+_ROUGH_SLACK = 2.0
+"""Spares the search of a large tree most of its leaves, and still finds most neighbours."""
 _CHUNK_BYTES = 2**18
 """Queries are solved side by side, as many as keep their covariances in the processor's cache."""
 _CALIBRATION_POINTS = 500
@@ -49,7 +51,7 @@ class NeighbourProcess:
     ) -> None:
         enough = _NEIGHBOURS_PER_TERM * math.comb(n_dimensions + 2, 2)
         self.n_neighbours = n_neighbours or round(
-            np.clip(enough, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS)
+            np.clip(enough, FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS)
         )
         self.amplitude = 1.0
         self.worst_error = 1.0
@@ -77,15 +79,17 @@ class NeighbourProcess:
         """Return the indices, ``(n, k)``, of the known points nearest to each of `points`."""
         return self._tree.nearest(points, k)
 
-    def predict(self, points: np.ndarray, *, n_neighbours: int | None = None) -> Prediction:
-        """Predict at `points`, ``(n, d)``; roughly and sooner, given fewer `n_neighbours`."""
-        k = n_neighbours or self.n_neighbours
+    def predict(self, points: np.ndarray, *, rough: bool = False) -> Prediction:
+        """Predict at `points`, ``(n, d)``; if `rough`, quickly, from a few nearly nearest."""
+        k, slack = (FEWEST_NEIGHBOURS, _ROUGH_SLACK) if rough else (self.n_neighbours, 1.0)
         size = max(_CHUNK_BYTES // (4 * k * (k + 1)), 32)
         mean, std = np.empty((2, len(points)))
         for start in range(0, len(points), size):
             rows = slice(start, start + size)
             chunk = np.ascontiguousarray(points[rows], dtype=float)
-            mean[rows], std[rows] = self._condition(chunk, self.nearest(chunk, k))
+            mean[rows], std[rows] = self._condition(
+                chunk, self._tree.nearest(chunk, k, slack=slack)
+            )
         return Prediction(mean, self.amplitude * std)
 
     def calibrate(self) -> None:

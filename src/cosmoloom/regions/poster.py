@@ -10,15 +10,17 @@ from cosmoloom.regions.box import checked_bounds, from_unit_cube, to_unit_cube
 from cosmoloom.regions.evaluations import Evaluation, Evaluator, require_successes
 from cosmoloom.regions.kernels import straddle
 from cosmoloom.regions.levels import delta_chi2_for
-from cosmoloom.regions.neighbour_process import NeighbourProcess
+from cosmoloom.regions.neighbour_process import FEWEST_NEIGHBOURS, NeighbourProcess
 from cosmoloom.regions.poster_region import PosterRegion
 
 LINGER_MARGIN = 0.1
 """The poster lingers "near points within 10% of chi2_lim"."""
 _MAX_INITIAL = 2000
 """The random start of the authors' WMAP7 runs."""
-_SCREENING_NEIGHBOURS, _SHORT_LIST = 16, 16
-"""A few neighbours rank all candidates; the full number, which costs far more, ranks the best."""
+_PENALTY = 1e10
+"""A chi2 this large is a likelihood's way of refusing a point, and would swamp the process."""
+_SHORT_LIST = 16
+"""A rough prediction ranks all candidates; the full one, ten times dearer, ranks this many."""
 _CAUTION_PERIOD = 4
 """One call in four takes the process's worst error for its sigma. A smooth background is predicted
 so well that a narrow well in it would otherwise never be looked for."""
@@ -121,6 +123,7 @@ def poster_search(
         new = calls[len(process.values) :]
         points = np.reshape([call.point for call in new], (-1, n_parameters))
         chi2 = np.array([call.chi2 for call in new])
+        chi2[chi2 >= _PENALTY] = np.nan
         process.add(to_unit_cube(points, box), chi2)
         chi2_min = float(np.fmin.reduce(chi2, initial=chi2_min))
         limit = chi2_min + delta if chi2_limit is None else chi2_limit
@@ -147,8 +150,8 @@ def _best(
 
     One beside a failed call has a NaN score, which sorts last.
     """
-    if process.n_neighbours > _SCREENING_NEIGHBOURS:
-        rough = score(*process.predict(candidates, n_neighbours=_SCREENING_NEIGHBOURS))
+    if process.n_neighbours > FEWEST_NEIGHBOURS:
+        rough = score(*process.predict(candidates, rough=True))
         candidates = candidates[np.argsort(-rough, kind="stable")[:_SHORT_LIST]]
     scores = score(*process.predict(candidates))
     best = np.argsort(-scores, kind="stable")[0]
@@ -158,7 +161,7 @@ def _best(
 def _around(process: NeighbourProcess, index: int, n: int, rng: np.random.Generator) -> np.ndarray:
     """Draw `n` points about a known one, within the reach of its neighbours."""
     centre = process.points[index]
-    last = process.nearest(centre[None], _SCREENING_NEIGHBOURS)[0, -1]
+    last = process.nearest(centre[None], FEWEST_NEIGHBOURS)[0, -1]
     reach = np.linalg.norm(process.points[last] - centre) or 1.0
     steps = rng.normal(size=(n, len(centre))) * rng.random((n, 1)) * reach / np.sqrt(len(centre))
     return np.abs((centre + steps + 1) % 2 - 1)  # reflected at the walls

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cosmoloom.errors import InputError
 from cosmoloom.regions.box import to_unit_cube
 from cosmoloom.regions.evaluations import Evaluation
 from cosmoloom.regions.kernels import STRADDLE_WIDTH
@@ -15,6 +16,9 @@ from cosmoloom.regions.neighbour_process import NeighbourProcess
 _N_PATHS = 8
 # ... at one of this many places on the straight line to it.
 _N_STEPS = 16
+# An interval is sought towards this many of the lowest calls above its level.
+_N_RAYS = 1000
+_RAY_SHARES = (0.99, 0.95, 0.8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,15 +45,15 @@ class PosterRegion:
         """The point of every call, ``(n, d)``."""
         return np.array([call.point for call in self.evaluations])
 
-    @property
+    @cached_property
     def chi2(self) -> np.ndarray:
         """The chi2 of every call, ``(n,)``; NaN where it failed."""
-        return self.process.values
+        return np.array([call.chi2 for call in self.evaluations])
 
     @property
     def best(self) -> Evaluation:
         """The call of least chi2. The search avoids the interior, so the true minimum is lower."""
-        return self.evaluations[np.nanargmin(self.chi2)]
+        return self.evaluations[self._order[0]]
 
     @property
     def chi2_min(self) -> float:
@@ -66,33 +70,53 @@ class PosterRegion:
         """Whether no call came under an absolute limit: a poor fit, or too few calls."""
         return self.chi2_min > self.chi2_limit
 
-    @cached_property
+    @property
     def modes(self) -> np.ndarray:
         """The best call of each part of the region, best first, ``(n_modes, d)``.
 
         Parts are told apart only where the process is sure of a ridge above the limit between
         them. An empty region has none.
         """
-        inside = np.argsort(self.chi2, kind="stable")[: np.sum(self.chi2 <= self.chi2_limit)]
-        unit = self.process.points[inside]
-        rank = np.full(self.n_evaluations, len(inside))
-        rank[inside] = np.arange(len(inside))
-        neighbours = self.process.nearest(unit, self.process.n_neighbours)
-        minima = np.flatnonzero(rank[neighbours].min(axis=1) == rank[inside])
-        apart = [i for i in minima if i == 0 or self._behind_ridge(unit[i], unit[:i])]
-        return self.points[inside[apart]]
+        return self.points[self._modes]
 
     def predict(self, points: np.ndarray) -> np.ndarray:
         """Return the process's chi2, ``(n,)``, at `points`; NaN where the nearest call failed."""
         return self.process.predict(to_unit_cube(np.atleast_2d(points), self.bounds)).mean
 
     def intervals(self, delta_chi2: float) -> np.ndarray:
-        """Return the extent, ``(d, 2)``, of the calls with ``chi2 <= chi2_min + delta_chi2``.
+        """Return the extent, ``(d, 2)``, of what is known to have ``chi2 <= chi2_min + delta_chi2``.
 
-        Nothing is extrapolated, so few calls under that level give too short an interval.
+        That is the calls under this level, and such places between a mode and a higher call as the
+        process is sure of. Nothing is extrapolated, so too few calls give too short an interval.
         """
-        inside = self.points[self.chi2 <= self.chi2_min + delta_chi2]
-        return np.column_stack([inside.min(axis=0), inside.max(axis=0)])
+        if not 0 <= delta_chi2 < np.inf:
+            raise InputError(f"delta_chi2 is {delta_chi2}; expected a finite number, 0 or more")
+        level = self.chi2_min + delta_chi2
+        inside = [self.points[self.chi2 <= level]]
+        higher = self._order[len(inside[0]) :][:_N_RAYS]
+        higher = higher[np.isfinite(self.process.values[higher])]
+        for mode in self._modes[self.chi2[self._modes] < level]:
+            # Where a parabola from the mode to each call crosses the level, and a little short.
+            reach = np.sqrt((level - self.chi2[mode]) / (self.chi2[higher] - self.chi2[mode]))
+            rays = reach[:, None] * (self.points[higher] - self.points[mode])
+            places = self.points[mode] + np.concatenate([share * rays for share in _RAY_SHARES])
+            mean, std = self.process.predict(to_unit_cube(places, self.bounds))
+            inside.append(places[mean + STRADDLE_WIDTH * std <= level])
+        known = np.concatenate(inside)
+        return np.column_stack([known.min(axis=0), known.max(axis=0)])
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        """The calls' indices by rising chi2, failures last."""
+        return np.argsort(self.chi2, kind="stable")
+
+    @cached_property
+    def _modes(self) -> np.ndarray:
+        inside = self._order[: np.sum(self.chi2 <= self.chi2_limit)]
+        unit, rank = self.process.points[inside], np.argsort(self._order)
+        neighbours = self.process.nearest(unit, self.process.n_neighbours)
+        minima = np.flatnonzero(rank[neighbours].min(axis=1) == rank[inside])
+        return inside[[i for i in minima if i == 0 or self._behind_ridge(unit[i], unit[:i])]]
 
     def _behind_ridge(self, start: np.ndarray, better: np.ndarray) -> bool:
         ends = better[np.argsort(np.sum((better - start) ** 2, axis=1))[:_N_PATHS]]

@@ -42,7 +42,7 @@ def gaussian_process(seed: int) -> Result:
     """Return the search's process fitted to a few values of a curve in one dimension."""
 
     def truth(x: np.ndarray) -> np.ndarray:
-        return np.sin(14 * x) + 2 * x
+        return np.sin(18 * x) + 2 * x
 
     n_samples, grid = 9, np.linspace(0, 1, 201)
     known = (np.arange(n_samples) + np.random.default_rng(seed).random(n_samples)) / n_samples
@@ -55,4 +55,4 @@ def gaussian_process(seed: int) -> Result:
         curve("True function", x=grid, y=truth(grid)),
         curve("Samples", x=known, y=truth(known)),
     ]
-    return Result(f"{n_samples} samples of sin(14 x) + 2 x", curves)
+    return Result(f"{n_samples} samples of sin(18 x) + 2 x", curves)
