@@ -79,7 +79,7 @@ rule thesis_pair_numbers:
     params:
         **thesis_job("thesis_experiments.inspect_pair", PAIR),
     resources:
-        **serial_resources(mem_mb=1000, seconds=3e-7 * PAIR_PARTICLES),
+        **serial_resources(mem_mb=1000, seconds=6e-7 * PAIR_PARTICLES),
     shell:
         RUN
 
@@ -101,7 +101,7 @@ rule thesis_learning_curves:
     resources:
         **serial_resources(
             mem_mb=120e-6 * min(PAIR_PARTICLES, LEARNING_PARTICLES),
-            seconds=2e-7 * PAIR_PARTICLES + 2e-6 * LEARNING_PARTICLES,
+            seconds=5e-7 * PAIR_PARTICLES + 2e-6 * LEARNING_PARTICLES,
         ),
     shell:
         RUN

@@ -14,6 +14,7 @@ from cosmoloom.paper.thesis import toy_experiments as toy
 from cosmoloom.paper.thesis.learning_experiments import learning_curve
 from cosmoloom.paper.thesis.pair import APPROXIMATE, EXACT, Pair
 from cosmoloom.parallel import World
+from cosmoloom.snapshots.matching import check_realisation
 from cosmoloom.snapshots.reading import open_snapshot
 
 EXPERIMENTS: dict[str, Callable[..., Result]] = {
@@ -56,7 +57,7 @@ def run_timing(table: Path, number: str, seed: int, world: World) -> None:
 def inspect_pair(
     table: Path, number: str, snapshots: dict[str, SnapshotSource], origin: str
 ) -> None:
-    EXPERIMENTS[number](_open_pair(snapshots, origin)).write(table)
+    EXPERIMENTS[number](_open_pair(snapshots, origin, table.parent)).write(table)
 
 
 def learn_from_pair(
@@ -67,11 +68,11 @@ def learn_from_pair(
     most_particles: int,
     seed: int,
 ) -> None:
-    pair, rng = _open_pair(snapshots, origin), np.random.default_rng(seed)
+    pair, rng = _open_pair(snapshots, origin, table.parent), np.random.default_rng(seed)
     EXPERIMENTS[number](pair, rng, most_particles).write(table)
 
 
-def _open_pair(snapshots: dict[str, SnapshotSource], origin: str) -> Pair:
-    return Pair(
-        {name: open_snapshot(s.path, **s.keywords) for name, s in snapshots.items()}, origin
-    )
+def _open_pair(snapshots: dict[str, SnapshotSource], origin: str, scratch: Path) -> Pair:
+    readers = {name: open_snapshot(s.path, **s.keywords) for name, s in snapshots.items()}
+    check_realisation(readers[APPROXIMATE], readers[EXACT], scratch)
+    return Pair(readers, origin)
