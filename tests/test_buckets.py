@@ -53,7 +53,7 @@ def test_a_missing_or_short_file_is_an_error(tmp_path, name, delete):
 
 @pytest.mark.parametrize("key", [-1, 3])
 def test_a_key_out_of_range_is_refused(key):
-    with pytest.raises(ValueError, match="negative|below 3"):
+    with pytest.raises(ValueError, match=r"negative|below 3"):
         group_by_key(np.array([0, key]), np.zeros(2), 3)
 
 

@@ -30,7 +30,7 @@ _WORD = np.dtype(np.uint32)
 @contextmanager
 def scratch_folder(parent: Path, world: World = SERIAL) -> Iterator[Path]:
     """A new folder in `parent` that all ranks share and that is gone afterwards. Collective."""
-    name = None
+    name = ""
     if world.is_root:
         parent.mkdir(parents=True, exist_ok=True)
         name = tempfile.mkdtemp(prefix=".scratch-", dir=parent)

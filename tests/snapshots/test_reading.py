@@ -1,4 +1,4 @@
-"""Every format against known values: real files of other codes, and files written from the specs."""
+"""Every format against known values: other codes' files, and files written from the specs."""
 
 import csv
 

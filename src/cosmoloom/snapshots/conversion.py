@@ -66,7 +66,7 @@ def settle(
         raise missing_redshift(first)
     header = Header(
         box_size=float(box),
-        redshift=math.nan if redshift is None else 0.0 if abs(redshift) < 1e-9 else float(redshift),
+        redshift=math.nan if redshift is None else round(redshift, 9) + 0.0,  # no 2e-16 or -0
         n_particles=sum(piece.n_particles for piece in pieces),
         cosmology=first.cosmology,
         has_ids="ids" in first.table.dtypes,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -168,7 +168,7 @@ def open_snapshot(
     checked as they are read, but only `uniqueness.check_unique_ids` can find duplicate IDs.
     """
     own = _reader(path, length_unit, box_size, redshift) if world.is_root else None
-    reader: SnapshotReader = world.broadcast(own)
+    reader = cast(SnapshotReader, world.broadcast(own))
     if math.isnan(reader.header.redshift):
         raise missing_redshift(reader.pieces[0])
     return reader

@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cosmoloom.snapshots.formats.piece import (
+    BYTE_ORDERS,
     DARK_MATTER,
     BinaryTable,
+    ByteOrder,
     Piece,
     Species,
     Strided,
@@ -56,9 +58,9 @@ class _Record(NamedTuple):
     n_bytes: int
 
 
-def byte_order(beginning: bytes) -> str | None:
-    """The byte order, "<" or ">", if a file that begins like this is of GADGET's."""
-    for order in "<>" if len(beginning) >= MARKER_BYTES else "":
+def byte_order(beginning: bytes) -> ByteOrder | None:
+    """The byte order, if a file that begins like this is of GADGET's."""
+    for order in BYTE_ORDERS if len(beginning) >= MARKER_BYTES else ():
         if np.frombuffer(beginning, f"{order}u4", 1)[0] in (LABEL_BYTES, *HEADERS):
             return order
     return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from io import BufferedReader
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,6 +17,9 @@ GAS, DARK_MATTER, STARS = 0, 1, 4  # GADGET's particle types, which the other fo
 N_TYPES = 7  # SWIFT adds one to GADGET's six, for neutrinos
 BLOCK_ROWS = 2**16  # a block is converted and checked while it is still in the processor's cache
 MASS_TOLERANCE = 1e-3  # masses that differ by less are equal but for rounding
+
+ByteOrder = Literal["<", ">"]
+BYTE_ORDERS: tuple[ByteOrder, ...] = ("<", ">")
 
 Fill = Callable[[int, Mapping[str, np.ndarray]], None]
 """Copies rows, from the given one on, into arrays named "positions", "velocities" or "ids"."""

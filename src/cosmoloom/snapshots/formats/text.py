@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -89,7 +89,7 @@ class TextTable:
 
     def _parse(self, text: bytes) -> np.ndarray:
         used = {column for columns in self.columns.values() for column in columns}
-        ignored = {column: lambda _: 0 for column in range(self.width) if column not in used}
+        ignored: dict[Any, Any] = dict.fromkeys(set(range(self.width)) - used, lambda _: 0)
         rows = self.dialect.plain(text).decode("latin-1").split("\n")
         try:
             values = np.loadtxt(rows, ndmin=2, converters=ignored)

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from cosmoloom.snapshots.formats.piece import (
+    BYTE_ORDERS,
     DARK_MATTER,
     GAS,
     STARS,
     BinaryTable,
+    ByteOrder,
     Piece,
     Species,
     Strided,
@@ -26,9 +28,9 @@ PRECISIONS = (("f4", "f4"), ("f8", "f4"), ("f8", "f8"))  # of positions and velo
 VELOCITY_UNIT = 100 / math.sqrt(8 * math.pi / 3)  # km/s in a box of 1 Mpc/h, as H0^2 = 8 pi / 3
 
 
-def byte_order(beginning: bytes) -> str | None:
-    """The byte order, "<" or ">", if a file that begins like this is of tipsy's."""
-    for order in "<>" if len(beginning) >= HEADER.itemsize else "":
+def byte_order(beginning: bytes) -> ByteOrder | None:
+    """The byte order, if a file that begins like this is of tipsy's."""
+    for order in BYTE_ORDERS if len(beginning) >= HEADER.itemsize else ():
         header = np.frombuffer(beginning, HEADER.newbyteorder(order), 1)[0]
         if header["n_dimensions"] == 3 and header["total"] == header["counts"].sum():
             return order

@@ -1,0 +1,115 @@
+"""Both emulators on a 64^3 pair tiled to large boxes: memory, time and agreement with the tile.
+
+A box of 512^3 particles needs about 50 GB in the scratch folder.
+"""
+
+import argparse
+import itertools
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import yaml
+
+from benchmarks.tiling import write_tiling
+from benchmarks.timing import ROOT, SHARED, print_table
+from cosmoloom.files import read_json
+from cosmoloom.jobs.receipts import read_receipts
+from cosmoloom.snapshots.reading import read_snapshot
+
+RUNS = SHARED / "data/nbody"
+TILE_SIDE = 64
+FILES = {"approximate": "lpt.hdf5", "exact": "nbody.hdf5"}
+TASKS = {  # a model of another small box must give the tiling the tile's own scores
+    "predict": {"train": ["other"], "predict": ["tile", "tiling"]},
+    "train": {"train": ["tiling"]},
+}
+
+
+class Case(NamedTuple):
+    method: str
+    task: str
+    side: int
+    ranks: int
+
+
+def run(case: Case, tiling: Path, folder: Path) -> Path:
+    """Run the workflow in `folder`, and return its results."""
+    pairs = {"other": RUNS / "seed1", "tile": RUNS / "seed2", "tiling": tiling}
+    simulations = {
+        name: {role: str(pair.resolve() / file) for role, file in FILES.items()}
+        for name, pair in pairs.items()
+    }
+    emulation = {"method": case.method, **TASKS[case.task]}
+    config = folder / "config.yaml"
+    config.write_text(yaml.safe_dump({"simulations": simulations, "emulation": emulation}))
+    command = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
+    command += ["--configfile", config.name, "--cores", str(case.ranks)]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stdout + done.stderr)
+    return folder / "results"
+
+
+def costs(case: Case, results: Path) -> Iterator[tuple[object, ...]]:
+    """A row for each job that handles the tiling."""
+    for job, receipt in read_receipts(results).items():
+        rule, _, simulation = job.partition("/")
+        is_ours = simulation == "tiling" or (case.task == "train" and not simulation)
+        if is_ours and not rule.startswith(("plot", "report")):
+            seconds, ranks = float(receipt["seconds"]), receipt["ranks"]
+            rate = case.side**3 / (seconds * len(ranks)) / 1e6
+            peak = max(rank["peak_mb"] for rank in ranks)
+            yield *case, rule, seconds, 1e9 * seconds / case.side**3, rate, peak
+
+
+def differences(case: Case, results: Path) -> Iterator[tuple[object, ...]]:
+    """A row for each score, with the largest relative difference between tiling and tile."""
+
+    def predicted(name: str) -> Any:
+        return read_json(results / "emulation" / name / "scores.json")["prediction"]
+
+    tile, tiling = predicted("tile"), predicted("tiling")
+    names = "mean_l2_error", "power_ratio", "correlation", "redshift_space_power_ratio"
+    for name in filter(tile.get, names):
+        expected, found = np.atleast_1d(tile[name]), np.atleast_1d(tiling[name])
+        shown = (" ".join(f"{value:.3f}" for value in values) for values in (expected, found))
+        yield case.method, case.side, case.ranks, name, *shown, abs(found / expected - 1).max()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sides", type=int, nargs="+", default=[256, 512], help="multiples of 64")
+    parser.add_argument("--ranks", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--methods", nargs="+", default=["thesis", "transport"])
+    parser.add_argument("--tasks", nargs="+", default=list(TASKS), choices=list(TASKS))
+    parser.add_argument("--scratch", type=Path, help="where the temporary folders go")
+    options = parser.parse_args()
+    agreement: list[tuple[object, ...]] = []
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for side in options.sides:
+            with tempfile.TemporaryDirectory(dir=options.scratch) as tiling:
+                for file in FILES.values():
+                    tile = read_snapshot(RUNS / "seed2" / file)
+                    write_tiling(Path(tiling, file), tile, side // TILE_SIDE)
+                choices = itertools.product(options.methods, options.tasks, [side], options.ranks)
+                for case in itertools.starmap(Case, choices):
+                    with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
+                        results = run(case, Path(tiling), Path(folder))
+                        yield from costs(case, results)
+                        if case.task == "predict":
+                            agreement.extend(differences(case, results))
+
+    header = ["Method", "Task", "Side", "Ranks", "Rule", "Seconds", "ns a particle"]
+    print_table("Cost", [*header, "Million particles a second a rank", "Peak MB a rank"], rows())
+    header = ["Method", "Side", "Ranks", "Score", "Tile", "Tiling", "Largest relative difference"]
+    print_table("Agreement with the tile", header, agreement)
+
+
+if __name__ == "__main__":
+    main()
