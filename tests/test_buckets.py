@@ -63,3 +63,12 @@ def test_scratch_is_removed_after_success_and_failure(tmp_path):
     with pytest.raises(ZeroDivisionError), scratch_folder(tmp_path) as folder:
         (folder / "file").write_text(str(1 / 0))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_second_attempt_clears_what_a_killed_one_left(tmp_path):
+    with scratch_folder(tmp_path, purpose="join") as folder:
+        pass
+    (folder / "left").mkdir(parents=True)
+    with scratch_folder(tmp_path, purpose="join") as again:
+        assert not list(again.iterdir())
+    assert not list(tmp_path.iterdir())

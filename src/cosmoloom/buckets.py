@@ -5,8 +5,10 @@ key lies in every block. Each record is thus written once and read once, whateve
 ranks, and the folder holds one file more than there were ranks.
 """
 
+import hashlib
+import os
 import shutil
-import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,13 +30,18 @@ _WORD = np.dtype(np.uint32)
 
 
 @contextmanager
-def scratch_folder(parent: Path, world: World = SERIAL) -> Iterator[Path]:
-    """A new folder in `parent` that all ranks share and that is gone afterwards. Collective."""
-    name = ""
+def scratch_folder(parent: Path, world: World = SERIAL, *, purpose: str = "") -> Iterator[Path]:
+    """A new folder in `parent` that all ranks share and that is gone afterwards. Collective.
+
+    A killed job cannot tidy up. Given a `purpose` that no concurrent job shares, the folder is
+    named after it, so that the next attempt removes what the last one left.
+    """
+    name = hashlib.sha256(os.fsencode(purpose)).hexdigest()[:16] if purpose else uuid.uuid4().hex
+    folder = parent / f".scratch-{world.broadcast(name)}"
     if world.is_root:
-        parent.mkdir(parents=True, exist_ok=True)
-        name = tempfile.mkdtemp(prefix=".scratch-", dir=parent)
-    folder = Path(world.broadcast(name))
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+    world.barrier()
     try:
         yield folder
         world.barrier()

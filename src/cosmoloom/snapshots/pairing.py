@@ -67,7 +67,7 @@ def join_pair(
     """
     matching = match_pair(first, exact, scratch, world, initial=initial)
     n_parts = math.ceil(first.header.n_particles / particles_per_part)
-    with scratch_folder(scratch, world) as folder:
+    with scratch_folder(scratch, world, purpose=f"join {first.path} {exact.path}") as folder:
         buckets = (
             _shuffle(first, matching.first, folder / "first", n_parts, world),
             _shuffle(exact, matching.exact, folder / "exact", n_parts, world),

@@ -103,7 +103,7 @@ def write_piecewise(
 
     They wait on disk beside `path`, so that no two ranks ever write to one file.
     """
-    with scratch_folder(path.parent, world) as folder:
+    with scratch_folder(path.parent, world, purpose=f"write {path.name}") as folder:
         with write_buckets(folder, 1, _PARTICLE, world) as writer:
             yield SnapshotWriter(writer)
         buckets = Buckets(folder)
