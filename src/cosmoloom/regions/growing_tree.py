@@ -20,8 +20,8 @@ class _Nodes(NamedTuple):
     child: np.ndarray  # (n_nodes,): 0 for a leaf
     axis: np.ndarray  # (n_nodes,): along which the children part
     leaf: np.ndarray  # (n_nodes,): a leaf's row in the three arrays below
-    count: np.ndarray  # (n_leaves,)
-    index: np.ndarray  # (n_leaves, _LEAF_SIZE): each point's position in the order of adding
+    filled: np.ndarray  # (n_leaves,)
+    indices: np.ndarray  # (n_leaves, _LEAF_SIZE): each point's position in the order of adding
     points: np.ndarray  # (n_leaves, d, _LEAF_SIZE)
 
 
@@ -35,8 +35,8 @@ class GrowingTree:
             child=np.zeros(2 * n_leaves, dtype=np.int64),
             axis=np.zeros(2 * n_leaves, dtype=np.int64),
             leaf=np.zeros(2 * n_leaves, dtype=np.int64),
-            count=np.zeros(n_leaves, dtype=np.int64),
-            index=np.zeros((n_leaves, _LEAF_SIZE), dtype=np.int32),
+            filled=np.zeros(n_leaves, dtype=np.int64),
+            indices=np.zeros((n_leaves, _LEAF_SIZE), dtype=np.int32),
             points=np.zeros((n_leaves, n_dimensions, _LEAF_SIZE), dtype=np.float32),
         )
         self._nodes.box[0] = [[np.inf], [-np.inf]]
@@ -75,20 +75,19 @@ class GrowingTree:
         old = nodes.leaf[node]
         nodes.axis[node] = np.argmax(np.ptp(nodes.box[node], axis=0))
         order = np.argsort(nodes.points[old, nodes.axis[node]])
-        points, index = nodes.points[old][:, order], nodes.index[old, order]
+        points, indices = nodes.points[old][:, order], nodes.indices[old, order]
         nodes.child[node] = first = 2 * self._n_leaves - 1
-        for child, leaf, part in (
-            (first, old, np.s_[:half]),
-            (first + 1, self._n_leaves, np.s_[half:]),
-        ):
-            nodes.leaf[child], nodes.count[leaf] = leaf, half
-            nodes.points[leaf, :, :half], nodes.index[leaf, :half] = points[:, part], index[part]
+        halves = (first, old, np.s_[:half]), (first + 1, self._n_leaves, np.s_[half:])
+        for child, leaf, part in halves:
+            nodes.leaf[child], nodes.filled[leaf] = leaf, half
+            nodes.points[leaf, :, :half] = points[:, part]
+            nodes.indices[leaf, :half] = indices[part]
             nodes.box[child] = points[:, part].min(axis=1), points[:, part].max(axis=1)
         self._n_leaves += 1
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
-def _squared_gap(box: np.ndarray, node: int, points: np.ndarray, row: int) -> float:
+def _squared_gap(box: np.ndarray, node: int, points: np.ndarray, row: int) -> np.float32:
     """Return the squared distance from a point to a node's box."""
     total = np.float32(0)
     for axis in range(points.shape[1]):
@@ -113,10 +112,10 @@ def _insert(nodes: _Nodes, points: np.ndarray, indices: np.ndarray) -> tuple[int
             node += points[row, axis] > nodes.box[node, 1, axis]
         leaf = nodes.leaf[node]
         for axis in range(points.shape[1]):
-            nodes.points[leaf, axis, nodes.count[leaf]] = points[row, axis]
-        nodes.index[leaf, nodes.count[leaf]] = indices[row]
-        nodes.count[leaf] += 1
-        if nodes.count[leaf] == _LEAF_SIZE:
+            nodes.points[leaf, axis, nodes.filled[leaf]] = points[row, axis]
+        nodes.indices[leaf, nodes.filled[leaf]] = indices[row]
+        nodes.filled[leaf] += 1
+        if nodes.filled[leaf] == _LEAF_SIZE:
             return row + 1, node
     return len(points), -1
 
@@ -126,11 +125,11 @@ def _search(
     nodes: _Nodes, queries: np.ndarray, squared_slack: float, neighbours: np.ndarray
 ) -> None:
     """Fill `neighbours` by a depth-first walk that enters the nearer child first."""
-    box, child, _, leaves, count, index, points = nodes
+    box, child, _, leaves, filled, indices, points = nodes
     k = neighbours.shape[1]
     best, distance = np.empty(k, dtype=np.float32), np.empty(_LEAF_SIZE, dtype=np.float32)
     close = np.empty(_LEAF_SIZE, dtype=np.int64)
-    pending, pending_gap = np.empty(len(count) + 1, dtype=np.int64), np.empty(len(count) + 1)
+    pending, pending_gap = np.empty(len(filled) + 1, dtype=np.int64), np.empty(len(filled) + 1)
     for row in range(len(queries)):
         best[:] = np.inf
         pending[0], pending_gap[0], depth = 0, 0.0, 1
@@ -156,17 +155,15 @@ def _search(
                     step = points[leaf, axis, slot] - x
                     distance[slot] += step * step
             n_close = 0
-            for slot in range(count[leaf]):  # without a branch, which would be mispredicted
+            for slot in range(filled[leaf]):  # without a branch, which would be mispredicted
                 close[n_close] = slot
                 n_close += distance[slot] < reach
             for slot in close[:n_close]:
                 if distance[slot] < reach:
                     place = k - 1
                     while place and best[place - 1] > distance[slot]:
-                        best[place], neighbours[row, place] = (
-                            best[place - 1],
-                            neighbours[row, place - 1],
-                        )
+                        best[place] = best[place - 1]
+                        neighbours[row, place] = neighbours[row, place - 1]
                         place -= 1
-                    best[place], neighbours[row, place] = distance[slot], index[leaf, slot]
+                    best[place], neighbours[row, place] = distance[slot], indices[leaf, slot]
                     reach = best[k - 1]

@@ -1,6 +1,8 @@
 """The boundary search of Daniel, Connolly & Schneider's poster, after Bryan et al. (2007)."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +10,7 @@ from numpy.typing import ArrayLike
 from cosmoloom.errors import InputError
 from cosmoloom.regions.box import checked_bounds, from_unit_cube, to_unit_cube
 from cosmoloom.regions.evaluations import Evaluation, Evaluator, require_successes
-from cosmoloom.regions.kernels import straddle
+from cosmoloom.regions.kernels import STRADDLE_WIDTH, straddle
 from cosmoloom.regions.levels import delta_chi2_for
 from cosmoloom.regions.neighbour_process import FEWEST_NEIGHBOURS, NeighbourProcess
 from cosmoloom.regions.poster_region import PosterRegion
@@ -98,73 +100,89 @@ def poster_search(
     rng = np.random.default_rng([seed, len(calls)])  # a warm start must not redraw the same points
     capacity = max(max_evaluations, len(calls))
     process = NeighbourProcess(n_parameters, capacity, n_neighbours=n_neighbours)
-    chi2_min, limit, next_check = np.inf, np.inf, 0.0
-
-    def choose(turn: int) -> np.ndarray:
-        if turn < n_initial or chi2_min == np.inf:
-            return rng.random(n_parameters)
-        if chi2_limit is None and turn % _DESCENT_PERIOD == 0:
-            candidates = _around(process, np.nanargmin(process.values), n_candidates, rng)
-            point, gain = _best(process, candidates, lambda mean, std: chi2_min - mean)
-            if gain > _LEAST_GAIN * delta:
-                return point
-        threshold = limit + LINGER_MARGIN * abs(limit)
-        if linger and turn % 2 and chi2_min <= threshold:
-            anchor = rng.choice(np.flatnonzero(process.values <= threshold))
-            candidates = _around(process, anchor, n_candidates, rng)
-        else:
-            candidates = rng.random((n_candidates, n_parameters))
-        caution = process.worst_error if turn % _CAUTION_PERIOD == 0 else 1.0
-        return _best(
-            process, candidates, lambda mean, std: straddle(mean, caution * std, level=limit)
-        )[0]
-
+    search, next_check = (
+        _Search(process, rng, delta, chi2_limit, n_initial, n_candidates, linger),
+        0.0,
+    )
     while True:
         new = calls[len(process.values) :]
         points = np.reshape([call.point for call in new], (-1, n_parameters))
-        chi2 = np.array([call.chi2 for call in new])
-        chi2[chi2 >= _PENALTY] = np.nan
-        process.add(to_unit_cube(points, box), chi2)
-        chi2_min = float(np.fmin.reduce(chi2, initial=chi2_min))
-        limit = chi2_min + delta if chi2_limit is None else chi2_limit
+        search.learn(to_unit_cube(points, box), np.array([call.chi2 for call in new]))
         if report and new:
-            report(len(calls), f"least chi2 {chi2_min:.2f}, limit {limit:.2f}")
-        if len(calls) >= max_evaluations:
-            require_successes(calls, final=True)
-            process.calibrate()
-            return PosterRegion(box, calls, limit, process)
-        if len(calls) >= next_check:
-            require_successes(calls)
+            report(len(calls), f"least chi2 {search.chi2_min:.2f}, limit {search.limit:.2f}")
+        turns = range(len(calls), min(len(calls) + batch_size, max_evaluations))
+        if len(calls) >= next_check or not turns:
+            require_successes(calls, final=not turns)
             process.calibrate()
             next_check = _RECALIBRATION_GROWTH * len(calls)
-        turns = range(len(calls), min(len(calls) + batch_size, max_evaluations))
-        calls += evaluate(from_unit_cube(np.array([choose(turn) for turn in turns]), box))
+        if not turns:
+            return PosterRegion(box, calls, search.limit, process)
+        calls += evaluate(from_unit_cube(np.array([search.choose(turn) for turn in turns]), box))
 
 
-def _best(
-    process: NeighbourProcess,
-    candidates: np.ndarray,
-    score: Callable[[np.ndarray, np.ndarray], np.ndarray],
-) -> tuple[np.ndarray, float]:
-    """Return the candidate of greatest ``score(mean, std)``, and that score.
+@dataclass
+class _Search:
+    """Chooses each call, in the unit cube."""
 
-    One beside a failed call has a NaN score, which sorts last.
-    """
-    if process.n_neighbours > FEWEST_NEIGHBOURS:
-        rough = score(*process.predict(candidates, rough=True))
-        candidates = candidates[np.argsort(-rough, kind="stable")[:_SHORT_LIST]]
-    scores = score(*process.predict(candidates))
-    best = np.argsort(-scores, kind="stable")[0]
-    return candidates[best], scores[best]
+    process: NeighbourProcess
+    rng: np.random.Generator
+    delta_chi2: float
+    chi2_limit: float | None
+    n_initial: int
+    n_candidates: int
+    linger: bool
+    chi2_min: float = np.inf
 
+    @property
+    def limit(self) -> float:
+        return self.chi2_min + self.delta_chi2 if self.chi2_limit is None else self.chi2_limit
 
-def _around(process: NeighbourProcess, index: int, n: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw `n` points about a known one, within the reach of its neighbours."""
-    centre = process.points[index]
-    last = process.nearest(centre[None], FEWEST_NEIGHBOURS)[0, -1]
-    reach = np.linalg.norm(process.points[last] - centre) or 1.0
-    steps = rng.normal(size=(n, len(centre))) * rng.random((n, 1)) * reach / np.sqrt(len(centre))
-    return np.abs((centre + steps + 1) % 2 - 1)  # reflected at the walls
+    def learn(self, points: np.ndarray, chi2: np.ndarray) -> None:
+        usable = np.where(chi2 < _PENALTY, chi2, np.nan)
+        self.process.add(points, usable)
+        self.chi2_min = float(np.fmin.reduce(usable, initial=self.chi2_min))
+
+    def choose(self, turn: int) -> np.ndarray:
+        """Return the point of the call numbered `turn`."""
+        chi2, n_parameters = self.process.values, self.process.points.shape[1]
+        if turn < self.n_initial or self.chi2_min == np.inf:
+            return self.rng.random((n_parameters,))
+        if self.chi2_limit is None and turn % _DESCENT_PERIOD == 0:
+            candidates = self._around(int(np.nanargmin(chi2)))
+            point, gain = self._best(candidates, lambda mean, std: self.chi2_min - mean)
+            if gain > _LEAST_GAIN * self.delta_chi2:
+                return point
+        threshold = self.limit + LINGER_MARGIN * abs(self.limit)
+        if self.linger and turn % 2 and self.chi2_min <= threshold:
+            candidates = self._around(self.rng.choice(np.flatnonzero(chi2 <= threshold)))
+        else:
+            candidates = self.rng.random((self.n_candidates, n_parameters))
+        caution = self.process.worst_error if turn % _CAUTION_PERIOD == 0 else 1.0
+        return self._best(
+            candidates, partial(straddle, level=self.limit, width=caution * STRADDLE_WIDTH)
+        )[0]
+
+    def _best(
+        self, candidates: np.ndarray, score: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    ) -> tuple[np.ndarray, float]:
+        """Return the candidate of greatest ``score(mean, std)``, and that score.
+
+        One beside a failed call has a NaN score, which sorts last.
+        """
+        if self.process.n_neighbours > FEWEST_NEIGHBOURS:
+            rough = score(*self.process.predict(candidates, rough=True))
+            candidates = candidates[np.argsort(-rough, kind="stable")[:_SHORT_LIST]]
+        scores = score(*self.process.predict(candidates))
+        best = np.argsort(-scores, kind="stable")[0]
+        return candidates[best], scores[best]
+
+    def _around(self, call: int) -> np.ndarray:
+        """Draw candidates about a call, within the reach of its neighbours."""
+        centre, n = self.process.points[call], self.n_candidates
+        last = self.process.nearest(centre[None], FEWEST_NEIGHBOURS)[0, -1]
+        reach = np.linalg.norm(self.process.points[last] - centre) or 1.0
+        steps = self.rng.normal(size=(n, len(centre))) * self.rng.random((n, 1)) * reach
+        return np.abs((centre + steps / np.sqrt(len(centre)) + 1) % 2 - 1)  # reflected at the walls
 
 
 def _require_positive(**settings: float | None) -> None:

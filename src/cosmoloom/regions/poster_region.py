@@ -84,7 +84,7 @@ class PosterRegion:
         return self.process.predict(to_unit_cube(np.atleast_2d(points), self.bounds)).mean
 
     def intervals(self, delta_chi2: float) -> np.ndarray:
-        """Return the extent, ``(d, 2)``, of what is known to have ``chi2 <= chi2_min + delta_chi2``.
+        """Return the known extent, ``(d, 2)``, of ``chi2 <= chi2_min + delta_chi2``.
 
         That is the calls under this level, and such places between a mode and a higher call as the
         process is sure of. Nothing is extrapolated, so too few calls give too short an interval.

@@ -1,5 +1,7 @@
 """The Metropolis chains that the poster's search is compared with."""
 
+from collections.abc import Sequence
+
 import emcee
 import numpy as np
 
@@ -13,7 +15,7 @@ _START_SCATTER = 2.0
 _START_TRIALS = 1000
 
 
-def calls_record(calls: list[Evaluation]) -> Record:
+def calls_record(calls: Sequence[Evaluation]) -> Record:
     """Return the `points`, ``(n, d)``, and `chi2`, ``(n,)``, of calls."""
     return {"points": np.array([c.point for c in calls]), "chi2": np.array([c.chi2 for c in calls])}
 

@@ -25,13 +25,15 @@ def outline(x: np.ndarray, y: np.ndarray, heights: np.ndarray, level: float) -> 
 
     `heights` has shape ``(len(y), len(x))``; the edge of the grid closes what it cuts.
     """
-    outlines = contour_generator(x, y, heights, fill_type="OuterCode").filled(level, np.inf)[0]
+    outlines: list = contour_generator(x, y, heights, fill_type="OuterCode").filled(level, np.inf)[
+        0
+    ]
     return np.concatenate([np.vstack([line, [np.nan, np.nan]]) for line in outlines])
 
 
 def credible_outline(samples: np.ndarray) -> np.ndarray:
     """Return the outline of the densest 95% of `samples`, ``(n, 2)``."""
-    counts, *edges = np.histogram2d(*samples.T, bins=_N_BINS)
+    counts, edges = np.histogramdd(samples, bins=_N_BINS)
     density = gaussian_filter(counts, _SMOOTHING_BINS)
     level = np.quantile(density, 1 - _LEVEL, weights=counts, method="inverted_cdf")
     x, y = ((e[1:] + e[:-1]) / 2 for e in edges)

@@ -18,15 +18,15 @@ def toy(seed: int) -> Result:
     """Return the points that each method calls on two round modes, and the modes' boundaries."""
     modes = separate_modes(2, n_modes=2, half_width=12, widths=(1, 1), seed=seed)
     evaluate, bounds = in_process(modes.chi2), modes.bounds
-    options = {"max_evaluations": _TOY_CALLS, "seed": seed}
+    search = poster_search(
+        evaluate, bounds, chi2_limit=_TOY_LIMIT, max_evaluations=_TOY_CALLS, seed=seed
+    )
     calls = {
-        "Poster's search": calls_record(
-            poster_search(evaluate, bounds, chi2_limit=_TOY_LIMIT, **options).evaluations
-        ),
+        "Poster's search": calls_record(search.evaluations),
         "MCMC": metropolis(
             evaluate, bounds, centre=np.zeros(2), axes=np.eye(2), n_calls=_TOY_CALLS, seed=[seed]
         ),
-        "Default method": calls_record(search_region(evaluate, bounds, **options).evaluations),
+        "Default method": calls_record(search_region(evaluate, bounds, seed=seed).evaluations),
     }
     angles = np.append(np.linspace(0, 2 * np.pi, 100), np.nan)
     circle = np.sqrt(_TOY_LIMIT) * np.column_stack([np.cos(angles), np.sin(angles)])

@@ -41,7 +41,7 @@ def camb_spectra(points: np.ndarray, calls: Path, world: World) -> np.ndarray | 
     """Return on the root the spectra at `points`, each stored in `calls` as it arrives."""
     with ChildPool(_load_spectrum) as pool:
         return search_durably(
-            lambda evaluate, _: np.stack([call.residuals for call in evaluate(points)]),
+            lambda evaluate, _: np.array([call.residuals for call in evaluate(points)]),
             pool,
             folder=calls,
             identity={"camb": version("camb")},
@@ -74,7 +74,10 @@ class PosterLikelihood:
         shown those of earlier runs, so that its result depends on its settings alone.
         """
         if self.stand_in:
-            return strategy(partial(self._evaluate, vector=vector)) if world.is_root else None
+            spectra = StandIn(read_record(self.stand_in)["spectra"])
+            return (
+                strategy(partial(self._evaluate, spectra, vector=vector)) if world.is_root else None
+            )
         sky = sha256(self.data / WMAP7_SPECTRUM) if self.data else self.seed
         with ChildPool(partial(self._load, vector=vector)) as pool:
             return search_durably(
@@ -87,8 +90,8 @@ class PosterLikelihood:
 
     def made_from(self) -> str:
         """Name the sky and the source of the spectra."""
-        real = label(Term(likelihood="wmap7_tt"))
-        sky = f"real {real}" if self.data else f"a {label(Term(likelihood='simulated_tt'))}"
+        kind, name = ("real", "wmap7_tt") if self.data else ("a", "simulated_tt")
+        sky = f"{kind} {label(Term.model_validate({'likelihood': name}))}"
         if not self.stand_in:
             return f"{sky}, with spectra from CAMB {version('camb')}"
         errors = read_record(self.stand_in)["held_out"]
@@ -98,14 +101,10 @@ class PosterLikelihood:
     def _sky(self) -> TemperatureSky:
         return wmap7_sky(self.data) if self.data else simulated_sky(self.seed)
 
-    @cached_property
-    def _spectra(self) -> StandIn:
-        return StandIn(read_record(self.stand_in)["spectra"])
-
-    def _evaluate(self, points: np.ndarray, *, vector: bool) -> list[Evaluation]:
+    def _evaluate(self, spectra: StandIn, points: np.ndarray, *, vector: bool) -> list[Evaluation]:
         compare = self._sky.residuals if vector else self._sky.chi2
         parts = (points[start : start + _ROWS] for start in range(0, len(points), _ROWS))
-        outcomes = np.concatenate([compare(self._spectra(part)) for part in parts])
+        outcomes = np.concatenate([compare(spectra(part)) for part in parts])
         return list(map(from_outcome, points, outcomes))
 
     def _load(self, *, vector: bool) -> Likelihood:

@@ -7,6 +7,7 @@ from cosmoloom.config.cmb import NARROW_BOX
 from cosmoloom.config.poster import PARAMETER_PAIRS
 from cosmoloom.paper.poster.chains import in_box
 from cosmoloom.paper.poster.records import Record
+from cosmoloom.regions.box import from_unit_cube
 from cosmoloom.regions.evaluations import Evaluator
 from cosmoloom.regions.levels import standard_levels
 from cosmoloom.regions.search import search_region
@@ -14,7 +15,7 @@ from cosmoloom.regions.search import search_region
 NAMES, BOUNDS = list(NARROW_BOX), np.array(list(NARROW_BOX.values()))
 
 _DIFFERENCE_STEP = 0.02  # of the box: about one standard deviation
-_TEST_RADII = (1, 100)  # in standard deviations: from inside the region to the walls
+_TEST_REACH = 100.0  # radii run from one standard deviation to this many, beyond the walls
 
 
 def linearise(
@@ -41,11 +42,11 @@ def draw_test_points(centre: np.ndarray, axes: np.ndarray, n: int, seed: int) ->
     The region fills a few millionths of the box, so even points alone would hardly sample it.
     """
     rng = np.random.default_rng([seed, n])
-    points = rng.uniform(*BOUNDS.T, (n, len(BOUNDS)))
+    points = from_unit_cube(rng.random((n, len(BOUNDS))), BOUNDS)
     pending = np.arange(0, n, 2)
     while len(pending):
         rays = rng.normal(size=(len(pending), len(BOUNDS)))
-        radii = np.exp(rng.uniform(*np.log(_TEST_RADII), len(pending)))
+        radii = _TEST_REACH ** rng.random(len(pending))
         points[pending] = centre + rays * (radii / np.linalg.norm(rays, axis=1))[:, None] @ axes
         pending = pending[~in_box(points[pending], BOUNDS)]
     return points
