@@ -180,3 +180,11 @@ def test_coordinates_outside_the_box_wrap(tmp_path):
 def test_wrapping_never_reaches_the_far_wall(coordinate, box_size):
     wrapped = wrap(np.array([coordinate, -1e-30, box_size], np.float32), box_size).astype(float)
     assert ((wrapped >= 0) & (wrapped < box_size)).all()
+
+
+@pytest.mark.parametrize("compression", [None, {"compression": "gzip"}])
+def test_a_file_that_the_user_has_open(tmp_path, compression):
+    path = samples.save_gadget_hdf5(tmp_path / "s.hdf5", PARTICLES, compression=compression)
+    with h5py.File(path) as file:
+        assert_matches(read_snapshot(path))
+        assert len(file["PartType1/Coordinates"][:]) == 2000

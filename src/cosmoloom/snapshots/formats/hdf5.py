@@ -3,14 +3,18 @@
 import importlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
 
 from cosmoloom.errors import InputError
+from cosmoloom.snapshots.formats.hdf5_conventions import (
+    SWIFT_LENGTH,
+    with_gadget_conventions,
+    with_swift_conventions,
+)
 from cosmoloom.snapshots.formats.piece import (
     BLOCK_ROWS,
     DARK_MATTER,
@@ -22,28 +26,33 @@ from cosmoloom.snapshots.formats.piece import (
     Species,
     Strided,
     Table,
-    gadget_cosmology,
-    gadget_redshift,
     positive,
     truncated,
 )
-from cosmoloom.snapshots.snapshot import Cosmology
-from cosmoloom.snapshots.units import KM_IN_CM, MPC_IN_CM, tidy
 
 DATASETS = {
     "positions": ("Coordinates",),
     "velocities": ("Velocities", "Velocity"),
     "ids": ("ParticleIDs",),
 }
-SWIFT_LENGTH, SWIFT_TIME = "Unit length in cgs (U_L)", "Unit time in cgs (U_t)"
 
 Datasets = dict[str, h5py.Dataset]
+
+
+def _without_lock(path: Path) -> h5py.File:
+    """Network file systems may lack locks, but a file that the user has open keeps its own."""
+    try:
+        return h5py.File(path, locking=False)
+    except OSError as error:
+        if "locking" not in str(error):
+            raise
+        return h5py.File(path)
 
 
 @contextmanager
 def _open(path: Path) -> Iterator[h5py.File]:
     try:
-        with h5py.File(path, locking=False) as file:
+        with _without_lock(path) as file:
             yield file
     except (OSError, KeyError, RuntimeError) as error:
         raise truncated(path, " ".join(str(error).split())) from error
@@ -85,10 +94,6 @@ def _attributes(file: h5py.File, *locations: str) -> Attributes:
     return Attributes(*(file[location].attrs for location in locations if location in file))
 
 
-def _column_attributes(datasets: Datasets, column: str) -> Attributes:
-    return Attributes(datasets[column].attrs if column in datasets else {})
-
-
 def describe(path: Path) -> Piece:
     """Read everything about an HDF5 snapshot file but its particles."""
     with _open(path) as file:
@@ -105,9 +110,14 @@ def describe(path: Path) -> Piece:
             n_total=int(totals[DARK_MATTER]) if len(totals) > DARK_MATTER else None,
             box_size=_box_size(path, header.array("BoxSize")),
         )
-        if header.number(SWIFT_LENGTH) is not None:
-            return replace(piece, **_swift_conventions(path, file, datasets))
-        return replace(piece, **_gadget_conventions(path, datasets, header))
+        positions, velocities = (
+            Attributes(datasets[name].attrs if name in datasets else {})
+            for name in ("positions", "velocities")
+        )
+        if header.number(SWIFT_LENGTH) is None:
+            return with_gadget_conventions(piece, header, positions, velocities)
+        values = _attributes(file, "Cosmology", "Header", "Units")
+        return with_swift_conventions(piece, values, velocities)
 
 
 def _datasets(path: Path, file: h5py.File) -> Datasets:
@@ -129,10 +139,7 @@ def _datasets(path: Path, file: h5py.File) -> Datasets:
 
 def _table(path: Path, datasets: Datasets) -> Table:
     offsets = {column: dataset.id.get_offset() for column, dataset in datasets.items()}
-    is_plain = all(offsets.values()) and not any(
-        d.chunks or d.is_virtual for d in datasets.values()
-    )
-    if is_plain:  # plain arrays, which threads can read without the library's lock
+    if all(offsets.values()):  # plain arrays, which threads can read without the library's lock
         return BinaryTable(
             path, {name: Strided(d.shape, d.dtype, offsets[name]) for name, d in datasets.items()}
         )
@@ -185,70 +192,3 @@ def _box_size(path: Path, sides: np.ndarray) -> float | None:
     if len(sides) > 1 and not np.allclose(sides, sides[0]):
         raise InputError(f"{path} has a box with sides {sides.tolist()}; expected a cube")
     return positive(sides[0]) if len(sides) else None
-
-
-def _gadget_conventions(path: Path, datasets: Datasets, header: Attributes) -> dict[str, Any]:
-    """Lengths are comoving and over h, and velocities over sqrt(a), unless a dataset says not."""
-    if header.number("ComovingIntegrationOn") == 0:
-        raise InputError(f"{path} has ComovingIntegrationOn = 0; expected a cosmological box")
-    positions, velocities = (
-        _column_attributes(datasets, column) for column in ("positions", "velocities")
-    )
-    to_cgs = ("to_cgs", "CGSConversionFactor")
-    centimetres = positive(positions.number(*to_cgs)) or positive(header.number("UnitLength_in_cm"))
-    speed = positive(velocities.number(*to_cgs)) or header.number("UnitVelocity_in_cm_per_s")
-    velocity_unit = (speed or KM_IN_CM) / KM_IN_CM
-    h, length_unit = positive(header.number("HubbleParam")), None
-    if centimetres:
-        length_unit = tidy(centimetres / MPC_IN_CM)
-        # GADGET-4 can run free of h, with HubbleParam = 1 and the true constant in Hubble.
-        if h and (hubble := positive(header.number("Hubble"))):
-            hidden_h = tidy(hubble * velocity_unit / length_unit / 100)
-            h, length_unit = h * hidden_h, length_unit * hidden_h
-        if positions.number("h_scaling", "h-scale-exponent") == 0:
-            length_unit = length_unit * h if h else None
-    a_power = velocities.number("a_scaling", "aexp-scale-exponent")
-    cosmology = gadget_cosmology(
-        header.number("Omega0", "Omega_Matter"),
-        header.number("OmegaLambda", "Omega_Lambda"),
-        h,
-        header.number("OmegaBaryon", "Omega_Baryon"),
-    )
-    return {
-        "redshift": gadget_redshift(header.number("Time"), header.number("Redshift")),
-        "cosmology": replace(cosmology, w0=header.number("w0"), wa=header.number("wa")),
-        "length_unit": length_unit,
-        "velocity_unit": velocity_unit,
-        "velocity_a_power": 0.5 if a_power is None else a_power,
-    }
-
-
-def _swift_conventions(path: Path, file: h5py.File, datasets: Datasets) -> dict[str, Any]:
-    """Lengths are comoving with no h, and velocities are peculiar."""
-    values = _attributes(file, "Cosmology", "Header", "Units")
-    if values.number("Cosmological run") == 0:
-        raise InputError(f"{path} is not a cosmological run; expected a cosmological box")
-    centimetres, seconds = values.array(SWIFT_LENGTH)[0], values.array(SWIFT_TIME)[0]
-    h = positive(values.number("h", "HubbleParam"))
-    if h is None:
-        raise InputError(f"{path} has lengths with no h and does not record h; add Cosmology/h")
-    omega_b, omega_cdm = values.number("Omega_b"), values.number("Omega_cdm")
-    omega_m = (
-        omega_cdm + (omega_b or 0) if omega_cdm else positive(values.number("Omega_m", "Omega0"))
-    )
-    velocities = _column_attributes(datasets, "velocities")
-    return {
-        "redshift": gadget_redshift(values.number("Scale-factor"), None)
-        or values.number("Redshift"),
-        "cosmology": Cosmology(
-            omega_m,
-            values.number("Omega_lambda", "OmegaLambda"),
-            h,
-            omega_b,
-            values.number("w_0"),
-            values.number("w_a"),
-        ),
-        "length_unit": tidy(centimetres / MPC_IN_CM) * h,
-        "velocity_unit": tidy(centimetres / seconds / KM_IN_CM),
-        "velocity_a_power": velocities.number("a-scale exponent") or 0.0,
-    }
