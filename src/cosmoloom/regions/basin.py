@@ -3,12 +3,13 @@
 import numpy as np
 from scipy.linalg import qr
 
+from cosmoloom.regions.connections import connected
+from cosmoloom.regions.frame import Frame, change_to_fit, whitening_change
 from cosmoloom.regions.gaussian_process import Training, fit_process
-from cosmoloom.regions.kernels import squared_distances
-from cosmoloom.regions.ledger import Ledger
+from cosmoloom.regions.ledger import BudgetSpentError, Ledger
 from cosmoloom.regions.mode import Mode
 from cosmoloom.regions.newton import absolute
-from cosmoloom.regions.surrogate import Frame, ScalarSurrogate, Surrogate, VectorSurrogate
+from cosmoloom.regions.surrogate import ScalarSurrogate, Surrogate, VectorSurrogate
 from cosmoloom.regions.verdict import Validation
 
 LARGEST_RADIUS = 0.7
@@ -26,9 +27,13 @@ _CLOSE = 1.2
 _BOUNDARY_MARGIN = 1.3
 # Beyond this many reaches a call says nothing, and its powers would overflow.
 _FARTHEST = 1e5
+# Twice a quadratic's terms in 40 parameters fit; a factorisation then takes a fraction of a second.
 _MAX_SITES = 2500
+# Each fit carries on the last one's tuning, so a few steps are enough.
 _TUNING_STEPS = 6
-_STRAIGHT_PATH = np.array([0.25, 0.5, 0.75])[:, None, None]
+_CALLS_BETWEEN_RESTARTS = 16
+# The share of its rise within which a call agrees with a basin that it may belong to.
+_FORESEEN = 0.2
 
 
 class Basin:
@@ -48,21 +53,14 @@ class Basin:
         self.lowest = start
         self.members = np.array([start])
         """Rows of the calls in or at the edge of the region, and connected to the lowest."""
-        self.reach = 1.0
         self.refined_level = np.inf
         self.validation: Validation | None = None
-        n_parameters = ledger.n_parameters
-        rises = np.abs(self._own_chi2() - self.chi2)
-        distances = np.linalg.norm(ledger.points - self.centre, axis=1)
-        nearest = np.argsort(np.where(np.isnan(rises), np.inf, distances))[1 : n_parameters + 2]
-        nearest = nearest[np.isfinite(rises[nearest])]
-        self.radius, self.height = _LATER_RADIUS if others else _FIRST_RADIUS, delta_chi2
-        if len(nearest):
-            self.radius = min(self.radius, distances[nearest[-1]])
-            shrink = np.minimum(1, self.radius / distances[nearest])
-            self.height = max(delta_chi2, float(np.median(rises[nearest] * shrink)))
-        self._frame = Frame(self.centre, self.radius * np.eye(n_parameters), self.height)
-        self._fit(np.zeros((n_parameters, n_parameters)), None, _TUNING_STEPS)
+        self._reach = 1.0
+        self._next_restart = len(ledger.chi2) + _CALLS_BETWEEN_RESTARTS
+        self.radius, self.height = self._first_scales(_LATER_RADIUS if others else _FIRST_RADIUS)
+        identity = np.eye(ledger.n_parameters)
+        self._frame = Frame(self.centre, self.radius * identity, self.height)
+        self._fit(np.zeros_like(identity), None, _TUNING_STEPS)
 
     @property
     def chi2(self) -> float:
@@ -83,29 +81,56 @@ class Basin:
     @property
     def level(self) -> float:
         """The chi2 of the region's boundary, given the best fit in any basin so far."""
-        return float(self.ledger.chi2[self.ledger.best]) + self.delta_chi2
+        return self.ledger.chi2_min + self.delta_chi2
+
+    @property
+    def relief(self) -> float:
+        """The change of chi2 that matters: the confidence level, or less where all is flatter."""
+        rounding = 1e-12 * (1 + abs(self.chi2))
+        return min(self.delta_chi2, max(self.ledger.spread, rounding))
 
     @property
     def mode(self) -> Mode:
         """What a result keeps of the basin."""
         return Mode(self.surrogate, self.lowest, self.ledger.points[[self.lowest, *self.members]])
 
+    @property
+    def has_failures(self) -> bool:
+        """Whether any call failed within the surrogate's fence."""
+        failed = self.ledger.points[np.isnan(self.ledger.chi2)]
+        return bool(np.any(self._frame.radii(failed) < self.surrogate.trusted_radius))
+
     def call(self, points: np.ndarray, note: str) -> np.ndarray:
         """Evaluate `points`, move to the lowest if it is a gain, and return their chi2."""
         n_before = len(self.ledger.chi2)
         try:
-            return self._chi2_of(self.ledger.call(points, note))
-        finally:
+            rows = self.ledger.call(points, note)
+        except BudgetSpentError:
             self.move_to_lowest(np.arange(n_before, len(self.ledger.chi2)))
+            raise
+        self.move_to_lowest(rows)
+        return self.ledger.chi2[rows]
+
+    def move_to_lowest(self, rows: np.ndarray) -> None:
+        """Move to the lowest of `rows`, if it is a gain. A long fall leaves the members behind."""
+        rows = np.append(self.lowest, rows)
+        lowest = int(rows[np.nanargmin(self.ledger.chi2[rows])])
+        if self.ledger.chi2[lowest] < self.chi2 - self.delta_chi2 or len(self.members) == 1:
+            self.members = np.array([lowest])
+        self.lowest = lowest
 
     def holds(self, row: int) -> bool:
-        """Return whether the surrogate foresees a call, and a way down from it to the lowest."""
-        point, chi2 = self.ledger.points[row], self.ledger.chi2[row]
+        """Return whether the surrogate foresees a call, and a way down from it to the region."""
         if row == self.lowest or row in self.members:
             return True
-        slack = 0.2 * max(chi2 - self.chi2, self.delta_chi2)
-        path = self.surrogate.chi2(point + np.linspace(0, 1, 9)[:, None] * (self.centre - point))
-        return bool(abs(path[0] - chi2) < slack and path.max() <= max(path[0], self.level))
+        point, chi2 = self.ledger.points[[row]], self.ledger.chi2[[row]]
+        predicted = self.surrogate.chi2(point)
+        share = _FORESEEN if chi2[0] > self.chi2 else EXPLAINED
+        if abs(predicted - chi2)[0] > share * max(chi2[0] - self.chi2, self.relief):
+            return False
+        level = max(self.level, self.chi2 + _FORESEEN * self.delta_chi2)
+        inside = self.mode.patch(level).inside
+        return bool(connected(self.surrogate, inside, point, predicted, level)[0])
 
     def on_failed_ground(self, points: np.ndarray) -> np.ndarray:
         """Return whether the call nearest to each of `points` failed."""
@@ -118,18 +143,15 @@ class Basin:
         units = old.height / self.height
         curvature = units / 2 * old.axes @ hessian[0] @ old.axes.T
         # Against a wall it is the slope, not the curvature, that makes the region thin.
-        pressed = ((self.centre == 0) & (gradient[0] > 0)) | (
-            (self.centre == 1) & (gradient[0] < 0)
-        )
-        walls = (units * gradient[0] * pressed) ** 2
-        metric = absolute(curvature) + (old.axes * (walls + self.radius**-2)) @ old.axes.T
-        eigenvalues, vectors = np.linalg.eigh(metric)
-        change = vectors.T / np.sqrt(np.clip(eigenvalues, 1e-2, 1e4))[:, None]
+        pressed = np.where(gradient[0] > 0, self.centre == 0, self.centre == 1)
+        change = whitening_change(old.axes, curvature, units * gradient[0] * pressed, self.radius)
+        outer = self.members[self.ledger.chi2[self.members] > self.chi2 + self.height / 2]
+        whitened = Frame(self.centre, change @ old.axes, self.height)
+        change = change_to_fit(whitened, self.ledger.points[outer]) @ change
         self._frame = Frame(self.centre, change @ old.axes, self.height)
-        self.reach = max(1.0, float(self._frame.radii(self.ledger.points[self.members]).max()))
-        self._fit(
-            change @ absolute(curvature) @ change.T, self.surrogate.process.log_scales, n_steps
-        )
+        self._reach = max(1.0, float(self._frame.radii(self.ledger.points[self.members]).max()))
+        expected = change @ absolute(curvature) @ change.T
+        self._fit(expected, self.surrogate.process.log_scales, n_steps)
 
     def refit_region(self, *, n_steps: int = _TUNING_STEPS) -> None:
         """Refit at the confidence level, over as much of the region as the calls have reached."""
@@ -139,6 +161,18 @@ class Basin:
         self.height = self.delta_chi2
         self.radius = min(LARGEST_RADIUS, max(3 * span, self.radius))
         self.refit(n_steps=n_steps)
+
+    def _first_scales(self, radius: float) -> tuple[float, float]:
+        """Return a radius that holds d + 1 calls if it can, and the change of chi2 across it."""
+        rises = np.abs(self._own_chi2() - self.chi2)
+        distances = np.linalg.norm(self.ledger.points - self.centre, axis=1)
+        usable = np.flatnonzero(np.isfinite(rises) & (distances > 0))
+        nearest = usable[np.argsort(distances[usable])[: self.ledger.n_parameters + 1]]
+        if not len(nearest):
+            return radius, self.relief
+        radius = min(radius, distances[nearest[-1]])
+        changes = rises[nearest] * np.minimum(1, radius / distances[nearest])
+        return radius, max(self.relief, float(np.median(changes)))
 
     def _own_chi2(self) -> np.ndarray:
         """Return the chi2 of every call, but NaN for those that an earlier basin explains."""
@@ -150,42 +184,20 @@ class Basin:
         chi2[own] = self.ledger.chi2[own]
         return chi2
 
-    def _chi2_of(self, rows: np.ndarray) -> np.ndarray:
-        self.move_to_lowest(rows)
-        return self.ledger.chi2[rows]
-
-    def move_to_lowest(self, rows: np.ndarray) -> None:
-        rows = np.append(self.lowest, rows)
-        lowest = int(rows[np.nanargmin(self.ledger.chi2[rows])])
-        if self.ledger.chi2[lowest] < self.chi2 - self.delta_chi2 or len(self.members) == 1:
-            self.members = np.array([lowest])
-        self.lowest = lowest
-
     def _gather_members(self) -> None:
-        """Join up the low calls by straight paths on which the surrogate stays as low."""
-        points, chi2, level = self.ledger.points, self.ledger.chi2, self.level
-        edge = level + (_BOUNDARY_MARGIN - 1) * self.delta_chi2
+        """Find the low calls that the surrogate connects to the lowest inside the region."""
+        points, chi2 = self.ledger.points, self.ledger.chi2
+        edge = self.level + (_BOUNDARY_MARGIN - 1) * self.delta_chi2
         within_fence = self._frame.radii(points) < 1.01 * self.surrogate.trusted_radius
-        waiting = np.flatnonzero((chi2 < edge) & within_fence)
-        z = self._frame.whiten(points)
-        members, links = [np.array([self.lowest])], np.array([self.lowest])
-        while len(waiting) and len(links):
-            partners = links[squared_distances(z[waiting], z[links]).argmin(axis=1)]
-            paths = points[partners] + _STRAIGHT_PATH * (points[waiting] - points[partners])
-            highest = (
-                self.surrogate.chi2(paths.reshape(-1, points.shape[1]))
-                .reshape(len(paths), -1)
-                .max(0)
-            )
-            joined = highest <= np.maximum(level, chi2[waiting])
-            members.append(waiting[joined])
-            links, waiting = waiting[joined & (chi2[waiting] < level)], waiting[~joined]
-        self.members = np.unique(np.concatenate(members))
+        low = np.flatnonzero((chi2 < edge) & within_fence)
+        joined = connected(self.surrogate, self.centre[None], points[low], chi2[low], self.level)
+        self.members = np.union1d(low[joined], [self.lowest])
 
     def _fit(self, curvature: np.ndarray, log_scales: np.ndarray | None, n_steps: int) -> None:
+        """Fit the surrogate to the nearest calls, nearness counting both distance and chi2."""
         ledger, frame = self.ledger, self._frame
         rises = (self._own_chi2() - self.chi2) / frame.height
-        distances = np.maximum(frame.radii(ledger.points) / self.reach, np.sqrt(np.abs(rises)))
+        distances = np.maximum(frame.radii(ledger.points) / self._reach, np.sqrt(np.abs(rises)))
         n_sites = max(np.sum(distances < 2 * _CLOSE), 2 * self.n_terms + 40)
         rows = np.argsort(distances, kind="stable")[: min(n_sites, _MAX_SITES)]
         rows = rows[distances[rows] < _FARTHEST]
@@ -199,8 +211,11 @@ class Basin:
         else:
             targets = (rises[rows] - np.sum(sites @ curvature * sites, axis=1))[:, None]
         training = Training(sites, targets, remoteness, frame.axes / frame.extents, degree)
-        process = fit_process(training, start=log_scales, n_steps=n_steps)
+        restart = n_steps > 0 and len(ledger.chi2) >= self._next_restart
+        if restart:
+            self._next_restart = len(ledger.chi2) + max(_CALLS_BETWEEN_RESTARTS, len(rows) // 3)
+        process = fit_process(training, start=log_scales, n_steps=n_steps, restart=restart)
         if ledger.has_residuals:
-            self.surrogate = VectorSurrogate(frame, process, self.chi2, self.reach, origin, basis)
+            self.surrogate = VectorSurrogate(frame, process, self.chi2, self._reach, origin, basis)
         else:
-            self.surrogate = ScalarSurrogate(frame, process, self.chi2, self.reach, curvature)
+            self.surrogate = ScalarSurrogate(frame, process, self.chi2, self._reach, curvature)

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cosmoloom.regions.connections import connected, downhill
 from cosmoloom.regions.newton import Taylor, minimise
 from cosmoloom.regions.surrogate import Surrogate
 
 _RAY_STEPS = 10
 _RAY_TOLERANCE = 5e-3
+_ISLAND_STARTS = 48
 _MULTIPLIER_UPDATES = 10
-_END_TOLERANCE = 5e-4
+_END_TOLERANCE, _ROUGH_TOLERANCE = 5e-4, 0.2
 # Of the penalty outside the region: stiffer converges in fewer updates, each of more steps.
 _STIFFNESS = 4.0
 
@@ -75,14 +77,35 @@ def _next_guess(near: np.ndarray, far: np.ndarray, depth: np.ndarray) -> np.ndar
     return np.where(np.isinf(far[0]), growth * near[0], near[0] + fraction * (far[0] - near[0]))
 
 
+def islands(patch: Patch, rng: np.random.Generator) -> np.ndarray:
+    """Return dips of the surrogate below the level that are cut off from the patch, ``(n, d)``.
+
+    Each is another mode close by, or an artefact of extrapolation: only a call can tell.
+    """
+    surrogate, inside, rise = patch
+    frame, level = surrogate.frame, surrogate.chi2_centre + rise
+    radii = surrogate.trusted_radius * rng.uniform(0.5, 1, (_ISLAND_STARTS, 1))
+    z = radii * random_directions(_ISLAND_STARTS, len(frame.centre), rng)
+    dips = downhill(surrogate, np.clip(frame.centre + z @ frame.axes, 0, 1))
+    dips = dips[np.unique(frame.whiten(dips).round(1), axis=0, return_index=True)[1]]
+    dips = dips[surrogate.chi2(dips) < level]
+    return dips[~connected(surrogate, inside, dips, surrogate.chi2(dips), level)]
+
+
 def extremes(
-    patch: Patch, rng: np.random.Generator, *, goal: Goal = coordinates, n_starts: int = 4
+    patch: Patch,
+    rng: np.random.Generator,
+    *,
+    goal: Goal = coordinates,
+    n_starts: int = 4,
+    precise: bool = True,
 ) -> np.ndarray:
     """Return the points of the region where each quantity is least and greatest, ``(g, 2, d)``.
 
     Each is climbed to from `n_starts` places, by the exponential method of multipliers
     (Tseng & Bertsekas 1993): minimise ``-quantity + weight * exp(k * misfit) / k``, then multiply
     the weight by that exponential, until the point lies on the boundary or a wall stops it.
+    Unless `precise`, the points are only near the extremes, and may lie a little outside.
     """
     surrogate, inside, rise = patch
     cloud = np.vstack([inside, cast_rays(patch, 32 * n_starts, rng)])
@@ -114,9 +137,9 @@ def extremes(
         )
 
     metric = surrogate.frame.metric * surrogate.frame.height / rise
-    for _ in range(_MULTIPLIER_UPDATES):
+    for _ in range(_MULTIPLIER_UPDATES if precise else 2):
         before = points[active]
-        points[active] = minimise(penalised, before, metric, tolerance=1e-7)[0]
+        points[active] = minimise(penalised, before, metric, tolerance=1e-7 if precise else 1e-3)[0]
         misfit = surrogate.rise(points[active]) / rise - 1
         weight[active] *= np.exp(_STIFFNESS * np.minimum(misfit, 1))
         stopped = (misfit < -0.1) & np.all(points[active] == before, axis=1)
@@ -124,8 +147,13 @@ def extremes(
         if not len(active):
             break
 
-    escaped = surrogate.rise(points) / rise - 1 > _RAY_TOLERANCE
+    misfit = surrogate.rise(points) / rise - 1
+    escaped = misfit > (_RAY_TOLERANCE if precise else _ROUGH_TOLERANCE)
     points[escaped] = starts[escaped]
+    if precise:
+        level = surrogate.chi2_centre + rise * (1 + _RAY_TOLERANCE)
+        cut_off = ~connected(surrogate, inside, points, surrogate.chi2(points), level)
+        points[cut_off] = inside[np.tile(scores[: len(inside)].argmax(axis=0), n_starts)[cut_off]]
     reached = gain * goal(points)[0][np.arange(len(points)), quantity]
     best = reached.reshape(n_starts, -1).argmax(axis=0)
     ends = points.reshape(n_starts, len(best), -1)[best, np.arange(len(best))]

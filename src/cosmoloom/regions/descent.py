@@ -1,78 +1,86 @@
 """From any call down to the bottom of its basin, by trust-region steps on the surrogate."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from cosmoloom.regions.basin import LARGEST_RADIUS, Basin
 from cosmoloom.regions.boundary import random_directions
 from cosmoloom.regions.design import most_informative
+from cosmoloom.regions.frontier import lowest_before_failures
 from cosmoloom.regions.newton import Taylor, minimise
 
-_LONGEST_STEP = 2.0
-_RESTRAINTS = np.append(1e-4, np.geomspace(0.01, 100, 13))
+# Lengths in the basin's frame: of a step, of the calls that teach the slope, and of "nearby".
+_LONGEST_STEP, _DESIGN_RADIUS, _NEARBY = 2.0, 0.7, 3.0
+# After a good step, a longer one may follow if its gain is this many times its uncertainty.
+_SURE_GAIN = 5.0
+# Shares of the promised gain that make a step good, or a failure.
+_GOOD, _POOR = 0.5, 0.1
+_FASTEST_SHRINKING = 30.0
 _SMALLEST_RADIUS = 1e-10
-import os
+# Weights of |z|^2, whose minima trace the Levenberg-Marquardt path.
+_RESTRAINTS = np.append(1e-4, np.geomspace(0.01, 100, 13))
 
-P = dict(step=2.0, des=0.7, hfac=0.5, drop=30, shr=0.6, cert=0.2, rs=1.0, gate=1)
-P.update(eval(os.environ.get("PP", "{}")))
-DEBUG = os.environ.get("DBG")
+
+class _Step(NamedTuple):
+    point: np.ndarray
+    gain: float
+    held_back: bool
 
 
 def descend(basin: Basin, rng: np.random.Generator, *, abandon: Callable[[], bool]) -> None:
-    ledger = basin.ledger
-    d = ledger.n_parameters
-    size = ledger.whole_batches(P["rs"] * max(3, d / 2, basin.n_terms / 8))
-    n_quiet, trusted, n_idle = 0, False, 0
-    n_start = len(ledger.chi2)
-    while not abandon():
-        frame, before, centre = basin.surrogate.frame, basin.chi2, basin.centre
-        step, gain, restrained = _propose_step(basin, trusted or not P["gate"])
-        around = step if trusted else centre
-        offsets = P["des"] * random_directions(8 * size + 4 * d, d, rng) @ frame.axes
-        batch = most_informative(basin, step[None], np.clip(around + offsets, 0, 1), size)
-        predicted = (
-            basin.surrogate.chi2_centre
-            + frame.height * basin.surrogate.taylor(batch, fenced=False).value
-        )
-        chi2 = basin.call(batch, "descending")
-        ratio = (before - chi2[0]) / max(gain, 1e-300)
-        trusted = ratio > 0.5
-        n_near = np.sum(frame.radii(ledger.points) < 3)
-        informed = n_near > d + 1
-        length = np.linalg.norm(step - centre)
-        if DEBUG:
-            print(
-                len(ledger.chi2),
-                f"f {before:.4g} gain {gain:.3g} ratio {ratio:.2g} restr {restrained} S {basin.height:.3g} R {basin.radius:.3g} len {length:.3g} z {frame.radii(step):.2f} near {n_near}",
-                np.round(basin.surrogate.process.log_scales / 2.3, 1),
-            )
-        small = max(0.2 * basin.delta_chi2, 0.02 * (basin.chi2 - basin.level))
-        if trusted and restrained:
-            basin.radius = min(LARGEST_RADIUS, 2 * basin.radius)
-        elif not ratio > 0.1 and informed and gain > 0.1 * small:
-            basin.radius = max(
-                P["shr"] * min(basin.radius, max(length, basin.radius / 2)), _SMALLEST_RADIUS
-            )
-        wanted = P["hfac"] * gain * (2 if trusted and restrained else 1)
-        if not ratio > 0.1:
-            wanted = min(wanted, basin.height / 2)
-        if informed or trusted:
-            basin.height = max(basin.delta_chi2, wanted, basin.height / P["drop"])
-        quiet = (
-            gain < small
-            and before - basin.chi2 < small
-            and frame.height <= 5 * small * 1.01
-            and informed
-        )
-        n_quiet = n_quiet + 1 if quiet else 0
+    """Lower `basin` until what is left to gain is small beside the confidence level.
+
+    Each round calls the surrogate's best step, and the points around it that teach most.
+    """
+    ledger, d = basin.ledger, basin.ledger.n_parameters
+    size = ledger.whole_batches(max(3, d / 2, basin.n_terms / 8))
+    n_candidates = min(8 * size, size + 1000) + 4 * d
+    was_good, n_quiet, n_idle = False, 0, 0
+    while n_idle < 15 + 3 * basin.n_terms / size and not abandon():
+        frame, before = basin.surrogate.frame, basin.chi2
+        step = _propose_step(basin, bold=was_good)
+        around = step.point if was_good else basin.centre
+        offsets = _DESIGN_RADIUS * random_directions(n_candidates, d, rng) @ frame.axes
+        batch = most_informative(basin, step.point[None], np.clip(around + offsets, 0, 1), size)
+        fall = before - basin.call(batch, "descending")[0]
+
+        # A basin far above the level need only be followed far enough to be sure of that.
+        small = max(0.2 * basin.relief, 0.02 * (basin.chi2 - basin.level))
+        was_good, failed = fall > _GOOD * step.gain, not fall > _POOR * step.gain
+        informed = np.sum(frame.radii(ledger.points) < _NEARBY) > d + 1
+        if was_good or (informed and step.gain > small / 10):
+            _adapt_radius(basin, step, was_good=was_good, failed=failed)
+        if was_good or informed:
+            _adapt_height(basin, step, was_good=was_good, failed=failed)
         basin.refit()
+
+        n_idle = n_idle + 1 if before - basin.chi2 < small else 0
+        quiet = n_idle and informed and step.gain < small and frame.height < 6 * small
+        n_quiet = n_quiet + 1 if quiet else 0
         if n_quiet >= (1 if basin.chi2 < basin.level else 3):
             return
 
 
-def _propose_step(basin: Basin, trusted: bool) -> tuple[np.ndarray, float, bool]:
-    """Return the next point, the fall in chi2 that it promises, and whether it was held back."""
+def _adapt_radius(basin: Basin, step: _Step, *, was_good: bool, failed: bool) -> None:
+    if was_good and step.held_back:
+        basin.radius = min(2 * basin.radius, LARGEST_RADIUS)
+    elif failed:
+        length = np.linalg.norm(step.point - basin.surrogate.frame.centre)
+        basin.radius = max(0.6 * np.clip(length, basin.radius / 2, basin.radius), _SMALLEST_RADIUS)
+
+
+def _adapt_height(basin: Basin, step: _Step, *, was_good: bool, failed: bool) -> None:
+    """Let the frame span about as much chi2 as the next step can be expected to gain."""
+    expected = step.gain if was_good and step.held_back else step.gain / 2
+    if failed:
+        expected = min(expected, basin.height / 2)
+    basin.height = max(expected, basin.height / _FASTEST_SHRINKING, basin.relief)
+
+
+def _propose_step(basin: Basin, *, bold: bool) -> _Step:
+    """Return the lowest point of the Levenberg-Marquardt path that can be trusted."""
     surrogate = basin.surrogate
     frame = surrogate.frame
 
@@ -89,11 +97,12 @@ def _propose_step(basin: Basin, trusted: bool) -> tuple[np.ndarray, float, bool]
     starts = np.tile(frame.centre, (len(_RESTRAINTS), 1))
     path = minimise(restrained, starts, frame.metric, tolerance=1e-4)[0]
     shortened = frame.centre + (path[-1] - frame.centre) * np.geomspace(0.5, 1e-3, 10)[:, None]
-    path = np.vstack([path, shortened, frame.centre])
+    sliding = lowest_before_failures(basin) if basin.on_failed_ground(path).any() else path[:0]
+    path = np.vstack([path, shortened, sliding, (sliding + frame.centre) / 2, frame.centre])
     values = frame.height * surrogate.taylor(path, fenced=False).value
     gains = values[-1] - values
     doubt = np.sqrt(np.abs(np.diag(surrogate.covariance(path))))
-    allowed = (frame.radii(path) <= P["step"]) | (trusted & (doubt < P["cert"] * gains))
+    allowed = (frame.radii(path) <= _LONGEST_STEP) | (bold & (gains > _SURE_GAIN * doubt))
     allowed &= ~basin.on_failed_ground(path)
     best = int(np.argmax(np.where(allowed, gains, -np.inf)))
-    return path[best], float(gains[best]), bool(gains[best] < 0.9 * gains.max())
+    return _Step(path[best], float(gains[best]), bool(gains[best] < 0.9 * gains.max()))

@@ -61,13 +61,13 @@ class Expansion:
         """Return the gradients, ``(n, d, k)``, of k sums over sites with `weights`, ``(m, k)``."""
         n_sites, n_dimensions = self._sites.shape
         weighted_sites = (self._sites[:, :, None] * weights[:, None]).reshape(n_sites, -1)
-        shape = (len(self._points), n_dimensions, -1)
+        shape = (len(self._points), n_dimensions, weights.shape[1])
         pull = (self._inward @ weighted_sites).reshape(shape)
         pull -= self._points[:, :, None] * (self._inward @ weights)[:, None]
         return (self._along @ weighted_sites).reshape(shape) + self._metric @ pull
 
     def hessian(self, weights: np.ndarray) -> np.ndarray:
-        """Return the Hessian, ``(n, d, d)``, of one sum whose `weights` are ``(n, m)`` or ``(m,)``."""
+        """Return the Hessian, ``(n, d, d)``, of one sum with `weights`, ``(n, m)`` or ``(m,)``."""
         points, sites, metric = self._points, self._sites, self._metric
         outer = (sites[:, :, None] * sites[:, None]).reshape(len(sites), -1)
         shape = (len(points), *metric.shape)

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 
 from cosmoloom.regions.drifting_kernel import DriftingKernel, polynomial
 
-# Added to the diagonal, in proportion: enough for Cholesky to succeed on thousands of calls.
-_JITTER = 1e-12
+# Added to the diagonal, in proportion. The first that lets Cholesky's method succeed is used.
+_JITTERS = np.geomspace(1e-14, 1e-2, 7)
+_STEPS_FROM_AFAR = 25
 
 
 class _Prior(NamedTuple):
@@ -27,8 +28,8 @@ class _Prior(NamedTuple):
 
 
 # The floor keeps the process unsure of coefficients that the calls have not yet fixed.
-_STEADY = _Prior(1.0, 2.0, 0.1, 1e4)
-_DRIFTING = _Prior(0.1, 3.0, 1e-6, 1e3)
+_STEADY = _Prior(1.0, 2.0, 0.1, 1e6)
+_DRIFTING = _Prior(0.1, 3.0, 1e-6, 1e5)
 _RATE_BY_PARAMETER = _Prior(0.1, 1.5, 1e-3, 10.0)
 _RATE_OVERALL = _Prior(0.02, 2.0, 1e-4, 10.0)
 _NOISE = _Prior(1e-4, 2.0, 1e-5, 0.1)
@@ -72,8 +73,14 @@ class GaussianProcess:
         return self.kernel(points, points) - explained.T @ explained
 
 
-def fit_process(training: Training, *, start: np.ndarray | None, n_steps: int) -> GaussianProcess:
-    """Climb the hyperparameters' posterior for `n_steps` from `start`, and condition on the data."""
+def fit_process(
+    training: Training, *, start: np.ndarray | None, n_steps: int, restart: bool = False
+) -> GaussianProcess:
+    """Climb the hyperparameters' posterior for `n_steps` from `start`, and condition on the data.
+
+    A climb can settle on calling all structure noise. With `restart`, a second one from the prior's
+    median competes with it.
+    """
     n_terms, n_dimensions = training.degree + 1, training.sites.shape[1]
     priors = [_STEADY] * n_terms + [_DRIFTING] * n_terms + [_RATE_BY_PARAMETER] * n_dimensions
     median, width, least, most = np.array([*priors, _RATE_OVERALL, _NOISE, _REMOTE_NOISE]).T
@@ -85,16 +92,17 @@ def fit_process(training: Training, *, start: np.ndarray | None, n_steps: int) -
         damping = len(training.sites)
         return (value + pull @ pull / 2) / damping, (gradient + pull / width) / damping
 
+    def climb(origin: np.ndarray, steps: int) -> OptimizeResult:
+        options = {"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-5}
+        limits = np.log([least, most]).T
+        return minimize(cost, origin, jac=True, method="L-BFGS-B", bounds=limits, options=options)
+
     log_scales = np.log(median) if start is None else start
-    if n_steps:
-        log_scales = minimize(
-            cost,
-            log_scales,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=np.log([least, most]).T,
-            options={"maxiter": n_steps, "maxfun": 2 * n_steps, "ftol": 1e-5},
-        ).x
+    climbs = [climb(log_scales, n_steps)] if n_steps else []
+    if restart:
+        climbs.append(climb(np.log(median), _STEPS_FROM_AFAR))
+    if climbs:
+        log_scales = min(climbs, key=lambda result: result.fun).x
     kernel, noise, remote_noise = _unpack(log_scales, training)
     cholesky = _factorise(kernel(training.sites, training.sites), noise + remote_noise)
     weights = cho_solve((cholesky, True), training.targets, check_finite=False)
@@ -120,7 +128,6 @@ def negative_log_evidence(log_scales: np.ndarray, training: Training) -> tuple[f
     inverse += np.tril(inverse, -1).T
     sensitivity = n_outputs * inverse - weights @ weights.T  # twice d(value) / d(covariance)
     diagonal = np.diag(sensitivity).copy()
-    sensitivity[np.diag_indices(len(sites))] *= 1 + _JITTER
 
     drift *= sensitivity
     stretched = sites @ kernel.stretch
@@ -149,5 +156,10 @@ def _unpack(log_scales: np.ndarray, training: Training) -> tuple[DriftingKernel,
 
 def _factorise(covariance: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Return the lower Cholesky factor of `covariance`, which is overwritten, plus `noise`."""
-    np.fill_diagonal(covariance, np.diag(covariance) * (1 + _JITTER) + noise)
-    return np.linalg.cholesky(covariance)
+    diagonal = np.diag(covariance).copy()
+    for jitter in _JITTERS:
+        np.fill_diagonal(covariance, diagonal * (1 + jitter) + noise)
+        cholesky, failed = lapack.dpotrf(covariance, lower=True)
+        if not failed:
+            return cholesky
+    raise np.linalg.LinAlgError("the covariance of the calls is not positive definite")

@@ -56,6 +56,16 @@ class Ledger:
         """The row of the least chi2."""
         return int(np.nanargmin(self.chi2))
 
+    @property
+    def chi2_min(self) -> float:
+        """The least chi2."""
+        return float(np.nanmin(self.chi2))
+
+    @property
+    def spread(self) -> float:
+        """The greatest chi2 less the least."""
+        return float(np.nanmax(self.chi2)) - self.chi2_min
+
     def whole_batches(self, n_calls: float) -> int:
         """Round `n_calls` up, so that no worker is left idle."""
         return self._batch_size * int(np.ceil(n_calls / self._batch_size))
@@ -81,7 +91,7 @@ class Ledger:
             self._enter(self._evaluate(np.array(allowed)))
             require_successes(self.evaluations)
             if self._report is not None and self._first_success is not None:
-                self._report(len(self.evaluations), f"{note}; chi2 {self.chi2[self.best]:.2f}")
+                self._report(len(self.evaluations), f"{note}; least χ² {self.chi2_min:.2f}")
         if len(allowed) < len(unpaid):
             raise BudgetSpentError
         return np.array([self._rows[point.tobytes()] for point in wanted], dtype=int)
@@ -89,9 +99,8 @@ class Ledger:
     def _enter(self, evaluations: Iterable[Evaluation]) -> None:
         n_before = len(self.evaluations)
         for evaluation in evaluations:
-            if self._rows.setdefault(evaluation.point.tobytes(), len(self._rows)) == len(
-                self.evaluations
-            ):
+            if (key := evaluation.point.tobytes()) not in self._rows:
+                self._rows[key] = len(self.evaluations)
                 self.evaluations.append(self._of_one_kind(evaluation))
         added = self.evaluations[n_before:]
         points = np.reshape([call.point for call in added], (-1, self.n_parameters))

@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cosmoloom.regions.boundary import Patch
+from cosmoloom.regions.connections import downhill
 from cosmoloom.regions.kernels import squared_distances
+from cosmoloom.regions.spreading import spread_order
 from cosmoloom.regions.surrogate import Surrogate
 
+_DESCENTS = 12
 _POINTS_AT_ONCE = 512
 # Of the inverse distance, in weighting calls: high enough that the few nearest decide.
 _INVERSE_DISTANCE_POWER = 8
@@ -20,6 +23,20 @@ class Mode(NamedTuple):
     surrogate: Surrogate
     lowest: int
     seeds: np.ndarray
+
+    def minima(self) -> np.ndarray:
+        """Return the surrogate's local minima, with repeats, below well-spread seeds."""
+        z = self.surrogate.frame.whiten(self.seeds)
+        return downhill(self.surrogate, self.seeds[spread_order(z, min(len(z), _DESCENTS))])
+
+    def lowest_predicted(self) -> np.ndarray:
+        """Return the lowest of `minima`, as ``(1, d)``."""
+        minima = self.minima()
+        return minima[[self.surrogate.chi2(minima).argmin()]]
+
+    def with_inner_minima(self) -> "Mode":
+        """Add `minima` to the seeds: at a lower level the mode may fall apart around them."""
+        return self._replace(seeds=np.vstack([self.seeds, self.minima()]))
 
     def patch(self, chi2: float) -> Patch:
         """Return the part of the mode below `chi2`, which always holds the best fit."""

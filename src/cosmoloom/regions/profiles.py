@@ -12,34 +12,64 @@ from cosmoloom.regions.newton import minimise
 # Per side of a 2-D profile. A bicubic spline, exact for a Gaussian, fills in between.
 _NODES = 23
 _RAYS = 256
-_TOLERANCE = 2e-5
+# These three are in units of the frame, in which the region is about the unit ball.
+_TOLERANCE, _APART, _HIGHEST_OF_INTEREST = 2e-5, 0.3, 3.0
 
 
 def profile(
-    patch: Patch, held: Sequence[int], values: np.ndarray, rng: np.random.Generator
+    patch: Patch, held: Sequence[int], grid: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return the least chi2, ``(n,)``, with the parameters `held` at `values`, ``(n, len(held))``.
+    """Return the least chi2 with the parameters `held` at each node of `grid`, ``(..., n_held)``.
 
-    Each minimisation starts twice: from the best fit, and from the nearest point of the boundary.
+    Each minimisation starts from the best fit and from the nearest point of the boundary. Where
+    neighbouring nodes end far apart, as on opposite walls, each then tries the other's answer.
     """
     surrogate, held = patch.surrogate, list(held)
-    frame = surrogate.frame
+    frame, values = surrogate.frame, grid.reshape(-1, len(held))
     covariance = frame.axes.T @ frame.axes[:, held]
     follow = np.linalg.solve(covariance[held], covariance.T)  # how the others move with the held
+    fixed = np.isin(np.arange(len(frame.centre)), held)
+    points, rises = np.tile(frame.centre, (len(values), 1)), np.full(len(values), np.inf)
+
+    def carried(origins: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        moved = np.clip(origins + (values[nodes] - origins[:, held]) @ follow, 0, 1)
+        moved[:, held] = values[nodes]
+        return moved
+
+    def improve(origins: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """Minimise at `nodes`, which may repeat; return those whose answer has changed."""
+        found, rise = minimise(
+            lambda trials, _: surrogate.taylor(trials),
+            carried(origins, nodes),
+            frame.metric,
+            tolerance=_TOLERANCE,
+            fixed=fixed,
+        )
+        better = np.flatnonzero(rise < rises[nodes] - 10 * _TOLERANCE)
+        better = better[np.argsort(rise[better], kind="stable")]
+        changed, first = np.unique(nodes[better], return_index=True)
+        points[changed], rises[changed] = found[better[first]], rise[better[first]]
+        return changed
+
     edge, extents = cast_rays(patch, _RAYS, rng), frame.extents[held]
     offsets = (edge - frame.centre)[:, held] / extents, (values - frame.centre[held]) / extents
-    nearest = edge[squared_distances(*offsets).argmin(axis=0)]
-    origins = np.stack([np.broadcast_to(frame.centre, nearest.shape), nearest])
-    starts = np.clip(origins + (values - origins[..., held]) @ follow, 0, 1)
-    starts[..., held] = values
-    _, rises = minimise(
-        lambda points, _: surrogate.taylor(points),
-        starts.reshape(-1, len(frame.centre)),
-        frame.metric,
-        tolerance=_TOLERANCE,
-        fixed=np.isin(np.arange(len(frame.centre)), held),
-    )
-    return surrogate.chi2_centre + frame.height * rises.reshape(2, -1).min(axis=0)
+    origins = np.vstack([points, edge[squared_distances(*offsets).argmin(axis=0)]])
+    changed = improve(origins, np.tile(np.arange(len(values)), 2))
+    neighbours = _neighbours(grid.shape[:-1])
+    while len(changed):
+        sources, nodes = neighbours[:, np.isin(neighbours, changed).any(axis=0)]
+        gaps = (carried(points[sources], nodes) - points[nodes]) @ frame.whitening
+        apart = (np.linalg.norm(gaps, axis=1) > _APART) & (rises[sources] < _HIGHEST_OF_INTEREST)
+        changed = improve(points[sources[apart]], nodes[apart])
+    return surrogate.chi2_centre + frame.height * rises.reshape(grid.shape[:-1])
+
+
+def _neighbours(shape: tuple[int, ...]) -> np.ndarray:
+    """Return the flat indices, ``(2, n)``, of every ordered pair of adjacent nodes."""
+    indices = np.arange(np.prod(shape)).reshape(shape)
+    lines = [np.moveaxis(indices, axis, 0) for axis in range(len(shape))]
+    pairs = np.hstack([[line[:-1].ravel(), line[1:].ravel()] for line in lines])
+    return np.hstack([pairs, pairs[::-1]])
 
 
 def profile_surface(
@@ -47,5 +77,5 @@ def profile_surface(
 ) -> RectBivariateSpline:
     """Return the profile over the rectangle `spans`, ``(2, 2)``; it is constant beyond."""
     x, y = (np.linspace(low, high, _NODES) for low, high in spans)
-    nodes = np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1).reshape(-1, 2)
-    return RectBivariateSpline(x, y, profile(patch, held, nodes, rng).reshape(_NODES, _NODES))
+    grid = np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1)
+    return RectBivariateSpline(x, y, profile(patch, held, grid, rng))

@@ -14,23 +14,26 @@ from cosmoloom.regions.descent import descend
 from cosmoloom.regions.evaluations import Evaluation, Evaluator, require_successes
 from cosmoloom.regions.ledger import BudgetSpentError, Ledger
 from cosmoloom.regions.levels import delta_chi2_for
-from cosmoloom.regions.refinement import refine, tolerance
+from cosmoloom.regions.refinement import refine
 from cosmoloom.regions.result import SurrogateRegion
+from cosmoloom.regions.stopping import CLEARLY, is_flat, judge
 from cosmoloom.regions.survey import Survey
-from cosmoloom.regions.verdict import Validation, Verdict
 
-_PROBES_PER_PARAMETER = 7
+# The survey is kept in proportion to the rest of the search, which residuals make cheaper.
+_PROBES_PER_PARAMETER, _PROBES_PER_PARAMETER_WITH_RESIDUALS = 10, 5
 _FEWEST_PROBES = 32
 # A second mode shows that there may be more: each doubling of their number buys this many.
 _EXTRA_PROBES_PER_PARAMETER = 50
 # Basins within this many confidence levels of the best count as a sign of more modes.
 _RIVAL_LEVELS = 10
+# A flat box is searched as hard as one with this many modes.
+_MODES_IF_FLAT = 4
 _SETTLING_FITS = 3
 
 
-def default_budget(n_parameters: int) -> int:
+def default_budget(n_parameters: int, batch_size: int = 4) -> int:
     """Return the calls allowed when no limit is set: several times what a search should need."""
-    return 1000 + 200 * n_parameters + 3 * n_parameters**2
+    return 1000 + 200 * n_parameters + 3 * n_parameters**2 + 50 * batch_size
 
 
 def search_region(
@@ -58,7 +61,8 @@ def search_region(
     batch_size
         Calls are asked for in multiples of this, wherever more than one is of use.
     n_probes
-        The least number of probes for other modes; by default 7 per parameter, and 32 or more.
+        The least number of probes for other modes; by default 10 per parameter, or 5 with
+        residuals, and 32 or more.
     known
         Calls of the same likelihood from earlier runs, to start from.
     report
@@ -70,13 +74,12 @@ def search_region(
         delta_chi2 = delta_chi2_for(0.95, d)
     if not (isinstance(delta_chi2, Real) and 0 < delta_chi2 < np.inf):
         raise InputError(f"delta_chi2 is {delta_chi2!r}; expected a finite number above 0")
-    if max_evaluations is None:
-        max_evaluations = default_budget(d)
-    if n_probes is None:
-        n_probes = max(_FEWEST_PROBES, _PROBES_PER_PARAMETER * d)
-    budget = whole_number("max_evaluations", max_evaluations, least=1)
-    n_probes = whole_number("n_probes", n_probes, least=1)
     batch_size = whole_number("batch_size", batch_size, least=1)
+    if max_evaluations is None:
+        max_evaluations = default_budget(d, batch_size)
+    budget = whole_number("max_evaluations", max_evaluations, least=1)
+    if n_probes is not None:
+        n_probes = whole_number("n_probes", n_probes, least=1)
     seed = whole_number("seed", seed, least=0)
 
     # Threaded linear algebra rounds differently for each thread count, and a replay must not.
@@ -103,7 +106,9 @@ def whole_number(name: str, value: float, *, least: int) -> int:
 
 
 class _Search:
-    def __init__(self, ledger: Ledger, delta_chi2: float, n_probes: int, seed: int) -> None:
+    """The basins found so far, and the order in which work on them is done."""
+
+    def __init__(self, ledger: Ledger, delta_chi2: float, n_probes: int | None, seed: int) -> None:
         self._ledger, self._delta_chi2, self._n_probes = ledger, delta_chi2, n_probes
         self._rng, survey_rng = np.random.default_rng(seed).spawn(2)
         self._survey = Survey(ledger, survey_rng)
@@ -120,13 +125,11 @@ class _Search:
             require_successes(self._ledger.evaluations, final=True)
             self._settle()
             hit_budget = True
-        return SurrogateRegion(
-            self._ledger.bounds,
-            tuple(self._ledger.evaluations),
-            self._delta_chi2,
-            tuple(basin.mode for basin in self._modes()),
-            self._verdict(hit_budget),
-        )
+        missed_basin = self._survey.missed_basin(self._basins)
+        verdict = judge(self._modes(), hit_budget=hit_budget, missed_basin=missed_basin)
+        modes = tuple(basin.mode.with_inner_minima() for basin in self._modes())
+        calls = tuple(self._ledger.evaluations)
+        return SurrogateRegion(self._ledger.bounds, calls, self._delta_chi2, modes, verdict)
 
     def _open(self) -> None:
         """Call the middle of the box and points around it; then anywhere, until one succeeds."""
@@ -146,7 +149,9 @@ class _Search:
         elif (stray := self._stray()) is not None:
             self._pursue(stray)
         elif self._survey.n_probes and (lead := self._survey.next_lead(self._basins)) is not None:
-            self._survey.settle(lead, fruitful=self._pursue(lead))
+            remaining = self._ledger.remaining
+            wasted = 0 if self._pursue(lead) else remaining - self._ledger.remaining
+            self._survey.settle(lead, wasted_calls=wasted)
         elif self._survey.n_probes < self._probes_wanted():
             self._survey.extend_to(self._probes_wanted())
         else:
@@ -180,7 +185,7 @@ class _Search:
         return sorted(inside, key=lambda basin: basin.chi2)
 
     def _is_refined(self, basin: Basin) -> bool:
-        return abs(basin.refined_level - basin.level) <= 0.1 * self._delta_chi2
+        return abs(basin.refined_level - basin.level) <= CLEARLY * self._delta_chi2
 
     def _holder(self, basin: Basin) -> Basin | None:
         """Return another basin that accounts for this one's lowest call, if there is one."""
@@ -198,8 +203,8 @@ class _Search:
     def _stray(self) -> int | None:
         """Return the lowest call well inside the level that no mode accounts for."""
         ledger = self._ledger
-        level = ledger.chi2[ledger.best] + self._delta_chi2
-        low = np.flatnonzero(ledger.chi2 < level - 0.1 * self._delta_chi2)
+        level = ledger.chi2_min + self._delta_chi2
+        low = np.flatnonzero(ledger.chi2 < level - CLEARLY * self._delta_chi2)
         accounted = [*self._starts, *(row for b in self._basins for row in (b.lowest, *b.members))]
         low = np.setdiff1d(low, accounted)
         for row in low[np.argsort(ledger.chi2[low], kind="stable")].tolist():
@@ -208,31 +213,12 @@ class _Search:
         return None
 
     def _probes_wanted(self) -> int:
-        best = self._ledger.chi2[self._ledger.best]
+        best, d = self._ledger.chi2_min, self._ledger.n_parameters
         rivals = sum(b.chi2 < best + _RIVAL_LEVELS * self._delta_chi2 for b in self._basins)
-        doublings = np.log2(max(rivals, 4 if self._is_flat() else 1))
-        extra = _EXTRA_PROBES_PER_PARAMETER * self._ledger.n_parameters * doublings
-        return self._n_probes + round(extra)
-
-    def _is_flat(self) -> bool:
-        chi2 = self._ledger.chi2
-        return bool(np.nanmax(chi2) - np.nanmin(chi2) < tolerance(self._delta_chi2))
-
-    def _verdict(self, hit_budget: bool) -> Verdict:
-        checks = [basin.validation for basin in self._modes()]
-        made = [check for check in checks if check is not None]
-        passed = len(made) == len(checks) and all(check.passed for check in made)
-        validation = Validation(np.concatenate([c.errors for c in made]), passed) if made else None
-        converged = False
-        if hit_budget:
-            done = "before the search for other modes ended" if passed else "before validation"
-            reason = f"The budget ran out after {len(self._ledger.chi2)} calls, {done}."
-        elif self._is_flat():
-            reason = "Chi2 is flat at every call, so any minimum is too narrow to have been seen."
-        elif not passed:
-            reason = "The surrogate stopped improving: chi2 is noisy, or not smooth, in the region."
-        else:
-            converged = True
-            reason = "Fresh calls confirmed the boundary, and the survey found no other mode."
-        missed = self._survey.missed_basin(self._basins)
-        return Verdict(converged, hit_budget, reason, validation, missed)
+        doublings = np.log2(
+            max(rivals, _MODES_IF_FLAT if is_flat(self._ledger, self._delta_chi2) else 1)
+        )
+        extra = _EXTRA_PROBES_PER_PARAMETER * d * doublings
+        vector = self._ledger.has_residuals
+        usual = d * (_PROBES_PER_PARAMETER_WITH_RESIDUALS if vector else _PROBES_PER_PARAMETER)
+        return (self._n_probes or max(_FEWEST_PROBES, usual)) + round(extra)

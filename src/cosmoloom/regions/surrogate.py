@@ -6,48 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
+from cosmoloom.regions.frame import Frame
 from cosmoloom.regions.gaussian_process import GaussianProcess
 from cosmoloom.regions.newton import Taylor, absolute
 
 # How far a surrogate is believed, in units of the farthest call known to lie in its region.
 _TRUSTED_REACHES = 1.5
+# In heights: where fence and process meet is rounded, or Newton's method would stick there.
+_ROUNDING = 0.1
 # Kernel entries computed at once: small enough to stay in the processor's cache.
 _BLOCK_ENTRIES = 2**15
-
-
-@dataclass(frozen=True)
-class Frame:
-    """Whitened coordinates z, with ``point = centre + z @ axes``.
-
-    Chi2 changes by about `height` across the unit ball.
-    """
-
-    centre: np.ndarray
-    axes: np.ndarray
-    height: float
-
-    @cached_property
-    def whitening(self) -> np.ndarray:
-        """The inverse of `axes`."""
-        return np.linalg.inv(self.axes)
-
-    @cached_property
-    def metric(self) -> np.ndarray:
-        """The matrix G for which ``|z|^2 = offset @ G @ offset``."""
-        return self.whitening @ self.whitening.T
-
-    @property
-    def extents(self) -> np.ndarray:
-        """The half-width of the unit ball along each parameter."""
-        return np.linalg.norm(self.axes, axis=0)
-
-    def whiten(self, points: np.ndarray) -> np.ndarray:
-        """Return the coordinates z of `points`, ``(..., d)``."""
-        return (points - self.centre) @ self.whitening
-
-    def radii(self, points: np.ndarray) -> np.ndarray:
-        """Return ``|z|`` of `points`, ``(..., d)``."""
-        return np.linalg.norm(self.whiten(points), axis=-1)
 
 
 @dataclass(frozen=True)
@@ -67,7 +35,7 @@ class Surrogate(ABC):
         """Return the predicted rise, ``(n,)``, at `points`, ``(n, d)``."""
         z = self.frame.whiten(points)
         rise = np.concatenate([self._value(block) for block in self._blocks(z)])
-        return self.frame.height * np.maximum(rise, self._fence(z))
+        return self.frame.height * (rise + _ramp(self._fence(z) - rise)[0])
 
     def chi2(self, points: np.ndarray) -> np.ndarray:
         """Return the predicted chi2, ``(n,)``."""
@@ -79,11 +47,13 @@ class Surrogate(ABC):
         parts = zip(*(self._taylor(block) for block in self._blocks(z)), strict=True)
         value, gradient, hessian = (np.concatenate(part) for part in parts)
         if fenced:
-            fence = self._fence(z)
-            beyond = fence > value
-            value[beyond] = fence[beyond]
-            gradient[beyond] = 2 * self._fence_curvature * z[beyond]
-            hessian[beyond] = 2 * self._fence_curvature * np.eye(z.shape[1])
+            lift, share, bend = _ramp(self._fence(z) - value)
+            slope = 2 * self._fence_curvature * z - gradient
+            curvature = 2 * self._fence_curvature * np.eye(z.shape[1]) - hessian
+            value += lift
+            gradient += share[:, None] * slope
+            hessian += share[:, None, None] * curvature
+            hessian += bend[:, None, None] * slope[:, :, None] * slope[:, None]
         return Taylor(value, gradient @ whitening.T, whitening @ hessian @ whitening.T)
 
     def quadratic(self, points: np.ndarray) -> np.ndarray:
@@ -181,3 +151,10 @@ class VectorSurrogate(Surrogate):
             2 * (jacobian @ residuals[:, :, None])[:, :, 0],
             2 * (jacobian @ jacobian.transpose(0, 2, 1) + expansion.hessian(residuals @ weights.T)),
         )
+
+
+def _ramp(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return ``max(values, 0)`` with its corner rounded, and its first two derivatives."""
+    slope = np.clip((values + _ROUNDING) / (2 * _ROUNDING), 0, 1)
+    ramp = np.where(slope < 1, _ROUNDING * slope**2, values)
+    return ramp, slope, (np.abs(values) < _ROUNDING) / (2 * _ROUNDING)

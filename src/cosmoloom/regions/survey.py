@@ -9,9 +9,6 @@ from scipy.stats import qmc
 
 from cosmoloom.regions.basin import EXPLAINED, Basin
 from cosmoloom.regions.ledger import Ledger
-import os
-
-DEBUG = os.environ.get("DBG")
 
 # Where the way from a best fit to a suspect is checked for a ridge.
 _CHECKPOINT = 0.7
@@ -28,7 +25,7 @@ class Survey:
         self._probes = np.empty(0, dtype=int)
         self._cleared: set[int] = set()
         self._behind_ridge: set[int] = set()
-        self._n_false_leads = 0
+        self._wasted_calls = 0
 
     def extend_to(self, n_probes: int) -> None:
         """Probe the box until it has `n_probes` in all."""
@@ -53,28 +50,19 @@ class Survey:
         rows, shortfalls, nearest = self._compare(basins)
         suspect = self._suspect(rows, shortfalls)
         quadratic = np.mean(np.abs(shortfalls) < EXPLAINED) > 0.2 if len(rows) else False
+        patient = self._wasted_calls < self.n_probes
         never_above = bool(np.all(shortfalls > -2 * EXPLAINED))
-        if not (quadratic and self._n_false_leads < 6 or never_above and not self._n_false_leads):
+        if not ((quadratic and patient) or (never_above and not self._wasted_calls)):
             self._look_for_ridges(rows[suspect], [basins[index] for index in nearest[suspect]])
-            suspect = self._suspect(rows, shortfalls) & (self._n_false_leads < 2)
-        if DEBUG:
-            print(
-                "survey",
-                len(self._ledger.chi2),
-                len(rows),
-                suspect.sum(),
-                quadratic,
-                never_above,
-                len(self._behind_ridge),
-            )
+            suspect = self._suspect(rows, shortfalls) & patient
         if not suspect.any():
             return None
         return int(rows[suspect][np.argmax(shortfalls[suspect])])
 
-    def settle(self, lead: int, *, fruitful: bool) -> None:
-        """Record that a descent from `lead` has ended, in a new basin or not."""
+    def settle(self, lead: int, *, wasted_calls: int) -> None:
+        """Record that a descent from `lead` has ended, and its cost if it found no new basin."""
         self._cleared.add(lead)
-        self._n_false_leads += not fruitful
+        self._wasted_calls += wasted_calls
 
     def missed_basin(self, basins: list[Basin]) -> float:
         """Return the share of the box that an unfound basin could fill.
