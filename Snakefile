@@ -8,6 +8,7 @@ min_version("9.27")
 include: "workflow/rules/settings.smk"
 include: "workflow/rules/jobs.smk"
 include: "workflow/rules/simulations.smk"
+include: "workflow/rules/transport.smk"
 include: "workflow/rules/thesis.smk"
 include: "workflow/rules/scoring.smk"
 include: "workflow/rules/constraints.smk"

@@ -7,11 +7,13 @@ from pydantic import Field
 from cosmoloom.config.base import Name, Section
 from cosmoloom.config.thesis import Thesis
 
+BIN_SIZE = 96
+
 
 class Solver(Section):
     """The built-in solver's fast run, which turns `initial` into an approximation."""
 
-    steps: int = Field(40, ge=1, le=2000, description="Time steps, even in the scale factor.")
+    steps: int = Field(64, ge=1, le=2000, description="Time steps, even in the scale factor.")
     mesh_factor: float = Field(
         1.5, ge=1, le=8, description="Mesh cells per mean particle spacing, along a side."
     )
@@ -36,9 +38,9 @@ class Emulation(Section):
     )
     predict: list[Name] = Field([], description="Simulations to emulate.")
     bin_size: int = Field(
-        128,
+        BIN_SIZE,
         ge=16,
-        le=160,
+        le=128,
         description="Largest side of the bins that `transport` predicts one at a time, in particle "
         "spacings. It sets a rank's memory and leaves the result alone.",
     )

@@ -1,0 +1,1 @@
+"""The default emulator: it learns where each particle of a cheap run belongs in the exact one."""

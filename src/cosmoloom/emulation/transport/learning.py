@@ -1,0 +1,98 @@
+"""Fitting a model's passes to patches that the ranks hold in memory."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from cosmoloom.emulation.transport.calibration import calibrate
+from cosmoloom.emulation.transport.features import Features
+from cosmoloom.emulation.transport.mismatch import BANDS, Mismatch
+from cosmoloom.emulation.transport.network import Network, fit_network
+from cosmoloom.emulation.transport.passes import (
+    N_POSITION_TERMS,
+    N_VELOCITY_TERMS,
+    Approach,
+    Finish,
+    Pass,
+)
+from cosmoloom.emulation.transport.patches import Patch
+from cosmoloom.emulation.transport.views import Surroundings, View, blocks
+from cosmoloom.parallel import SERIAL, World
+
+APPROACH_VIEWS = View(0.45, (1.0, 2.0, 4.0)), View(0.0, (0.7, 1.4, 2.8))
+FINISH_VIEW = View(0.0, (0.5, 1.0, 2.0))
+# Input with less than this share of the exact power at k = 1.9 has yet to form its haloes.
+FORMED_POWER, FORMED_BAND = 0.6, BANDS.index(1.9)
+MAGNIFICATION = 1.5  # shows the networks clusters three times as massive as the patches hold
+MAX_EXAMPLES = 500_000
+# The amplitudes of the mean and of the scatter from which calibration starts, for such input:
+UNFORMED_POSITION_START, UNFORMED_VELOCITY_START = (1.0, 0.4), (1.0, 1.0)
+FORMED_START = (0.0, 0.1)  # the effect of scatter has no slope at zero
+
+
+def fit_passes(patches: Sequence[Patch], *, seed: int = 0, world: World = SERIAL) -> list[Pass]:
+    """Learn to turn cheap particles into exact ones. Collective; `patches` are this rank's."""
+    with threadpool_limits(1):
+        ratios = [Mismatch(p).power_ratios(p.particles["position"])[FORMED_BAND] for p in patches]
+        formed = np.mean(_gather(ratios, world)) > FORMED_POWER
+        zooms = (1.0,) if formed else (1.0, MAGNIFICATION)
+        copies = [patch.magnified(zoom) for patch in patches for zoom in zooms]
+        rng = np.random.default_rng(seed)
+
+        passes: list[Pass] = []
+        for view in () if formed else APPROACH_VIEWS:
+            passes.append(Approach(view, *_fit_networks(copies, view, ["move"], rng, world)))
+            for patch in copies:
+                advance(patch, passes[-1])
+
+        starts = (
+            (FORMED_START,) * 2 if formed else (UNFORMED_POSITION_START, UNFORMED_VELOCITY_START)
+        )
+        finish = Finish(
+            FINISH_VIEW,
+            *_fit_networks(copies, FINISH_VIEW, ["move", "velocity"], rng, world),
+            np.pad(starts[0], (0, N_POSITION_TERMS - 2)),
+            np.pad(starts[1], (0, N_VELOCITY_TERMS - 2)),
+            seed,
+        )
+        return [*passes, calibrate(finish, copies[:: len(zooms)], world)]
+
+
+def transported(patch: Patch, passes: Sequence[Pass]) -> np.ndarray:
+    """A copy of the patch's particles after all of `passes`."""
+    moved = replace(patch, particles=patch.particles.copy())
+    for step in passes:
+        advance(moved, step)
+    return moved.particles
+
+
+def advance(patch: Patch, step: Pass) -> None:
+    """Apply one pass to a patch's particles, in place."""
+    surroundings = Surroundings(patch.particles, step.view, patch.side, mass=patch.mass)
+    for rows in blocks(len(patch.particles)):
+        step.apply(patch.particles[rows], surroundings.features(rows))
+
+
+def _gather(own: list, world: World) -> list:
+    return [item for of_rank in world.allgather(own) for item in of_rank]
+
+
+def _fit_networks(
+    patches: Sequence[Patch], view: View, fields: list[str], rng: np.random.Generator, world: World
+) -> list[Network]:
+    """For each of the particles' `fields`, a network that predicts what it still lacks."""
+    quota = MAX_EXAMPLES // sum(world.allgather(len(patches)))
+    examples = []
+    for patch in patches:
+        rows = np.flatnonzero(patch.usable)
+        rows = rows[np.linspace(0, len(rows) - 1, min(quota, len(rows))).astype(int)]
+        features = Surroundings(patch.particles, view, patch.side, mass=patch.mass).sample(rows)
+        lacking = [patch.exact[name][rows] - patch.particles[name][rows] for name in fields]
+        examples.append((features, np.array(lacking)))
+    parts, targets = zip(*_gather(examples, world), strict=True)
+    features = Features.joined(parts)
+    del examples, parts
+    by_field = np.concatenate(targets, axis=1) if world.is_root else []
+    return world.broadcast([fit_network(features, wanted, rng) for wanted in by_field])

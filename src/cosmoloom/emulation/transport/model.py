@@ -1,0 +1,117 @@
+"""A trained transport model, and the file that holds it."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from cosmoloom.config.emulation import Solver
+from cosmoloom.emulation.transport.coverage import Coverage
+from cosmoloom.emulation.transport.network import Network
+from cosmoloom.emulation.transport.passes import Approach, Finish, Pass
+from cosmoloom.emulation.transport.signature import Signature
+from cosmoloom.emulation.transport.views import View
+from cosmoloom.errors import InputError
+from cosmoloom.files import atomic_path
+from cosmoloom.stored import Format, Provenance
+
+FORMAT = Format("transport model", 1)
+
+
+@dataclass(frozen=True)
+class Model:
+    """What `train` learns and `predict` applies.
+
+    Attributes
+    ----------
+    redshift
+        Of the exact runs, to which initial conditions are evolved.
+    omega_m
+        Stands in for the matter density of input that does not record its own.
+    solver
+        The fast run that turns initial conditions into the model's input; None if the model was
+        trained on the user's own approximations.
+    trained_on
+        Each pair's files and header.
+    held_out
+        Scores, as in ``scores.json``, of a cube that training did not use.
+    """
+
+    passes: list[Pass]
+    redshift: float
+    omega_m: float
+    solver: Solver | None
+    coverage: Coverage
+    trained_on: list[dict[str, Any]]
+    held_out: dict[str, Any]
+
+    def description(self) -> dict[str, Any]:
+        """Everything but the passes, as plain JSON values."""
+        return {
+            "redshift": self.redshift,
+            "omega_m": self.omega_m,
+            "solver": self.solver and self.solver.model_dump(),
+            "coverage": asdict(self.coverage)
+            | {"signatures": [signature._asdict() for signature in self.coverage.signatures]},
+            "trained_on": self.trained_on,
+            "held_out": self.held_out,
+        }
+
+    def save(self, path: str | os.PathLike[str], provenance: Provenance | None = None) -> None:
+        """Write the model as HDF5: arrays for the passes, JSON attributes for the rest."""
+        with atomic_path(Path(path)) as temporary, h5py.File(temporary, "w", locking=False) as file:
+            file.attrs.update(FORMAT.tag(), provenance=json.dumps(provenance or {}))
+            file.attrs.update({key: json.dumps(value) for key, value in self.description().items()})
+            for number, step in enumerate(self.passes):
+                _write_pass(file.create_group(f"passes/{number}"), step)
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` or the workflow wrote."""
+    try:
+        with h5py.File(path, locking=False) as file:
+            FORMAT.check(file.attrs, Path(path))
+            passes = [_read_pass(file["passes"][str(i)]) for i in range(len(file["passes"]))]
+            names = "redshift", "omega_m", "solver", "coverage", "trained_on", "held_out"
+            fields = {name: json.loads(file.attrs[name]) for name in names}
+    except (OSError, KeyError) as error:
+        found = "is damaged or not HDF5" if Path(path).is_file() else "is not a file"
+        raise InputError(f"{path} {found}; expected the model.h5 that training wrote") from error
+    ranges, signatures = (fields["coverage"][key] for key in ("ranges", "signatures"))
+    fields["coverage"] = Coverage(
+        {name: tuple(ends) for name, ends in ranges.items()}, [Signature(**s) for s in signatures]
+    )
+    fields["solver"] = fields["solver"] and Solver(**fields["solver"])
+    return Model(passes, **fields)
+
+
+def _write_pass(group: h5py.Group, step: Pass) -> None:
+    group.attrs.update(step.view._asdict())
+    for name, value in step._asdict().items():
+        if isinstance(value, Network):
+            for depth, (weights, biases) in enumerate(value.layers):
+                group[f"{name}/{depth}/weights"], group[f"{name}/{depth}/biases"] = weights, biases
+        elif name != "view":
+            group[name] = value
+
+
+def _read_pass(group: h5py.Group) -> Pass:
+    def network(name: str) -> Network:
+        layers = (group[f"{name}/{depth}"] for depth in range(len(group[name])))
+        return Network([(layer["weights"][:], layer["biases"][:]) for layer in layers])
+
+    view = View(float(group.attrs["rewind"]), tuple(group.attrs["scales"].tolist()))
+    if "network" in group:
+        return Approach(view, network("network"))
+    return Finish(
+        view,
+        network("position_network"),
+        network("velocity_network"),
+        np.array(group["position_amplitudes"]),
+        np.array(group["velocity_amplitudes"]),
+        int(group["seed"][()]),
+    )

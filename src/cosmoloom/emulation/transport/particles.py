@@ -1,0 +1,50 @@
+"""Particles on their way from a cheap run to the exact one, in units of the particle spacing."""
+
+import numpy as np
+
+from cosmoloom.emulation.growth import velocity_per_displacement
+from cosmoloom.errors import InputError
+from cosmoloom.snapshots.snapshot import Header, Snapshot
+
+PARTICLE = np.dtype([("id", "i8"), ("position", "f4", 3), ("velocity", "f4", 3), ("move", "f4", 3)])
+"""The input's `position` and `velocity`, and the `move` from there that has been predicted so far.
+
+A velocity is given as the displacement that it would stand for in linear theory, v / (a H f).
+"""
+
+
+def box_side(header: Header) -> float:
+    """The side of the box in particle spacings."""
+    return float(np.cbrt(header.n_particles))
+
+
+def velocity_unit(header: Header, omega_m: float) -> float:
+    """The peculiar velocity in km/s that stands for a displacement of one spacing."""
+    return velocity_per_displacement(header.scale_factor, omega_m) * header.spacing
+
+
+def require_velocities(header: Header, name: object) -> None:
+    """Refuse a snapshot of positions alone."""
+    if not header.has_velocities:
+        raise InputError(
+            f"{name} has no velocities, which transport both uses and predicts; "
+            "give a file that has them, or use the method 'thesis'"
+        )
+
+
+def to_particles(snapshot: Snapshot, omega_m: float, *, first_row: int = 0) -> np.ndarray:
+    """Convert rows of a snapshot. Without IDs, particles take their row number from 1."""
+    assert snapshot.velocities is not None
+    particles = np.zeros(len(snapshot.positions), PARTICLE)
+    numbers = np.arange(len(particles)) + (first_row + 1)
+    particles["id"] = numbers if snapshot.ids is None else snapshot.ids
+    particles["position"] = snapshot.positions / snapshot.header.spacing
+    particles["velocity"] = snapshot.velocities / velocity_unit(snapshot.header, omega_m)
+    return particles
+
+
+def to_snapshot(particles: np.ndarray, header: Header, omega_m: float) -> Snapshot:
+    """The particles after their moves, not wrapped into the box."""
+    positions = (particles["position"] + particles["move"]) * header.spacing
+    velocities = particles["velocity"] * velocity_unit(header, omega_m)
+    return Snapshot(header, positions, velocities, particles["id"].copy())

@@ -1,0 +1,150 @@
+"""Predicting a snapshot that passes for N-body, from input that the model covers."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cosmoloom.buckets import scratch_folder
+from cosmoloom.config.emulation import BIN_SIZE
+from cosmoloom.emulation.transport.bins import Bins
+from cosmoloom.emulation.transport.fast_run import LATEST_START, are_initial_conditions, run_fast
+from cosmoloom.emulation.transport.model import Model
+from cosmoloom.emulation.transport.particles import (
+    PARTICLE,
+    box_side,
+    require_velocities,
+    to_particles,
+    to_snapshot,
+)
+from cosmoloom.emulation.transport.patches import Cube
+from cosmoloom.emulation.transport.relocation import Batch, file_in_bins, relocate
+from cosmoloom.emulation.transport.signature import take_signature
+from cosmoloom.errors import InputError
+from cosmoloom.parallel import SERIAL, World
+from cosmoloom.snapshots.reading import CHUNK_ROWS, SnapshotReader
+from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
+from cosmoloom.snapshots.uniqueness import check_unique_ids
+from cosmoloom.snapshots.writing import write_piecewise
+from cosmoloom.stored import Provenance
+
+Input = Snapshot | SnapshotReader
+
+
+def predict(model: Model, snapshot: Snapshot, *, bin_size: int = BIN_SIZE) -> Snapshot:
+    """Emulate the exact run of `snapshot`, which is of the kind that `model` was trained on.
+
+    The result has the same particles in the same rows. For a snapshot too large for memory, see
+    `predict_to_file`.
+    """
+    if not isinstance(snapshot, Snapshot):
+        raise InputError(f"found {snapshot!r}; expected a snapshot, as from read_snapshot(path)")
+    header = _accept(model, snapshot, evolved=False)
+    ids = np.arange(1, header.n_particles + 1) if snapshot.ids is None else snapshot.ids
+    with tempfile.TemporaryDirectory() as folder:
+        bins = _predict_bins(model, snapshot, header, Path(folder), SERIAL, bin_size, evolved=False)
+        parts = [(part.positions, part.velocities, part.ids) for _, part in bins]
+    positions, velocities, found = map(np.concatenate, zip(*parts, strict=True))
+    rows = np.empty_like(ids)
+    rows[np.argsort(ids)] = np.argsort(found)
+    return Snapshot(header, wrap(positions[rows], header.box_size), velocities[rows], ids)
+
+
+def predict_to_file(
+    model: Model,
+    snapshot: SnapshotReader,
+    output: str | os.PathLike[str],
+    world: World = SERIAL,
+    *,
+    bin_size: int = BIN_SIZE,
+    evolved: bool = False,
+    provenance: Provenance | None = None,
+) -> None:
+    """Stream `snapshot` through `model` into a GADGET HDF5 file. Collective.
+
+    `evolved` says that the model's own fast run has already been applied. If it has not, the root
+    rank runs it.
+    """
+    output = Path(output)
+    header = _accept(model, snapshot, evolved)
+    if output.is_dir() or any(output.resolve() == p.path.resolve() for p in snapshot.pieces):
+        raise InputError(f"{output} is the input or a folder; name a new file as the output")
+    with (
+        scratch_folder(output.parent, world) as folder,
+        write_piecewise(output, header, world, provenance=provenance) as writer,
+    ):
+        for order, part in _predict_bins(model, snapshot, header, folder, world, bin_size, evolved):
+            writer.append(part.positions, part.velocities, part.ids, order=order)
+
+
+def _name(source: Input) -> object:
+    return source.path if isinstance(source, SnapshotReader) else "The snapshot"
+
+
+def _accept(model: Model, source: Input, evolved: bool) -> Header:
+    """The prediction's header, if the model covers what the input's header says."""
+    header, name = source.header, _name(source)
+    require_velocities(header, name)
+    initial = are_initial_conditions(header, model.redshift)
+    if model.solver and not evolved:
+        if not initial:
+            raise InputError(
+                f"{name} is an evolved snapshot, at redshift {header.redshift:.3g}; the model was "
+                f"trained on another kind of input, initial conditions (z >= {LATEST_START:g}). "
+                "Give those, or train a model on approximations like this one."
+            )
+        header = replace(header, redshift=model.redshift)
+    elif initial:
+        raise InputError(
+            f"{name} holds initial conditions, at redshift {header.redshift:.3g}; the model was "
+            f"trained on approximations at redshift {model.redshift:.3g}. Give one of those, or "
+            "train a model on 'initial'."
+        )
+    model.coverage.check_header(header, name)
+    return header
+
+
+def _predict_bins(
+    model: Model,
+    source: Input,
+    header: Header,
+    folder: Path,
+    world: World,
+    bin_size: int,
+    evolved: bool,
+) -> Iterator[tuple[int, Snapshot]]:
+    """The number and the finished particles of each of this rank's bins."""
+    omega_m, name = header.cosmology.omega_m or model.omega_m, _name(source)
+    if model.solver and not evolved:
+        chunks = _chunks(run_fast(source, model.redshift, model.solver)) if world.is_root else []
+    elif isinstance(source, SnapshotReader):
+        check_unique_ids(source, folder, world)
+        chunks = ((r.start, source.read(r.start, r.stop)) for r in source.chunk_ranges(world))
+    else:
+        chunks = _chunks(source)
+
+    (cube,), in_cube = Cube.along_diagonal(header, 1), [np.empty(0, PARTICLE)]
+
+    def batches() -> Iterator[Batch]:
+        for first_row, chunk in chunks:
+            particles = to_particles(chunk, omega_m, first_row=first_row)
+            in_cube.append(particles.compress(cube.holds(particles["position"])))
+            yield Batch(first_row, particles)
+
+    bins = Bins.no_wider_than(bin_size, box_side(header))
+    file_in_bins(batches(), model.passes[0].view, bins, folder / "0", world)
+    signature = take_signature(np.concatenate(world.allgather(np.concatenate(in_cube))), cube)
+    model.coverage.check_signature(signature, name, same_solver=bool(model.solver))
+    in_cube.clear()
+    for number, particles in relocate(model.passes, bins, folder, world):
+        yield number, to_snapshot(particles, header, omega_m)
+
+
+def _chunks(snapshot: Snapshot) -> Iterator[tuple[int, Snapshot]]:
+    columns = snapshot.positions, snapshot.velocities, snapshot.ids
+    for start in range(0, len(snapshot.positions), CHUNK_ROWS):
+        rows = slice(start, start + CHUNK_ROWS)
+        yield start, Snapshot(snapshot.header, *(c if c is None else c[rows] for c in columns))

@@ -1,0 +1,201 @@
+"""Training a transport model on matched pairs of any size."""
+
+import json
+import math
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic_core import to_json
+
+from cosmoloom.config.emulation import Solver
+from cosmoloom.emulation.scores.scoring import score_snapshots
+from cosmoloom.emulation.transport.coverage import Coverage, check_side
+from cosmoloom.emulation.transport.fast_run import are_initial_conditions, run_fast
+from cosmoloom.emulation.transport.learning import fit_passes, transported
+from cosmoloom.emulation.transport.model import Model
+from cosmoloom.emulation.transport.particles import require_velocities
+from cosmoloom.emulation.transport.passes import Pass
+from cosmoloom.emulation.transport.patches import Cube, Patch
+from cosmoloom.emulation.transport.signature import Signature, take_signature
+from cosmoloom.errors import InputError
+from cosmoloom.parallel import SERIAL, World
+from cosmoloom.snapshots.matching import match_pair
+from cosmoloom.snapshots.pairing import join_pair
+from cosmoloom.snapshots.reading import SnapshotReader, open_snapshot
+from cosmoloom.snapshots.snapshot import Snapshot
+from cosmoloom.snapshots.writing import write_snapshot
+
+WANTED_PATCHES = 2  # over all pairs; more add little, though every pair gives at least one
+TYPICAL_OMEGA_M = 0.3  # for files that do not say; it only sets the unit of velocity
+
+Source = str | os.PathLike[str] | SnapshotReader
+
+
+class Pair(NamedTuple):
+    """An approximation, and the exact run of the same initial conditions at the same redshift."""
+
+    approximate: SnapshotReader
+    exact: SnapshotReader
+
+
+def train(
+    pairs: Sequence[tuple[Source, Source]], *, seed: int = 0, solver: Solver | None = None
+) -> Model:
+    """Learn to turn cheap simulations into exact ones.
+
+    Parameters
+    ----------
+    pairs
+        Each is an approximation or the initial conditions, then the exact run: paths, or the
+        results of `open_snapshot`. Initial conditions are known by their redshift.
+    solver
+        Settings of the fast run that evolves initial conditions.
+    """
+    solver = solver or Solver()
+    if not pairs or any(isinstance(pair, Source) or len(pair) != 2 for pair in pairs):
+        raise InputError(f"found {pairs!r}; expected a list of (cheap, exact) pairs of snapshots")
+    given = [Pair(*map(_opened, pair)) for pair in pairs]
+    with tempfile.TemporaryDirectory() as folder:
+        scratch, ready = Path(folder), []
+        for number, (cheap, exact) in enumerate(given):
+            if are_initial_conditions(cheap.header, exact.header.redshift):
+                match_pair(cheap, exact, scratch, initial=True)
+                evolved = scratch / f"{number}.hdf5"
+                write_snapshot(evolved, run_fast(cheap, exact.header.redshift, solver))
+                cheap = replace(open_snapshot(evolved), path=cheap.path)
+            ready.append(Pair(cheap, exact))
+        all_evolved = all(
+            a.approximate is not b.approximate for a, b in zip(given, ready, strict=True)
+        )
+        return train_on_pairs(ready, scratch, seed=seed, solver=solver if all_evolved else None)
+
+
+def train_on_pairs(
+    pairs: Sequence[Pair],
+    scratch: Path,
+    world: World = SERIAL,
+    *,
+    seed: int = 0,
+    solver: Solver | None = None,
+) -> Model:
+    """Train on a few patches of each pair, which are found by streaming it. Collective.
+
+    `solver` is the fast run that made every approximation, if one did.
+    """
+    pairs = [_sharing_cosmology(pair) for pair in pairs]
+    _check_alike(pairs)
+    known = [pair.approximate.header.cosmology.omega_m for pair in pairs]
+    omega_m = next(filter(None, known), TYPICAL_OMEGA_M)
+    per_pair = math.ceil(WANTED_PATCHES / len(pairs))
+    cubes = [Cube.along_diagonal(pair.exact.header, per_pair) for pair in pairs]
+    numbered = [(number, cube) for number, of_pair in enumerate(cubes) for cube in of_pair]
+    own = [numbered[i] for i in world.share(len(numbered))]
+
+    patches, own_signatures = [], []
+    for number, pair in enumerate(pairs):
+        for cube, cheap, exact in _cut(pair, cubes[number], scratch, world):
+            if (number, cube) in own:
+                patches.append(Patch.of(cheap, exact, cube, known[number] or omega_m))
+                own_signatures.append(take_signature(patches[-1].particles, cube))
+    signatures = [signature for of_rank in world.allgather(own_signatures) for signature in of_rank]
+    if not solver:
+        _check_one_kind([pairs[number] for number, _ in numbered], signatures)
+
+    core = cubes[0][0].core
+    held_out, holds_first = Cube(core.corner, core.side / 2), numbered[0] in own
+    if holds_first:
+        patches[0] = patches[0].without(held_out)
+    passes = fit_passes(patches, seed=seed, world=world)
+    scores = world.allgather(_score(passes, patches[0], held_out) if holds_first else None)
+
+    headers = [pair.approximate.header for pair in pairs]
+    return Model(
+        passes,
+        pairs[0].exact.header.redshift,
+        omega_m,
+        solver,
+        Coverage.of(headers, signatures, formed=len(passes) == 1),
+        _plain([{"approximate": a.path, "exact": e.path, **asdict(a.header)} for a, e in pairs]),
+        next(filter(None, scores)),
+    )
+
+
+def _opened(source: Source) -> SnapshotReader:
+    return source if isinstance(source, SnapshotReader) else open_snapshot(source)
+
+
+def _sharing_cosmology(pair: Pair) -> Pair:
+    """The pair with one cosmology, of all that either file records."""
+    cheap, exact = (asdict(reader.header.cosmology) for reader in pair)
+    lacking = {name: value for name, value in exact.items() if cheap[name] is None}
+    cosmology = replace(pair.approximate.header.cosmology, **lacking)
+    return Pair(*(replace(r, header=replace(r.header, cosmology=cosmology)) for r in pair))
+
+
+def _check_alike(pairs: Sequence[Pair]) -> None:
+    first = Coverage.of([pairs[0].exact.header], [], formed=True)
+    for pair in pairs:
+        check_side(pair.exact.header, pair.exact.path)
+        for reader in pair:
+            require_velocities(reader.header, reader.path)
+        if found := first.outlier(pair.exact.header, ("redshift", "spacing")):
+            raise InputError(
+                f"{pair.exact.path} has {found} like {pairs[0].exact.path}. A model serves one "
+                "redshift and one spacing; train one on each."
+            )
+
+
+def _check_one_kind(pairs: Sequence[Pair], signatures: Sequence[Signature]) -> None:
+    for number, (pair, signature) in enumerate(zip(pairs, signatures, strict=True)):
+        if number and (found := signature.departure(signatures[:number], ["sharpness"])):
+            raise InputError(
+                f"{pair.approximate.path} is another kind of approximation than "
+                f"{pairs[0].approximate.path}: {found}. Train a model on each kind."
+            )
+
+
+def _cut(
+    pair: Pair, cubes: Sequence[Cube], scratch: Path, world: World
+) -> list[tuple[Cube, Snapshot, Snapshot]]:
+    """For each cube, on every rank, both runs' rows of the particles that start in it."""
+    found: list[list[np.ndarray]] = [[] for _ in cubes]
+    with join_pair(*pair, scratch, world) as joined:
+        for part in world.share(joined.n_parts):
+            cheap, exact = joined.read(part)
+            columns = (
+                cheap.positions,
+                cheap.velocities,
+                exact.positions,
+                exact.velocities,
+                cheap.ids,
+            )
+            for cube, own in zip(cubes, found, strict=True):
+                rows = np.flatnonzero(cube.holds(cheap.positions / cheap.header.spacing))
+                own.append([column[rows] for column in columns])
+    cut = []
+    for cube, own in zip(cubes, found, strict=True):
+        parts = [part for of_rank in world.allgather(own) for part in of_rank]
+        x, v, exact_x, exact_v, ids = map(np.concatenate, zip(*parts, strict=True))
+        header = pair.approximate.header
+        cut.append((cube, Snapshot(header, x, v, ids), Snapshot(header, exact_x, exact_v, ids)))
+    return cut
+
+
+def _score(passes: Sequence[Pass], patch: Patch, cube: Cube) -> dict[str, Any]:
+    states = transported(patch, passes), patch.particles, patch.exact
+    numbers = score_snapshots(*(patch.excerpt(state, cube) for state in states)).numbers
+    note = (
+        f"Taken in a cube of {numbers['box_size']:.4g} Mpc/h of the first training pair, which "
+        "neither the regression nor the calibration saw. So small a volume is noisier than a box."
+    )
+    return _plain(numbers | {"notes": [note, *numbers["notes"]]})
+
+
+def _plain(content: Any) -> Any:
+    """`content` as it comes back from JSON."""
+    return json.loads(to_json(content, inf_nan_mode="null", fallback=lambda array: array.tolist()))
