@@ -5,6 +5,7 @@ import numpy as np
 from benchmarks.timing import SHARED, print_table
 from cosmoloom import fit_coefficients, read_snapshot
 from cosmoloom.distributions.binning import bin_uniformly
+from cosmoloom.distributions.cosine import density_on_grid
 from cosmoloom.distributions.risk import unbiased_risk
 from cosmoloom.distributions.smoother import (
     Smoother,
@@ -12,6 +13,7 @@ from cosmoloom.distributions.smoother import (
     errors_beside_baselines,
     validated_bandwidth,
 )
+from cosmoloom.emulation.scores.spectra import Reference
 from cosmoloom.paper.thesis import toy_experiments as toy
 from cosmoloom.paper.thesis.learning_experiments import learning_curve
 from cosmoloom.paper.thesis.pair import APPROXIMATE, EXACT, Pair
@@ -48,16 +50,40 @@ def count_rows():
         yield 64 / n, exact.std() / exact.mean(), np.corrcoef(cheap, exact)[0, 1], difference
 
 
-def regression_row(train, test, bins_per_side, n_terms):
+def learn(train, test, bins_per_side, n_terms):
+    """Return the smoother, its bandwidth, and the test run's full bins."""
+
     def full_bins(run):
         (inputs, a), (outputs, b) = (series(run, name, bins_per_side, n_terms) for name in FILES)
         return inputs[np.minimum(a, b) >= 5], outputs[np.minimum(a, b) >= 5]
 
-    training, (inputs, truths) = (*full_bins(train), 3, Smoothing()), full_bins(test)
+    training = *full_bins(train), 3, Smoothing()
     bandwidth = validated_bandwidth(*training, np.random.default_rng(0))
-    predicted = Smoother(*training).predict(inputs, bandwidth)
-    errors = errors_beside_baselines(predicted, inputs, training[1].mean(axis=0), truths)
+    return Smoother(*training), bandwidth, *full_bins(test)
+
+
+def regression_row(train, test, bins_per_side, n_terms):
+    smoother, bandwidth, inputs, truths = learn(train, test, bins_per_side, n_terms)
+    predicted = smoother.predict(inputs, bandwidth)
+    errors = errors_beside_baselines(predicted, inputs, smoother.outputs.mean(axis=0), truths)
     return f"{train} → {test}", bins_per_side, n_terms, *(float(e.mean()) for e in errors)
+
+
+def spectrum_rows(rng, n_terms=4, n_cells=128):
+    """Draw the input's number of particles from each bin's predicted density, and score them."""
+    cheap, exact = (read_snapshot(RUNS / "seed2" / file) for file in FILES.values())
+    reference = Reference(exact.positions, 64.0, 1.0, wavenumbers=np.array([1.0, 2.0, 3.0]))
+    candidates = {"2LPT, untouched": cheap.positions}
+    for n in (8, 16):
+        smoother, bandwidth, *_ = learn("seed1", "seed2", n, n_terms)
+        inputs, counts = series("seed2", APPROXIMATE, n, n_terms)
+        densities = density_on_grid(smoother.predict(inputs, bandwidth), 3, n_cells // n).clip(0)
+        drawn = rng.multinomial(counts, densities / densities.sum(axis=1, keepdims=True))
+        mesh = drawn.reshape([n] * 3 + [n_cells // n] * 3).transpose(0, 3, 1, 4, 2, 5)
+        cells = np.indices([n_cells] * 3).reshape(3, -1).T.repeat(mesh.ravel(), axis=0)
+        candidates[f"{64 // n} Mpc/h bins"] = (cells + rng.random(cells.shape)) * 64 / n_cells
+    for name, positions in candidates.items():
+        yield name, *(" ".join(f"{v:.2f}" for v in row) for row in reference.compare(positions)[1:])
 
 
 def learning_row(run, source, mean_count, min_count):
@@ -97,6 +123,11 @@ def main():
             for runs in (("seed1", "seed2"), ("z1_seed11", "z1_seed12"))
             for setting in ((8, 3), (8, 4), (8, 8), (16, 3), (16, 4))
         ),
+    )
+    print_table(
+        "Spectra at k = 1, 2 and 3 h/Mpc, with T = 4",
+        ["Particles", "Power ratio", "Correlation"],
+        spectrum_rows(np.random.default_rng(0)),
     )
     print_table(
         "Learning curves",

@@ -71,10 +71,11 @@ if settings.emulation and settings.emulation.method == "thesis":
         params:
             **job(
                 "thesis_fitting.fit_bins",
-                fitting={
+                fitting=lambda w: {
                     "n_terms": thesis.n_terms if isinstance(thesis.n_terms, int) else None,
                     "max_count": thesis.max_count,
                     "max_depth": thesis.max_depth if thesis.max_count else 0,
+                    "with_risks": thesis.n_terms == "risk" and w.simulation in catalogue.train,
                 },
             ),
         threads: RANKS

@@ -23,7 +23,12 @@ BANDWIDTH_FACTORS = 2.0 ** np.arange(-5, 5.1, 0.5)
 LEAST_EXPONENT = -100.0
 """Gaussian weights stop at 4e-44 of the greatest, clear of slow subnormal numbers."""
 
-BLOCK_DISTANCES = 2**21
+MOST_INDEXED = 256
+"""Neighbours beyond which it is quicker to compute every distance than to keep the least sorted."""
+
+BLOCK_DISTANCES, HELD_OUT_DISTANCES = 2**21, 2**24
+"""The most distances that are in memory at a time, to predict and to validate."""
+
 L1_CELLS_PER_TERM = {1: 20, 2: 4, 3: 2, 4: 2, 5: 1, 6: 1}
 """By dimension, the fineness of the midpoint rule that integrates the L1 distance."""
 
@@ -37,6 +42,10 @@ class Smoothing(NamedTuple):
     n_neighbours: int | Literal["all"] = 10
     distance: Distance = "l2"
     kernel: Kernel = "gaussian"
+
+    def neighbours_among(self, n_pairs: int) -> int:
+        """Return how many of `n_pairs` a prediction averages."""
+        return n_pairs if self.n_neighbours == "all" else min(self.n_neighbours, n_pairs)
 
 
 class Errors(NamedTuple):
@@ -56,17 +65,15 @@ class Smoother:
     def __init__(
         self, inputs: np.ndarray, outputs: np.ndarray, n_dimensions: int, smoothing: Smoothing
     ) -> None:
-        wanted = smoothing.n_neighbours
-        self._k = len(inputs) if wanted == "all" else min(wanted, len(inputs))
-        # Matrix products over all pairs need double precision; neighbours are read as they are.
-        dtype = float if self._k == len(inputs) else None
+        self._k = smoothing.neighbours_among(len(inputs))
+        is_indexed = smoothing.distance == "l2" and self._k < min(len(inputs), MOST_INDEXED)
+        # Matrix products over all pairs need double precision; an index reads points as they are.
+        dtype = None if is_indexed else float
         self.inputs, self.outputs = (np.ascontiguousarray(a, dtype) for a in (inputs, outputs))
         self.n_dimensions, self.smoothing = n_dimensions, smoothing
-        self._index = None
+        self._index = NeighbourIndex(self.inputs) if is_indexed else None
         if smoothing.distance == "l1":
             self._densities = self._on_grid(self.inputs)
-        elif self._k < len(inputs):
-            self._index = NeighbourIndex(self.inputs)
 
     def predict(self, queries: np.ndarray, bandwidth: float) -> np.ndarray:
         """Return the output series for each row of `queries`."""
@@ -164,7 +171,8 @@ def validated_bandwidth(
     """Choose the bandwidth on a random tenth of the pairs, predicted from the rest."""
     if len(inputs) == 1:
         return 1.0  # a lone pair is the answer at any bandwidth
-    n_held_out = int(np.clip(HELD_OUT_FRACTION * len(inputs), 1, MOST_HELD_OUT))
+    most = min(MOST_HELD_OUT, HELD_OUT_DISTANCES // smoothing.neighbours_among(len(inputs)))
+    n_held_out = max(1, min(int(HELD_OUT_FRACTION * len(inputs)), most))
     held_out, rest = np.split(rng.permutation(len(inputs)), [n_held_out])
     smoother = Smoother(inputs[rest], outputs[rest], n_dimensions, smoothing)
     return smoother.best_bandwidth(inputs[held_out], outputs[held_out])

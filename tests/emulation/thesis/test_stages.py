@@ -7,7 +7,7 @@ import pytest
 from cosmoloom import fit_coefficients, read_snapshot
 from cosmoloom.distributions.risk import unbiased_risk
 from cosmoloom.distributions.smoother import Smoothing
-from cosmoloom.emulation.thesis import binning
+from cosmoloom.emulation.thesis import binning, tables
 from cosmoloom.emulation.thesis.fitting import Fitting, fit_simulation
 from cosmoloom.emulation.thesis.grid import Grid
 from cosmoloom.emulation.thesis.model import Model, train_model
@@ -44,7 +44,9 @@ def columns(path):
 
 
 @pytest.mark.parametrize("velocity_scale", [None, 200.0])
-@pytest.mark.parametrize("fitting", [Fitting(), Fitting(2, max_count=70, max_depth=2)])
+@pytest.mark.parametrize(
+    "fitting", [Fitting(with_risks=True), Fitting(2, max_count=70, max_depth=2)]
+)
 def test_each_row_is_the_fit_of_the_particles_in_its_cube(
     simulations, tmp_path, monkeypatch, fitting, velocity_scale
 ):
@@ -64,12 +66,15 @@ def test_each_row_is_the_fit_of_the_particles_in_its_cube(
             assert table[f"{role}_counts"][row] == len(points)
             expected = fit_coefficients(points, offsets, n_terms)[0]
             np.testing.assert_allclose(table[f"{role}_coefficients"][row], expected, atol=1e-5)
-            if role == "approximate" and not fitting.n_terms:
+            if role == "approximate" and fitting.with_risks:
                 risks = unbiased_risk(points, offsets, n_terms)[0]
                 np.testing.assert_allclose(table["approximate_risks"][row], risks, atol=1e-4)
 
 
-def test_one_neighbour_recalls_the_training_run_and_leaves_sparse_bins(simulations, tmp_path):
+def test_one_neighbour_recalls_the_training_run_and_leaves_sparse_bins(
+    simulations, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(tables, "BLOCK_VALUES", 500)
     fitted = fit(simulations["a"], tmp_path, Fitting(3))
     train(fitted, smoothing=Smoothing(1), min_count=40).save(tmp_path / "model.h5", {})
     model, table = Model.load(tmp_path / "model.h5"), columns(fitted)
@@ -95,7 +100,7 @@ def test_one_neighbour_recalls_the_training_run_and_leaves_sparse_bins(simulatio
 
 
 def test_terms_follow_the_rule_that_is_asked_for(simulations, tmp_path):
-    fitted = fit(simulations["a"], tmp_path, Fitting(), bin_size=12.0)
+    fitted = fit(simulations["a"], tmp_path, Fitting(with_risks=True), bin_size=12.0)
     assert train(fitted, n_terms="rule_of_thumb").n_terms == round(5 * np.log10(12))
     least = columns(fitted)["approximate_risks"].mean(axis=0).argmin() + 1
     assert train(fitted, n_terms="risk").inputs.shape == (8, least**3)

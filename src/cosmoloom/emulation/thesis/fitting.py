@@ -10,7 +10,7 @@ from cosmoloom.buckets import group_by_key
 from cosmoloom.distributions.cosine import fit_coefficients
 from cosmoloom.distributions.octree import Leaves, finest_cells, grow_leaves, within_leaves
 from cosmoloom.distributions.risk import MOST_TERMS, mean_squares, risk_of_moments
-from cosmoloom.emulation.thesis.binning import BinnedSimulation
+from cosmoloom.emulation.thesis.binning import BinnedSimulation, bins_per_bucket
 from cosmoloom.emulation.thesis.grid import Grid
 from cosmoloom.emulation.thesis.tables import Columns, write_table
 from cosmoloom.errors import InputError
@@ -20,8 +20,11 @@ from cosmoloom.stored import Format, Provenance
 
 FORMAT = Format("thesis fitted bins", 1)
 
-MAX_VALUES = 2**26
-"""Coefficients of one snapshot: four times as many as the thesis's 32,768 bins need."""
+MAX_VALUES = 2**31
+"""Coefficients of one snapshot, which take 8 GiB on disk."""
+
+MAX_BUCKET_VALUES = 2**23
+"""Coefficients that a rank holds at a time, in several copies."""
 
 LEAVES_PER_FULL_BIN = 4
 """Adaptive bins hold a quarter of `max_count` particles or more, on average."""
@@ -33,28 +36,33 @@ class Fitting(NamedTuple):
     Attributes
     ----------
     n_terms
-        Terms per axis. None fits as many as might be chosen, and records the risk of each number.
+        Terms per axis. None fits as many as might be chosen.
     max_count, max_depth
         A bin with more than `max_count` particles of the approximation is split into octants, up to
         `max_depth` times. The exact run gets the same bins.
+    with_risks
+        Whether to record the approximation's unbiased risk for each number of terms.
     """
 
     n_terms: int | None = None
     max_count: int | None = None
     max_depth: int = 0
+    with_risks: bool = False
 
     def terms(self, grid: Grid) -> int:
         """Return the terms per axis to be fitted."""
         return self.n_terms or MOST_TERMS[grid.n_dimensions]
 
     def require_within_limits(self, grid: Grid) -> None:
-        """Refuse to make more coefficients than training can hold."""
+        """Refuse to make more coefficients than is sensible to store, or to fit at once."""
         splits = LEAVES_PER_FULL_BIN * grid.n_particles // self.max_count if self.max_count else 0
         n_bins = min(grid.n_bins + splits, grid.n_bins * 8**self.max_depth)
-        if n_bins * (per_bin := self.terms(grid) ** grid.n_dimensions) > MAX_VALUES:
+        per_bin = self.terms(grid) ** grid.n_dimensions
+        limit = min(MAX_VALUES, MAX_BUCKET_VALUES * -(-grid.n_bins // bins_per_bucket(grid)))
+        if n_bins * per_bin > limit:
             raise InputError(
                 f"about {n_bins:,} bins of {per_bin:,} coefficients exceed the limit of "
-                f"{MAX_VALUES:,} in all; in emulation.thesis, lower n_terms or bins_per_side, "
+                f"{limit:,} in all; in emulation.thesis, lower n_terms or bins_per_side, "
                 "or raise max_count"
             )
 
@@ -101,7 +109,7 @@ def _grow_bins(binned: BinnedSimulation, bucket: int, fitting: Fitting) -> Leave
 def _fit_leaves(
     binned: BinnedSimulation, role: str, bucket: int, leaves: Leaves, fitting: Fitting
 ) -> Columns:
-    grid, with_risks = binned.grid, role == "approximate" and not fitting.n_terms
+    grid, with_risks = binned.grid, fitting.with_risks and role == "approximate"
     n_bins, n_terms = len(leaves.roots), fitting.terms(grid)
     moments = (fit_coefficients, mean_squares) if with_risks else (fit_coefficients,)
     counts = np.zeros(n_bins, np.int64)

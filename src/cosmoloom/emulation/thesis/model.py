@@ -1,5 +1,6 @@
 """The third stage's model: the training bins' series, and how to smooth between them."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -9,7 +10,7 @@ from cosmoloom.distributions.cosine import with_terms
 from cosmoloom.distributions.risk import rule_of_thumb, terms_of_least_risk
 from cosmoloom.distributions.smoother import Smoother, Smoothing, validated_bandwidth
 from cosmoloom.emulation.thesis.fitting import FORMAT as FITTED
-from cosmoloom.emulation.thesis.fitting import MAX_VALUES, Fitting
+from cosmoloom.emulation.thesis.fitting import Fitting
 from cosmoloom.emulation.thesis.grid import Grid
 from cosmoloom.emulation.thesis.tables import open_table, write_table
 from cosmoloom.errors import InputError
@@ -17,6 +18,9 @@ from cosmoloom.stored import Format, Provenance
 
 FORMAT = Format("thesis model", 1)
 FEWEST_BINS = 2
+MAX_VALUES = 2**26
+"""Coefficients of all training inputs: four times those of the thesis's 32,768 bins at T = 8."""
+
 ROLES = "approximate", "exact"
 
 
@@ -74,6 +78,13 @@ class _TrainingBins(NamedTuple):
         with open_table(self.path, FITTED) as table:
             return table[name][:][self.kept]
 
+    def series(self, role: str, n_terms: int) -> Iterator[np.ndarray]:
+        with open_table(self.path, FITTED) as table:
+            for rows in table.blocks(name := f"{role}_coefficients"):
+                yield with_terms(
+                    table[name][rows][self.kept[rows]], n_terms, self.grid.n_dimensions
+                )
+
 
 def train_model(
     fitted: dict[str, Path],
@@ -101,12 +112,7 @@ def train_model(
             f"{MAX_VALUES:,} coefficients; lower emulation.thesis.n_terms, or train on fewer runs"
         )
     inputs, outputs = (
-        np.concatenate(
-            [
-                with_terms(simulation.column(f"{role}_coefficients"), n_terms, grid.n_dimensions)
-                for simulation in simulations
-            ]
-        )
+        np.concatenate([block for bins in simulations for block in bins.series(role, n_terms)])
         for role in ROLES
     )
     rng = np.random.default_rng(seed)

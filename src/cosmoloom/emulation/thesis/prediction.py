@@ -88,7 +88,8 @@ def predict_snapshot(
     """Take an approximate snapshot through all three stages. Collective."""
     grid = Grid.over(reader.header, model.grid.bin_size, model.grid.velocity_scale)
     grid.require_like(model.grid, reader.path)
-    with scratch_folder(path.parent, world) as folder:
+    with scratch_folder(path.parent, world, purpose=f"predict {path.name}") as folder:
         bin_snapshots({"approximate": reader}, grid, folder, world, provenance)
-        fit_simulation(folder, model.fitting, folder / "fitted.h5", world, provenance)
+        fitting = model.fitting._replace(n_terms=model.n_terms, with_risks=False)
+        fit_simulation(folder, fitting, folder / "fitted.h5", world, provenance)
         predict_simulation(model, str(reader.path), folder / "fitted.h5", path, world, provenance)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cosmoloom.distributions.cosine import with_terms
-from cosmoloom.distributions.smoother import errors_beside_baselines
+from cosmoloom.distributions.smoother import Errors, errors_beside_baselines
 from cosmoloom.emulation.thesis.fitting import FORMAT as FITTED
 from cosmoloom.emulation.thesis.model import ROLES, Model
 from cosmoloom.emulation.thesis.prediction import FORMAT as PREDICTED
@@ -31,18 +31,17 @@ def score_prediction(model: Model, name: str, fitted: Path, predicted: Path) -> 
                 f"{name}: no bin holds {model.min_count} particles in both snapshots; "
                 "lower emulation.thesis.min_count"
             )
-        inputs, truths = (
-            with_terms(
-                table[f"{role}_coefficients"][:][scored], model.n_terms, model.grid.n_dimensions
+        mean, blocks = model.outputs.mean(axis=0, dtype=float), []
+        for rows in table.blocks("exact_coefficients"):
+            inputs, truths = (
+                with_terms(
+                    table[f"{role}_coefficients"][rows], model.n_terms, model.grid.n_dimensions
+                )
+                for role in ROLES
             )
-            for role in ROLES
-        )
-        guesses = (
-            prediction["coefficients"][:][scored],
-            inputs,
-            model.outputs.mean(axis=0, dtype=float),
-        )
-    errors = errors_beside_baselines(*guesses, truths)._asdict()
+            guess = prediction["coefficients"][rows]
+            blocks.append(errors_beside_baselines(guess, inputs, mean, truths))
+    errors = dict(zip(Errors._fields, np.concatenate(blocks, axis=1)[:, scored], strict=True))
     means = {guess: float(values.mean()) for guess, values in errors.items()}
     return FORMAT.tag() | {
         "method": "thesis",

@@ -1,6 +1,7 @@
 """HDF5 files with one row per bin, written by many ranks in order."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,8 @@ from cosmoloom.files import atomic_path
 from cosmoloom.parallel import SERIAL, World
 from cosmoloom.stored import Format
 
-COPIED_ROWS = 2048
+BLOCK_VALUES = 2**20
+"""Numbers of one column that are in memory at a time."""
 
 Columns = dict[str, np.ndarray]
 """Arrays with the same number of rows, by name."""
@@ -33,7 +35,7 @@ def write_table(
 
     Each entry of `description` becomes an attribute that holds JSON.
     """
-    with scratch_folder(path.parent, world) as folder:
+    with scratch_folder(path.parent, world, purpose=f"write {path.name}") as folder:
         row_types = {}
         for block in blocks:
             for name, column in block.items():
@@ -54,11 +56,13 @@ def _join(parts: list[Path], file: h5py.File, name: str, row_type: np.dtype) -> 
     dataset, start = file.create_dataset(name, (n_rows, *row_type.shape), row_type.base), 0
     for part in parts:
         with part.open("rb") as source:
-            while len(
-                rows := np.frombuffer(source.read(COPIED_ROWS * row_type.itemsize), row_type)
-            ):
+            while len(rows := np.fromfile(source, row_type, _rows_per_block(dataset))):
                 dataset[start : start + len(rows)] = rows
                 start += len(rows)
+
+
+def _rows_per_block(dataset: h5py.Dataset) -> int:
+    return max(1, BLOCK_VALUES // math.prod(dataset.shape[1:]))
 
 
 class Table:
@@ -69,6 +73,11 @@ class Table:
 
     def __getitem__(self, name: str) -> h5py.Dataset:
         return self._file[name]
+
+    def blocks(self, name: str) -> list[slice]:
+        """Cut the rows into runs of which this column fits in a little memory."""
+        step = _rows_per_block(self[name])
+        return [slice(start, start + step) for start in range(0, len(self[name]), step)]
 
     def described(self, key: str) -> Any:
         """Return an entry of the description."""
