@@ -15,6 +15,7 @@ include: "workflow/rules/constraints.smk"
 include: "workflow/rules/ensembles.smk"
 include: "workflow/rules/paper_thesis.smk"
 include: "workflow/rules/paper_poster.smk"
+include: "workflow/rules/report.smk"
 
 
 rule all:
@@ -22,9 +23,11 @@ rule all:
     localrule: True
     input:
         TARGETS,
+        rules.write_report.output,
 
 
 rule paper:
     localrule: True
     input:
         PAPER_TARGETS,
+        rules.write_paper_report.output,

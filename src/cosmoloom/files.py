@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+LARGEST_HASHED_FILE = 2**28  # bytes
+
 
 @contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
@@ -48,3 +50,11 @@ def read_json(path: str | Path) -> Any:
 def sha256(path: str | Path) -> str:
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def describe_file(path: Path) -> dict[str, Any]:
+    """What identifies an input in a result's provenance. A large one is spared a pass over it."""
+    status = path.stat()
+    if path.is_file() and status.st_size <= LARGEST_HASHED_FILE:
+        return {"bytes": status.st_size, "sha256": sha256(path)}
+    return {"bytes": status.st_size, "modified": int(status.st_mtime)}

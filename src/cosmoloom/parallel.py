@@ -94,6 +94,11 @@ class MpiWorld(World):
         self._comm.Abort(1)
 
 
+def launched_ranks() -> int:
+    """How many ranks MPICH's or Open MPI's launcher, or srun with PMI, says that it has started."""
+    return int(os.environ.get("PMI_SIZE") or os.environ.get("OMPI_COMM_WORLD_SIZE") or 1)
+
+
 def n_threads() -> int:
     """The threads that this process may use: OMP_NUM_THREADS, at most its cores."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

@@ -115,3 +115,9 @@ rule run_reference:
         **solver_resources(reference_solver),
     shell:
         RUN
+
+
+if not settings.emulation:  # then the generated boxes are themselves the results
+    for name in catalogue.generated:
+        roles = ["initial", "exact"] if catalogue.has_exact(name) else ["initial"]
+        TARGETS += [catalogue.source(name, role).path for role in roles]

@@ -1,1 +1,1 @@
-"""Plots, drawn from stored numbers alone, and the report."""
+"""Plots, drawn from stored numbers alone."""

@@ -34,6 +34,7 @@ class Catalogue:
         self.simulations = {
             member: settings.simulations[name] for member, (name, _) in self._origins.items()
         }
+        self.generated = [name for name, each in self.simulations.items() if each.generate]
         self.train = self._members(settings.emulation.train if settings.emulation else [])
         self.predict = self._members(settings.emulation.predict if settings.emulation else [])
         self.simulations.setdefault(*PAPER_BOX)

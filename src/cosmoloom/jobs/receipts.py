@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from cosmoloom import __version__
-from cosmoloom.files import read_json, sha256, write_json
+from cosmoloom.files import describe_file, read_json, write_json
 from cosmoloom.jobs.description import Files, Task
+from cosmoloom.snapshots.locating import parts_folder
 from cosmoloom.stored import Format, Provenance
 
 RECEIPT = Format("cosmoloom receipt", 1)
-LARGEST_HASHED_INPUT = 2**28
-"""Bytes. Larger inputs are recorded by size and date, to spare a pass over them."""
 
 
 def read_receipts(results: Path) -> dict[str, dict[str, Any]]:
@@ -29,13 +28,6 @@ def read_receipts(results: Path) -> dict[str, dict[str, Any]]:
         RECEIPT.check(receipt, path)
         receipts[path.relative_to(logs).as_posix().removesuffix(".json")] = receipt
     return receipts
-
-
-def _describe_input(path: Path) -> dict[str, Any]:
-    status = path.stat()
-    if path.is_file() and status.st_size <= LARGEST_HASHED_INPUT:
-        return {"bytes": status.st_size, "sha256": sha256(path)}
-    return {"bytes": status.st_size, "modified": int(status.st_mtime)}
 
 
 def provenance_of(task: Task, files: Files) -> Provenance:
@@ -53,14 +45,14 @@ def provenance_of(task: Task, files: Files) -> Provenance:
             inputs |= made["inputs"]
             upstream |= made["upstream"] | {job: made["settings"]}
         else:
-            inputs[str(path)] = _describe_input(path)
+            inputs[str(path)] = describe_file(path)
     record = {"version": __version__, **task.model_dump(), "seed": files.seed}
     return record | {"inputs": inputs, "upstream": upstream}
 
 
 def _places(output: Path) -> tuple[Path, Path]:
     """An output, and the folder that holds its parts if it is stored in several files."""
-    return output, output.with_suffix(".parts")
+    return output, parts_folder(output)
 
 
 def write_receipt(

@@ -6,21 +6,19 @@ import resource
 import socket
 import sys
 import time
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter
 
-from cosmoloom.errors import InputError
 from cosmoloom.jobs.description import Files, Task
 from cosmoloom.jobs.receipts import provenance_of, write_receipt
-from cosmoloom.parallel import SERIAL, MpiWorld, World
+from cosmoloom.jobs.reporting import run_on_ranks
+from cosmoloom.parallel import World
 
 logger = logging.getLogger("cosmoloom")
-
-ABORT_GRACE_SECONDS = 0.5
-"""Time for the launcher to pass on a rank's last words before the abort ends it too."""
 
 
 def _call_stage(stage: str, arguments: dict[str, Any], offered: dict[str, Any]) -> None:
@@ -60,23 +58,8 @@ def run_job(task: Task, files: Files, receipt: Path, world: World) -> None:
 
 
 def main(ranks: str, log: str, task: str, files: str) -> int:
-    logging.basicConfig(format="%(message)s")
-    world = SERIAL
-    try:
-        if int(ranks) > 1:
-            world = MpiWorld(int(ranks))
-        logger.setLevel(logging.INFO if world.is_root else logging.WARNING)
-        receipt = Path(log).with_suffix(".json")
-        run_job(Task.model_validate_json(task), Files.model_validate_json(files), receipt, world)
-    except (InputError, OSError, MemoryError) as error:
-        logger.error("Error: %s", str(error) or type(error).__name__)
-    except BaseException:
-        logger.exception("Rank %d failed:", world.rank)
-    else:
-        return 0
-    time.sleep(ABORT_GRACE_SECONDS * (world.size > 1))
-    world.abort()
-    return 1
+    job = Task.model_validate_json(task), Files.model_validate_json(files)
+    return run_on_ranks(int(ranks), partial(run_job, *job, Path(log).with_suffix(".json")))
 
 
 if __name__ == "__main__":

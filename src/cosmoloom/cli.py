@@ -1,0 +1,104 @@
+"""The ``cosmoloom`` command."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from cosmoloom import __version__
+from cosmoloom.jobs.reporting import run_on_ranks
+from cosmoloom.parallel import World, launched_ranks
+
+PIPELINE = Path(__file__).parent / "pipeline"
+TEMPLATES = {
+    "cosmoloom.yaml": "config/own_simulations.yaml",
+    "slurm/config.yaml": "profiles/slurm/config.yaml",
+}
+
+
+def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
+    """Complete a user's Snakemake arguments with the packaged workflow, and all cores by default.
+
+    ``--profile slurm`` means the working directory's ``slurm`` folder, or else the packaged one.
+    """
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--profile", action="append", default=[])
+    parser.add_argument("--executor", "-e")
+    parser.add_argument("--cores", "-c", "--jobs", "-j", nargs="?", const="all")
+    given, _ = parser.parse_known_args(arguments)
+
+    completed = list(arguments)
+    if "slurm" in given.profile and not Path("slurm").is_dir():
+        packaged = str(PIPELINE / "profiles" / "slurm")
+        for i, (before, word) in enumerate(zip(["", *arguments], arguments, strict=False)):
+            if word == "--profile=slurm" or (before, word) == ("--profile", "slurm"):
+                completed[i] = word.replace("slurm", packaged)
+    added = ["--snakefile", str((PIPELINE / "Snakefile").resolve())]
+    if not (given.profile or given.executor or given.cores):
+        added = ["--cores", "all", *added]
+    return added + completed
+
+
+def run(arguments: Sequence[str]) -> None:
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *snakemake_arguments(arguments)])
+
+
+def initialise(options: argparse.Namespace, world: World) -> None:
+    for name, template in TEMPLATES.items():
+        path = options.folder / name
+        if path.exists():
+            print(f"Kept {path}, which exists.")
+            continue
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes((PIPELINE / template).read_bytes())
+        print(f"Wrote {path}.")
+    print("Edit them, then: cosmoloom run --configfile cosmoloom.yaml [--profile slurm]")
+
+
+def predict(options: argparse.Namespace, world: World) -> None:
+    from cosmoloom.emulation.predicting import predict_file
+
+    keywords = {key: getattr(options, key) for key in ("length_unit", "box_size", "redshift")}
+    predict_file(options.model, options.snapshot, options.output, world, **keywords)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="cosmoloom", description="N-body emulation and confidence regions by regression."
+    )
+    parser.add_argument("--version", action="version", version=f"cosmoloom {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands.add_parser(
+        "run", help="run the workflow (the demo by default); takes Snakemake's arguments"
+    )
+
+    command = commands.add_parser(
+        "init", help="write a commented config and a site profile to edit"
+    )
+    command.add_argument("folder", nargs="?", type=Path, default=Path(), help="default: here")
+    command.set_defaults(action=initialise)
+
+    command = commands.add_parser(
+        "predict", help="turn one snapshot into one that passes for N-body"
+    )
+    command.add_argument("model", type=Path, help="model.h5 from a run of the workflow")
+    command.add_argument("snapshot", type=Path, help="of the kind that the model was trained on")
+    command.add_argument("-o", "--output", type=Path, required=True, help="GADGET HDF5 to write")
+    lacking = command.add_argument_group("what the snapshot's file does not record")
+    lacking.add_argument("--length-unit", "--length_unit", help="such as Mpc/h or kpc/h")
+    lacking.add_argument("--box-size", "--box_size", type=float, help="in Mpc/h")
+    lacking.add_argument("--redshift", type=float)
+    command.set_defaults(action=predict)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if arguments[:1] == ["run"]:
+        run(arguments[1:])
+    options = _parser().parse_args(arguments)
+    if (n_ranks := launched_ranks()) > 1:
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
+    return run_on_ranks(n_ranks, partial(options.action, options))

@@ -1,0 +1,103 @@
+"""The report's chapters on how well the emulator does."""
+
+from pathlib import Path
+from typing import Any
+
+from cosmoloom.emulation.scores.storage import read_scores
+from cosmoloom.files import read_json
+from cosmoloom.report.page import Chapter, Table
+
+DOUBTFUL_POWER_ERROR = 0.1
+RESOLVED_HALO = 50  # particles
+MEASURES = {
+    "power_ratio": "Power ratio",
+    "correlation": "Cross-correlation",
+    "redshift_space_power_ratio": "Redshift-space power ratio",
+    "quadrupole_over_monopole": "Quadrupole over monopole",
+}
+
+
+def _worst_power_error(section: dict[str, Any]) -> float:
+    return max(abs(ratio - 1) for ratio in section["power_ratio"] if ratio is not None)
+
+
+def _resolved_haloes(scores: dict[str, Any], section: str) -> int:
+    return sum(scores[section]["halos"][scores["halo_sizes"].index(RESOLVED_HALO) :])
+
+
+def _verdict(scores: dict[str, Any]) -> str:
+    predicted, given = scores["prediction"], scores["input"]
+    k = [k for k, r in zip(scores["k"], predicted["power_ratio"], strict=True) if r is not None]
+    haloes = [_resolved_haloes(scores, section) for section in ("prediction", "exact", "input")]
+    return (
+        f"Against “{scores['labels']['exact']}”, power is within "
+        f"{_worst_power_error(predicted):.1%} from k = {k[0]:.2g} to {k[-1]:.2g} h/Mpc (untouched "
+        f"input: {_worst_power_error(given):.1%}), where the correlation ends at "
+        f"{predicted['correlation'][-1]:.3f} ({given['correlation'][-1]:.3f}). There are "
+        f"{haloes[0]:,} haloes of {RESOLVED_HALO} or more particles for {haloes[1]:,} ({haloes[2]:,})."
+    )
+
+
+def _score_tables(scores: dict[str, Any]) -> list[Table]:
+    labels = {"prediction": "Prediction"} | {k: scores["labels"][k] for k in ("input", "exact")}
+    spectra = [
+        [f"{measure}: {label}", *("no modes" if v is None else f"{v:.3f}" for v in values)]
+        for key, measure in MEASURES.items()
+        for section, label in labels.items()
+        if (values := scores[section][key])
+        and (section != "exact" or key == "quadrupole_over_monopole")
+    ]
+    edges = [int(size) for size in scores["halo_sizes"] if size]
+    sizes = [f"{low} to {high - 1}" for low, high in zip(edges, edges[1:], strict=False)]
+    haloes = [[label, *scores[section]["halos"]] for section, label in labels.items()]
+    return [
+        Table("Spectra", ["k [h/Mpc]", *(f"{k:.2g}" for k in scores["k"])], spectra),
+        Table("Friends-of-friends haloes", ["Particles", *sizes, f"{edges[-1]} or more"], haloes),
+    ]
+
+
+def snapshot_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapter:
+    scores = read_scores(numbers)
+    size = (
+        f"{scores['n_particles']:,} particles in {scores['box_size']:.4g} Mpc/h, "
+        f"at z = {round(scores['redshift'], 3):g}."
+    )
+    return Chapter(
+        f"Emulation: {name}",
+        _verdict(scores),
+        doubtful=_worst_power_error(scores["prediction"]) > DOUBTFUL_POWER_ERROR,
+        notes=[size, *scores["notes"]],
+        tables=_score_tables(scores),
+        pictures=pictures,
+    )
+
+
+def held_out_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapter:
+    chapter = snapshot_chapter(name, numbers, pictures)
+    ranges = read_scores(numbers)["covers"].items()
+    covered = [[quantity, f"{low:.4g}", f"{high:.4g}"] for quantity, (low, high) in ranges]
+    return chapter._replace(
+        title=f"Held-out check of the model trained on {name}",
+        tables=[*chapter.tables, Table("What the model accepts", ["", "From", "To"], covered)],
+    )
+
+
+def bins_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapter:
+    scores = read_json(numbers)
+    errors = {key: scores[key] for key in ("prediction", "untouched_input", "training_mean")}
+    rows = [
+        [
+            key.replace("_", " ").capitalize(),
+            f"{e['mean_l2_error']:.3g}",
+            f"{e['median_l2_error']:.3g}",
+        ]
+        for key, e in errors.items()
+    ]
+    return Chapter(
+        f"Emulation by the thesis's method: {name}",
+        scores["verdict"],
+        doubtful=min(errors, key=lambda key: errors[key]["mean_l2_error"]) != "prediction",
+        notes=[f"{scores['n_bins_scored']:,} bins, with {scores['n_terms']} terms a dimension."],
+        tables=[Table("L2 error of a bin's density", ["", "Mean", "Median"], rows)],
+        pictures=pictures,
+    )

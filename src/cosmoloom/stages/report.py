@@ -1,0 +1,44 @@
+"""The page that ends a run."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+from cosmoloom.config.base import Section
+from cosmoloom.files import write_text
+from cosmoloom.report.accounting import cost_chapter, provenance_chapter
+from cosmoloom.report.constraints import constraint_chapter, ensemble_chapter
+from cosmoloom.report.emulation import bins_chapter, held_out_chapter, snapshot_chapter
+from cosmoloom.report.page import Chapter, render
+from cosmoloom.stored import Provenance
+
+CHAPTERS = {
+    "snapshot": snapshot_chapter,
+    "held_out": held_out_chapter,
+    "bins": bins_chapter,
+    "constraint": constraint_chapter,
+    "ensemble": ensemble_chapter,
+}
+
+
+class Entry(Section):
+    """A result to show: its stored `numbers`, if any, and its pictures."""
+
+    kind: Literal["snapshot", "held_out", "bins", "constraint", "ensemble", "plain"]
+    name: str
+    numbers: Path | None = None
+    pictures: list[Path] = []
+    notes: list[str] = []
+
+    def chapter(self) -> Chapter:
+        if self.numbers is None:
+            return Chapter(self.name, notes=self.notes, pictures=self.pictures)
+        chapter = CHAPTERS[self.kind](self.name, self.numbers, self.pictures)
+        return chapter._replace(verdict=" ".join([chapter.verdict, *self.notes]))
+
+
+def write_report(*, page: Path, title: str, entries: list[Entry], provenance: Provenance) -> None:
+    chapters = [entry.chapter() for entry in entries]
+    chapters += [cost_chapter(page.parent, provenance), provenance_chapter(provenance)]
+    settings = json.dumps(provenance["upstream"], indent=2, ensure_ascii=False)
+    write_text(page, render(title, chapters, settings=settings))
