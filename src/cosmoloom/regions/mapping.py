@@ -53,9 +53,9 @@ def map_region(
 
     Examples
     --------
-    >>> region = map_region(lambda x: (x - [1, 2]) / 0.5, [[-10, 10], [-10, 10]])
+    >>> region = map_region(lambda x: (x - [3, 2]) / 0.5, [[-10, 10], [-10, 10]])
     >>> region.intervals(4).round(2).tolist()
-    [[0.0, 2.0], [1.0, 3.0]]
+    [[2.0, 4.0], [1.0, 3.0]]
     """
     if not callable(function):
         raise InputError(f"function is a {type(function).__name__}; expected a callable of a point")
