@@ -42,6 +42,8 @@ def durable_calls(n_calls, folder):
 def standard_library_calls(n_calls, folder):
     """The same promise from a process pool and SQLite, which commits each call."""
     with ProcessPoolExecutor(1) as pool, closing(sqlite3.connect(folder / "calls.db")) as database:
+        database.execute("pragma journal_mode = wal")  # its fastest, though unsafe over a network
+        database.execute("pragma synchronous = full")
         database.execute("create table calls (point, residuals)")
         for points in batches(n_calls):
             for point, value in zip(points, pool.map(FREE_LIKELIHOOD, points), strict=True):
@@ -50,12 +52,14 @@ def standard_library_calls(n_calls, folder):
 
 
 def store_rows(scratch):
-    peer_calls = 2000  # its cost per call is flat, and high
-    peer = best_time(partial(standard_library_calls, peer_calls, scratch), repeats=1) / peer_calls
+    peer = best_time(partial(standard_library_calls, 4000, scratch), repeats=1) / 4000
     for n_calls in (4000, 40_000):
         run = partial(durable_calls, n_calls, scratch / str(n_calls))
-        fresh, resumed = (best_time(run, repeats=1) / n_calls for _ in range(2))
-        yield n_calls, 1e3 * fresh, 1e3 * resumed, 1e3 * peer, peer / fresh
+        start = time.process_time()
+        fresh = best_time(run, repeats=1) / n_calls
+        cpu = (time.process_time() - start) / n_calls
+        resumed = best_time(run, repeats=1) / n_calls
+        yield n_calls, 1e3 * fresh, 1e3 * cpu, 1e3 * resumed, 1e3 * peer, peer / fresh
 
 
 def result_rows(scratch):
@@ -79,8 +83,15 @@ def result_rows(scratch):
 def main():
     with tempfile.TemporaryDirectory() as folder:
         print_table(
-            "A call in a child process, synced to disk (ms a call, elapsed)",
-            ["Calls", "First run", "Resumed", "Process pool and SQLite", "Ratio"],
+            "A call in a child process, synced to disk (ms a call)",
+            [
+                "Calls",
+                "First run",
+                "Its parent's CPU",
+                "Resumed",
+                "Process pool and SQLite",
+                "Ratio",
+            ],
             store_rows(Path(folder)),
         )
         print_table(

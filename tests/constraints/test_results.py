@@ -194,3 +194,14 @@ def test_wmap7_says_that_it_is_approximate_and_quotes_no_p_value(tmp_path, searc
     assert summary["goodness_of_fit"] == {"n_data": 1199, "degrees_of_freedom": 1198}
     assert "approximates the official one" in summary["notes"][0]
     assert "approximate likelihood" in (tmp_path / "intervals.tex").read_text()
+
+
+def test_a_larger_budget_and_another_level_pay_only_for_new_calls(tmp_path, search_into, own):
+    n_before = 0
+    for change in ({"max_evaluations": 10}, {}, {"delta_chi2": 30}):
+        summary = search_into(tmp_path, **own("bowl", bounds=SQUARE), **change)
+        n_paid = sum(path.read_bytes().count(b"\n") for path in tmp_path.rglob("*.journal"))
+        assert n_before < n_paid == summary["n_evaluations"]
+        n_before = n_paid
+    assert summary["converged"]
+    assert summary["region"]["intervals"]["y"] == pytest.approx([-5.477, 5.477], abs=0.05)

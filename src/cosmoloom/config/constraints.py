@@ -79,7 +79,7 @@ class Constraint(Term):
         None,
         ge=0,
         le=MAX_EVALUATIONS,
-        description="Least number of calls that look for other modes; by default 7 per parameter. "
+        description="Least number of calls that look for other modes; by default 32 or more. "
         "More of them shrink the basin that could be missed.",
     )
     n_candidates: int = Field(

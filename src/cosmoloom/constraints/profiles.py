@@ -13,7 +13,8 @@ from cosmoloom.regions.levels import ONE_SIGMA, delta_chi2_for
 from cosmoloom.regions.poster_region import PosterRegion
 from cosmoloom.regions.result import SurrogateRegion
 
-_SURFACE_POINTS = 41  # a side, for each mode
+# A surface's points a side are shared among the modes, down to what still draws an ellipse.
+_SURFACE_POINTS, _FEWEST_PER_MODE = 81, 31
 _DECIMALS = 4  # of a rise in chi2
 _MOST_CALLS = 5000  # more would only overlap
 
@@ -37,9 +38,10 @@ def tabulate_profiles(
     for index, name in enumerate(problem.names):
         grid, rise = region.profile(index)
         content["curves"][name] = {"values": grid, "delta_chi2": np.round(rise, _DECIMALS)}
+    n_points = max(_SURFACE_POINTS // len(region.modes), _FEWEST_PER_MODE)
     for pair in combinations(shown, 2):
         first, second = map(problem.names.index, pair)
-        x, y, rise = region.profile_2d(first, second, n_points=_SURFACE_POINTS)
+        x, y, rise = region.profile_2d(first, second, n_points)
         surface = {"names": pair, "x": x, "y": y, "delta_chi2": np.round(rise, _DECIMALS)}
         content["surfaces"].append(surface)
     return content | {"surface_levels": [delta_chi2_for(p, 2) for p in (ONE_SIGMA, 0.95)]}

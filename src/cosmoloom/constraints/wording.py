@@ -30,6 +30,7 @@ def verdict(summary: Mapping[str, Any]) -> str:
         state = f"{'Converged' if summary['converged'] else 'NOT CONVERGED'} after {calls}"
     if summary["region"]["empty"]:
         state += f"; the region χ² ≤ {summary['region']['chi2_limit']:g} is empty"
+        state += "" if summary["converged"] else " so far"
     return f"{state}."
 
 
@@ -52,8 +53,8 @@ def notes(summary: Mapping[str, Any]) -> list[str]:
         )
     if "n_calls_inside" in region:
         said.append(
-            f"Intervals are the extent of the calls under each level ({region['n_calls_inside']:,} "
-            "lie inside the region), and fall short of the true ones when those are few."
+            f"Intervals span the calls under each level ({region['n_calls_inside']:,} lie inside "
+            "the region) and what lies safely between calls. They fall short when those are few."
         )
     elif not region["absolute"]:
         reach = region["delta_chi2"] * (1 + _LEVEL_ROUNDING)
