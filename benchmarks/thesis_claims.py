@@ -11,9 +11,12 @@ from cosmoloom.distributions.smoother import (
     Smoother,
     Smoothing,
     errors_beside_baselines,
+    l2_distances,
     validated_bandwidth,
 )
 from cosmoloom.emulation.scores.spectra import Reference
+from cosmoloom.emulation.transport.prediction import predict
+from cosmoloom.emulation.transport.training import train
 from cosmoloom.paper.thesis import toy_experiments as toy
 from cosmoloom.paper.thesis.learning_experiments import learning_curve
 from cosmoloom.paper.thesis.pair import APPROXIMATE, EXACT, Pair
@@ -50,23 +53,23 @@ def count_rows():
         yield 64 / n, exact.std() / exact.mean(), np.corrcoef(cheap, exact)[0, 1], difference
 
 
-def learn(train, test, bins_per_side, n_terms):
+def learn(source, test, bins_per_side, n_terms):
     """Return the smoother, its bandwidth, and the test run's full bins."""
 
     def full_bins(run):
         (inputs, a), (outputs, b) = (series(run, name, bins_per_side, n_terms) for name in FILES)
         return inputs[np.minimum(a, b) >= 5], outputs[np.minimum(a, b) >= 5]
 
-    training = *full_bins(train), 3, Smoothing()
+    training = *full_bins(source), 3, Smoothing()
     bandwidth = validated_bandwidth(*training, np.random.default_rng(0))
     return Smoother(*training), bandwidth, *full_bins(test)
 
 
-def regression_row(train, test, bins_per_side, n_terms):
-    smoother, bandwidth, inputs, truths = learn(train, test, bins_per_side, n_terms)
+def regression_row(source, test, bins_per_side, n_terms):
+    smoother, bandwidth, inputs, truths = learn(source, test, bins_per_side, n_terms)
     predicted = smoother.predict(inputs, bandwidth)
     errors = errors_beside_baselines(predicted, inputs, smoother.outputs.mean(axis=0), truths)
-    return f"{train} → {test}", bins_per_side, n_terms, *(float(e.mean()) for e in errors)
+    return f"{source} → {test}", bins_per_side, n_terms, *(float(e.mean()) for e in errors)
 
 
 def spectrum_rows(rng, n_terms=4, n_cells=128):
@@ -99,6 +102,21 @@ def learning_row(run, source, mean_count, min_count):
     return run, source, mean_count, *ends, slope, *[*baselines, 0][:2]
 
 
+def transport_rows():
+    """Transport's error in seed2's bins, having learnt from another pair or from this one."""
+    cheap, exact = (read_snapshot(RUNS / "seed2" / file) for file in FILES.values())
+    for run in ("seed1", "seed2"):
+        moved = predict(train([tuple(RUNS / run / file for file in FILES.values())]), cheap)
+        errors = []
+        for n in (16, 8, 6, 4):
+            bins = [bin_uniformly(s.positions, n, box_size=64.0) for s in (moved, cheap, exact)]
+            guess, untouched, truth = (fit_coefficients(*cut, 3) for cut in bins)
+            full = np.minimum(*(np.diff(cut.offsets) for cut in bins[1:])) >= 5
+            ours, theirs = (l2_distances(g, truth)[full].mean() for g in (guess, untouched))
+            errors.append(f"{ours:.2f} ({theirs:.2f})")
+        yield run, *errors
+
+
 def main():
     print_table(
         "The toy: error against the true density",
@@ -128,6 +146,11 @@ def main():
         "Spectra at k = 1, 2 and 3 h/Mpc, with T = 4",
         ["Particles", "Power ratio", "Correlation"],
         spectrum_rows(np.random.default_rng(0)),
+    )
+    print_table(
+        "Transport's mean L2 error on seed2, T = 3 (the untouched input's in brackets)",
+        ["Trained on", "4 Mpc/h", "8 Mpc/h", "10.7 Mpc/h", "16 Mpc/h"],
+        transport_rows(),
     )
     print_table(
         "Learning curves",

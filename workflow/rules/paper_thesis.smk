@@ -5,7 +5,8 @@ THESIS_FIGURES = {
     "toy": ["2_2", "3_1", "3_2", "3_3", "3_4", "3_5"],
     "timing": ["4_1", "4_3", "4_4", "4_5", "4_6"],
     "pair": ["4_2", "5_1", "5_2", "5_3", "5_4", "5_5"],
-    "learning": ["5_6", "5_7", "5_8", "5_9", "5_10", "5_11"],
+    "identity": ["5_6", "5_7", "5_8"],
+    "regression": ["5_9", "5_10", "5_11"],
 }
 # The learning curves use a cube of the box with at most this many particles.
 LEARNING_PARTICLES = {"quick": 2**21, "full": 2**26}[settings.paper.scale]
@@ -84,16 +85,39 @@ rule thesis_pair_numbers:
         RUN
 
 
+rule thesis_transport:
+    """The default method's answer to the same problem."""
+    input:
+        PAIR_FILES,
+    output:
+        folder=directory(RESULTS / "paper/thesis_transport"),
+    log:
+        LOGS / "thesis_transport.log",
+    params:
+        **job("thesis_comparison.transport_pair", snapshots=PAIR["snapshots"], seed=SEED),
+    threads: RANKS
+    resources:
+        **mpi_resources(mem_mb=1500, cpu_seconds=100 + 7e-6 * PAIR_PARTICLES),
+    shell:
+        RUN_MPI
+
+
+def transport_if_regression(wildcards):
+    is_regression = wildcards.number in THESIS_FIGURES["regression"]
+    return {"transported": rules.thesis_transport.output.folder} if is_regression else {}
+
+
 rule thesis_learning_curves:
     """Test error against training size, for the identity and for the regression."""
     input:
         PAIR_FILES,
+        unpack(transport_if_regression),
     output:
         table=THESIS_TABLE,
     log:
         LOGS / "thesis_numbers/{number}.log",
     wildcard_constraints:
-        number=one_of(THESIS_FIGURES["learning"]),
+        number=one_of(THESIS_FIGURES["identity"] + THESIS_FIGURES["regression"]),
     params:
         **thesis_job(
             "thesis_experiments.learn_from_pair", PAIR, most_particles=LEARNING_PARTICLES, seed=SEED

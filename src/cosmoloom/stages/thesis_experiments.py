@@ -12,7 +12,7 @@ from cosmoloom.paper.thesis import simulation_experiments as simulation
 from cosmoloom.paper.thesis import timing_experiments as timing
 from cosmoloom.paper.thesis import toy_experiments as toy
 from cosmoloom.paper.thesis.learning_experiments import learning_curve
-from cosmoloom.paper.thesis.pair import APPROXIMATE, EXACT, Pair
+from cosmoloom.paper.thesis.pair import APPROXIMATE, EXACT, TRANSPORT, Pair
 from cosmoloom.parallel import World
 from cosmoloom.snapshots.matching import check_realisation
 from cosmoloom.snapshots.reading import open_snapshot
@@ -67,8 +67,11 @@ def learn_from_pair(
     origin: str,
     most_particles: int,
     seed: int,
+    transported: Path | None = None,
 ) -> None:
     pair, rng = _open_pair(snapshots, origin, table.parent), np.random.default_rng(seed)
+    if transported and (predicted := transported / "predicted.hdf5").exists():
+        pair.readers[TRANSPORT] = open_snapshot(predicted)
     EXPERIMENTS[number](pair, rng, most_particles).write(table)
 
 

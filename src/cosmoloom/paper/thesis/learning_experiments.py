@@ -67,6 +67,7 @@ def learning_curve(
     ]
     method = f"T = {N_TERMS}, K = {SMOOTHING.n_neighbours}; bands span the slabs' standard error"
     method += "; the untouched input has no error here" * (source == EXACT)
+    method += "; transport is trained once, on this pair" * (TRANSPORT in pair.readers)
     return Result(f"{bins.description} of {pair.describe()}; {method}", curves)
 
 

@@ -12,7 +12,7 @@ APPROXIMATE, EXACT, TRANSPORT = "Approximate", "Exact", "Transport"
 
 
 class Pair(NamedTuple):
-    """The approximate and the exact snapshot, by those names, and a phrase on their origin."""
+    """The approximate and exact snapshots by name, perhaps with transport's, and their origin."""
 
     readers: dict[str, SnapshotReader]
     origin: str
