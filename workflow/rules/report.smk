@@ -37,11 +37,17 @@ def paper_entries():
         yield {"kind": "plain", "name": title, "pictures": own}
 
 
+def results_to_report(_):
+    if not TARGETS:
+        raise SystemExit("Error in the config: found nothing to do; add emulation or constraints")
+    return TARGETS
+
+
 rule write_report:
     """Show every result on one self-contained page."""
     localrule: True
     input:
-        TARGETS,
+        results_to_report,
     output:
         page=RESULTS / "report.html",
     log:

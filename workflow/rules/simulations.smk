@@ -3,6 +3,8 @@
 from cosmoloom.config.generation import REFERENCE_SOLVERS
 from cosmoloom.emulation.particle_mesh.limits import memory_needed
 
+QUEUE_SECONDS = 10
+
 
 def snapshot_files(role):
     """For `input:`, unnamed: every piece of the simulation's initial, approximate or exact state."""
@@ -17,6 +19,12 @@ def snapshot_source(role):
 def per_particle(amount):
     """For resources: `amount` times the simulation's number of particles."""
     return lambda wildcards: amount * catalogue.n_particles(wildcards.simulation)
+
+
+def is_quick(seconds_per_particle):
+    """For `localrule:`: whether a step is over, in every simulation, before a queue would start it."""
+    largest = max(map(catalogue.n_particles, catalogue.configured), default=0)
+    return seconds_per_particle * largest < QUEUE_SECONDS
 
 
 def generation(*keys):
@@ -55,6 +63,7 @@ rule solve_linear_theory:
 
 rule generate_initial_conditions:
     """Draw seeded 2LPT initial conditions."""
+    localrule: is_quick(2e-6)
     input:
         universe=rules.solve_linear_theory.output.universe,
     output:
@@ -102,6 +111,7 @@ def solver_resources(solver):
 
 rule run_reference:
     """Evolve a generated box at high resolution, in place of an N-body run."""
+    localrule: is_quick(100e-6)
     input:
         initial=rules.generate_initial_conditions.output.snapshot,
     output:

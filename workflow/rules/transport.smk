@@ -37,6 +37,7 @@ def pair_labels(name):
 
 rule evolve_initial_conditions:
     """Make the approximation with the built-in solver."""
+    localrule: is_quick(15e-6)
     input:
         snapshot_files("initial"),
         final_time_files,

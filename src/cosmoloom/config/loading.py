@@ -83,7 +83,4 @@ def load_settings(config: Mapping[str, Any], *, files: list[Path], demo: Path) -
         _refuse_repeated_keys(yaml.compose(path.read_bytes().expandtabs()), path)
     if not files and not CONTENT_KEYS & config.keys():
         config = yaml.safe_load(demo.read_bytes()) | dict(config)
-    settings = checked(Settings, config)
-    if not (settings.simulations or settings.constraints or "paper" in config):
-        raise InputError("found nothing to do; add simulations and emulation, or constraints")
-    return settings
+    return checked(Settings, config)

@@ -1,6 +1,8 @@
 """The simulations of a run, and where each of their snapshots lies or will be written."""
 
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -9,11 +11,20 @@ from cosmoloom.config.settings import Settings
 from cosmoloom.config.simulations import ROLES, Role, Simulation, SnapshotSource
 from cosmoloom.errors import InputError
 from cosmoloom.snapshots.locating import snapshot_files
+from cosmoloom.snapshots.units import parse_length_unit
 
 PAPER_BOX = "paper_box", Simulation(generate=Generation(particles=64, seed=1, reference="cheap"))
 FEWEST_BYTES_PER_PARTICLE = 12
 """Bare single-precision positions; compressed snapshots with velocities take about as much."""
 _MADE = {"initial": "initial.hdf5", "approximate": "approximate.hdf5", "exact": "reference.hdf5"}
+
+
+@contextmanager
+def _naming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
 
 
 class Catalogue:
@@ -34,6 +45,7 @@ class Catalogue:
         self.simulations = {
             member: settings.simulations[name] for member, (name, _) in self._origins.items()
         }
+        self.configured = list(self.simulations)
         self.generated = [name for name, each in self.simulations.items() if each.generate]
         self.train = self._members(settings.emulation.train if settings.emulation else [])
         self.predict = self._members(settings.emulation.predict if settings.emulation else [])
@@ -49,10 +61,11 @@ class Catalogue:
         for name, simulation in self.simulations.items():
             for role in ROLES:
                 if path := getattr(simulation, role):
-                    try:
+                    with _naming(f"simulations.{name}.{role}"):
                         located[name, role] = snapshot_files(path)
-                    except InputError as error:
-                        raise InputError(f"simulations.{name}.{role}: {error}") from None
+            if simulation.length_unit:
+                with _naming(f"simulations.{name}"):
+                    parse_length_unit(simulation.length_unit, h=1.0)
         return located
 
     def _check_redshifts(self) -> None:

@@ -1,5 +1,6 @@
 """The report's chapters on how well the emulator does."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +29,19 @@ def _resolved_haloes(scores: dict[str, Any], section: str) -> int:
 def _verdict(scores: dict[str, Any]) -> str:
     predicted, given = scores["prediction"], scores["input"]
     k = [k for k, r in zip(scores["k"], predicted["power_ratio"], strict=True) if r is not None]
-    haloes = [_resolved_haloes(scores, section) for section in ("prediction", "exact", "input")]
-    return (
+    verdict = (
         f"Against “{scores['labels']['exact']}”, power is within "
         f"{_worst_power_error(predicted):.1%} from k = {k[0]:.2g} to {k[-1]:.2g} h/Mpc (untouched "
-        f"input: {_worst_power_error(given):.1%}), where the correlation ends at "
-        f"{predicted['correlation'][-1]:.3f} ({given['correlation'][-1]:.3f}). There are "
-        f"{haloes[0]:,} haloes of {RESOLVED_HALO} or more particles for {haloes[1]:,} ({haloes[2]:,})."
+        f"input: {_worst_power_error(given):.1%}), and the correlation at the last is "
+        f"{predicted['correlation'][-1]:.3f} (input: {given['correlation'][-1]:.3f})."
     )
+    ours, true, theirs = (_resolved_haloes(scores, key) for key in ("prediction", "exact", "input"))
+    if ours or true:
+        verdict += (
+            f" Haloes of {RESOLVED_HALO} or more particles number {ours:,} against {true:,} "
+            f"(input: {theirs:,})."
+        )
+    return verdict
 
 
 def _score_tables(scores: dict[str, Any]) -> list[Table]:
@@ -48,7 +54,7 @@ def _score_tables(scores: dict[str, Any]) -> list[Table]:
         and (section != "exact" or key == "quadrupole_over_monopole")
     ]
     edges = [int(size) for size in scores["halo_sizes"] if size]
-    sizes = [f"{low} to {high - 1}" for low, high in zip(edges, edges[1:], strict=False)]
+    sizes = [f"{low} to {high - 1}" for low, high in pairwise(edges)]
     haloes = [[label, *scores[section]["halos"]] for section, label in labels.items()]
     return [
         Table("Spectra", ["k [h/Mpc]", *(f"{k:.2g}" for k in scores["k"])], spectra),

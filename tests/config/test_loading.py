@@ -1,0 +1,118 @@
+from pathlib import Path
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cosmoloom.cli import PIPELINE
+from cosmoloom.config.loading import load_settings
+from cosmoloom.errors import InputError
+from cosmoloom.jobs.catalogue import Catalogue
+
+DEMO = PIPELINE / "config/demo.yaml"
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("snap").touch()
+
+    def load(text):
+        path = tmp_path / "config.yaml"
+        path.write_bytes(text.encode())
+        settings = load_settings(yaml.safe_load(path.read_bytes()), files=[path], demo=DEMO)
+        Catalogue(settings)
+        return settings
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("simulatons: {}", "simulatons: unknown key; did you mean 'simulations'?"),
+        (
+            "simulations: {a: {Exact: snap}}",
+            "simulations.a.Exact: unknown key; did you mean 'exact'",
+        ),
+        (
+            "simulations: {a: {initial: nowhere.hdf5}}",
+            "simulations.a.initial: nowhere.hdf5 does not",
+        ),
+        ("simulations: {a: {exact: snap}}", "simulations.a: found no input"),
+        ("simulations: {a: {initial: snap, approximate: snap}}", "found initial and approximate"),
+        ("simulations: {a: snap}", "simulations.a: found 'snap'; expected keys with values"),
+        ("simulations: {a: {initial: snap, length_unit: furlong}}", "furlong"),
+        ("simulations: {a: {generate: {particles: -4}}}", "generate.particles: found -4; expected"),
+        ("simulations: {a: {generate: {box_size: .nan}}}", "generate.box_size: found nan"),
+        ("simulations: {a: {generate: {}, redshift: 1}}", "redshift describes a file"),
+        ("simulations: {a: {generate: {cosmology: 3}}}", "generate.cosmology: found 3"),
+        (
+            "simulations: {a: {generate: {cosmology: {omega_m: 0.1, omega_b: 0.2}}}}",
+            "omega_b is 0.2",
+        ),
+        (
+            "simulations: {a: {generate: {cosmology: {constraint: c}}}}",
+            "'c' is not among the constr",
+        ),
+        ("simulations: {../a: {generate: {}}}", "'../a' cannot name a folder"),
+        ("simulations:\n  a: {generate: {}}\n  a: {generate: {}}", "line 3: 'a' is repeated"),
+        ("simulations: {a: {generate: {}}}\nemulation: {train: [b]}", "train: 'b' is not among"),
+        ("simulations: {a: {initial: snap}}\nemulation: {train: [a]}", "add simulations.a.exact"),
+        ("simulations: {a: {generate: {}}}\nemulation: {predict: [a]}", "emulation.train: missing"),
+        ("constraints: {c: {likelihood: wmap9}}", "constraints.c.likelihood: found 'wmap9'"),
+        ("results: snap/here", "results: 'snap' is a file"),
+        (
+            "simulations: {a: {generate: {redshift: 1}}, b: {generate: {}}}\n"
+            "emulation: {train: [a], predict: [b]}",
+            "found 1 for 'a' and 0 for 'b'",
+        ),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it(load, text, expected):
+    with pytest.raises(InputError) as caught:
+        load(text)
+    assert expected in str(caught.value)
+    assert "\n" not in str(caught.value)
+
+
+def test_a_users_file_replaces_the_demo(load):
+    settings = load("constraints: {mine: {likelihood: simulated_tt}}\nemulation:\n")
+    assert list(settings.constraints) == ["mine"]
+    assert settings.simulations == {}
+    assert settings.emulation is None
+
+
+def test_lesser_keys_on_the_command_line_adjust_the_demo():
+    settings = load_settings({"seed": 5}, files=[], demo=DEMO)
+    assert settings.seed == 5
+    assert settings.emulation.train == ["training"]
+
+
+def test_a_file_saved_on_windows_reads_the_same(load):
+    clean = "seed: 2\nsimulations:\n  1:\n    generate: {particles: 16}\n"
+    assert load("\ufeff# title\r\n\r\n" + clean.replace("\n", "\r\n")) == load(clean)
+
+
+@pytest.mark.parametrize("path", sorted(DEMO.parent.glob("*.yaml")), ids=lambda path: path.name)
+def test_shipped_configs_are_valid(load, path):
+    settings = load(path.read_text())
+    assert settings.emulation or settings.constraints
+
+
+_scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4)
+_keys = st.sampled_from(
+    ["simulations", "emulation", "constraints", "a", "generate", "cosmology", "constraint", "initial", "train", "paper", "likelihood", "bounds", "results", "seed"]
+)
+_trees = st.recursive(_scalars, lambda inner: st.lists(inner) | st.dictionaries(_keys, inner))
+
+
+@given(st.dictionaries(_keys, _trees))
+def test_any_config_is_accepted_or_refused_without_a_traceback(config):
+    try:
+        settings = load_settings(config, files=[DEMO], demo=DEMO)
+    except InputError as error:
+        assert len(str(error).splitlines()) == 1
+    else:
+        assert settings.seed >= 0
