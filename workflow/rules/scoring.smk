@@ -2,14 +2,6 @@
 
 if settings.emulation and settings.emulation.method == "transport":
 
-    def score_labels(wildcards):
-        simulation = catalogue.simulations[wildcards.simulation]
-        return {
-            "simulation": wildcards.simulation,
-            "input": "Input" if simulation.approximate else "Input (fast solver)",
-            "exact": "Reference (built-in solver)" if simulation.generate else "Exact",
-        }
-
     def score_figure(kind):
         return [FIGURES / f"emulation_{{simulation}}_{kind}.{suffix}" for suffix in ("png", "pdf")]
 
@@ -18,7 +10,7 @@ if settings.emulation and settings.emulation.method == "transport":
         input:
             snapshot_files("approximate"),
             snapshot_files("exact"),
-            predicted=RESULTS / "emulation/{simulation}/predicted.hdf5",
+            predicted=rules.predict_particles.output.predicted,
         output:
             scores=RESULTS / "emulation/{simulation}/scores.json",
             slices=RESULTS / "emulation/{simulation}/slices.h5",
@@ -29,7 +21,7 @@ if settings.emulation and settings.emulation.method == "transport":
                 "scoring.score_prediction",
                 approximate=snapshot_source("approximate"),
                 exact=snapshot_source("exact"),
-                labels=score_labels,
+                labels=lambda wildcards: pair_labels(wildcards.simulation),
             ),
         threads: RANKS
         resources:

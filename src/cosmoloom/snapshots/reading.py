@@ -19,7 +19,7 @@ from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
 from cosmoloom.snapshots.survey import find_pieces
 
 CHUNK_ROWS = 2**20  # 32 MB in single precision: few calls, little memory
-SPAN_ROWS = 2**20  # one thread's task, and so the most of a file that it has mapped
+SPAN_ROWS = 2**19  # one thread's task, and so the most of a file that it has mapped
 
 Columns = dict[str, np.ndarray]
 

@@ -6,7 +6,7 @@ from cosmoloom.snapshots.snapshot import nearest_image
 
 PHASE_MESH = 8  # cells a side
 HIGHEST_MODE = 3  # in fundamental modes; up to here there are 61 independent ones
-# Unrelated fields agree to 0 +- 0.09, and fields of one realisation to 0.8 or more.
+# Unrelated fields agree to 0 +- 0.09; one realisation, to 0.6 in a box of 16 Mpc/h and 0.9 in 64.
 MIN_PHASE_AGREEMENT = 0.5
 # A random pairing concentrates to about 1 / sqrt(n); displacements of a fifth of the box, to 0.45.
 MIN_CONCENTRATION = 0.3

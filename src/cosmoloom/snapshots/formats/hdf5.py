@@ -170,9 +170,9 @@ def _check_sources(path: Path, dataset: h5py.Dataset) -> None:
 def _species(path: Path, file: h5py.File, header: Attributes) -> dict[int, Species]:
     masses = dict(enumerate(header.array("MassTable")))
     listed = dict(enumerate(header.array("NumPart_ThisFile")))
-    species = {}
+    groups, species = set(file), {}
     for kind in range(max(len(listed), N_TYPES)):
-        group = file.get(f"PartType{kind}", {})
+        group = file[name] if (name := f"PartType{kind}") in groups else {}
         count = len(group["Coordinates"]) if "Coordinates" in group else 0
         if kind != DARK_MATTER:
             count = max(count, int(listed.get(kind, 0)))
