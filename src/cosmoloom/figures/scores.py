@@ -119,7 +119,12 @@ def draw_slices(slices: Slices, scores: Scores) -> Figure:
     for ax, name in zip(axes, LINES, strict=True):
         image = np.maximum(slices.images[name], EMPTIEST).T
         shown = ax.imshow(
-            image, norm=scale, origin="lower", interpolation="spline16", extent=2 * slices.extent
+            image,
+            norm=scale,
+            origin="lower",
+            interpolation="bilinear",
+            interpolation_stage="rgba",
+            extent=2 * slices.extent,
         )
         ax.set(title=_label(scores, name), xlabel="$x$ [Mpc/$h$]")
     axes[0].set_ylabel("$y$ [Mpc/$h$]")
