@@ -13,16 +13,15 @@ BIN_SIZE = 96
 class Solver(Section):
     """The built-in solver's fast run, which turns `initial` into an approximation."""
 
-    steps: int = Field(64, ge=1, le=2000, description="Time steps, even in the scale factor.")
+    steps: int = Field(40, ge=1, le=2000, description="Time steps, even in the scale factor.")
     mesh_factor: float = Field(
         1.5, ge=1, le=8, description="Mesh cells per mean particle spacing, along a side."
     )
     softening: float | None = Field(
         0.22,
-        ge=0.02,
+        ge=0.05,
         le=1,
-        description="Of the short-range pair force, in particle spacings; null leaves the mesh "
-        "alone. Keep it above about 0.33 / mesh_factor.",
+        description="Of the short-range pair force, in particle spacings; null for the mesh alone.",
     )
 
 

@@ -12,17 +12,32 @@ import numpy as np
 from cosmoloom.emulation.particle_mesh.particles import SortedParticles
 from cosmoloom.emulation.particle_mesh.threads import Threads
 
-CUBES_PER_COLUMN = 4  # across a column's width; also the layers per width
+CUBE_PER_SOFTENING = 1.8  # wider cubes would bind haloes too tightly
+MAX_CUBES = 8  # across a column
 GROUP = 24  # particles that share one list of sources
 VECTOR = 32  # source lists are padded to a multiple of this, so that no scalar loop runs
-MAX_SOURCES = 9 * 5 * CUBES_PER_COLUMN**3  # a list spans nine columns and under five reaches
+MAX_SOURCES = 9 * 6 * MAX_CUBES**3  # a list spans nine columns and under six of their widths
+
+
+def cubes_per_column(width: float, softening: float) -> int:
+    """How many cubes span a column; the particles' layers must be as thick as one."""
+    return min(max(round(width / (CUBE_PER_SOFTENING * softening)), 2), MAX_CUBES)
 
 
 class PairForce:
-    """The force that the mesh leaves out, in the mesh force's units; lengths are in cells."""
+    """The force that the mesh leaves out, in the mesh force's units; lengths are in cells.
+
+    Attributes
+    ----------
+    stiffness
+        For each particle of the last kick, the sum of its sources' pulls per unit distance: an
+        upper estimate of its orbit's squared frequency.
+    """
 
     def __init__(self, particles: SortedParticles, *, reach: float) -> None:
         self._reach = reach
+        self._strength = particles.n_mesh**3 / len(particles.phase) / (4 * np.pi)
+        self.stiffness = np.zeros(len(particles.phase), np.float32)
         self._sources = np.empty((len(particles.phase), 4), np.float32)
         self._offsets = np.empty((particles.n_columns**2, particles.n_layers + 1), np.uint32)
 
@@ -30,12 +45,18 @@ class PairForce:
         self, particles: SortedParticles, factor: float, softening: float, threads: Threads
     ) -> None:
         """Add `factor` times the force to each particle's momentum."""
-        mass = particles.n_mesh**3 / len(particles.phase)
         layout = particles.phase, particles.offsets, particles.n_mesh, particles.n_columns
         arguments = len(self._offsets), *layout, self._sources, self._offsets
         threads.loop(_merge_sources, *arguments)
         lengths = np.float32(self._reach), np.float32(min(softening, self._reach))
-        threads.loop(_kick, *arguments, *lengths, np.float32(factor * mass / (4 * np.pi)))
+        threads.loop(
+            _kick,
+            *arguments,
+            *lengths,
+            np.float32(self._strength),
+            np.float32(factor),
+            self.stiffness,
+        )
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -51,9 +72,10 @@ def _merge_sources(
 ) -> None:
     """Write each occupied cube's centre of mass and mass, over its column's own rows."""
     n_layers = source_offsets.shape[1] - 1
-    per_cube = CUBES_PER_COLUMN * n_columns / n_mesh
-    row_of_cube = np.empty(CUBES_PER_COLUMN**2, np.int64)
+    across, per_cube = n_layers // n_columns, n_layers / n_mesh
+    row_of_cube = np.empty(across**2, np.int64)
     for column in range(start, stop):
+        i0, j0 = column // n_columns * across, column % n_columns * across
         end = np.int64(offsets[column * n_layers])
         for cube in range(len(row_of_cube)):
             row_of_cube[cube] = -1
@@ -61,8 +83,9 @@ def _merge_sources(
             first, cell = end, np.uint64(column * n_layers + layer)
             source_offsets[column, layer] = first
             for p in range(offsets[cell], offsets[cell + np.uint64(1)]):
-                cube = int(phase[p, 0] * per_cube) % CUBES_PER_COLUMN * CUBES_PER_COLUMN
-                cube += int(phase[p, 1] * per_cube) % CUBES_PER_COLUMN
+                i = min(max(int(phase[p, 0] * per_cube) - i0, 0), across - 1)
+                j = min(max(int(phase[p, 1] * per_cube) - j0, 0), across - 1)
+                cube = i * across + j
                 row = row_of_cube[cube]
                 if row < first:
                     row_of_cube[cube] = end
@@ -129,7 +152,9 @@ def _kick(
     source_offsets: np.ndarray,
     reach: np.float32,
     softening: np.float32,
+    strength: np.float32,
     factor: np.float32,
+    stiffness: np.ndarray,
 ) -> None:
     n_layers = source_offsets.shape[1] - 1
     near = np.empty((4, MAX_SOURCES + VECTOR), np.float32)
@@ -148,13 +173,15 @@ def _kick(
             )
             for p in range(first, last):
                 x, y, z = phase[p, 0], phase[p, 1], phase[p, 2]
-                fx = fy = fz = np.float32(0)
+                fx = fy = fz = total = np.float32(0)
                 for s in range(count):
                     dx, dy, dz = near[0, s] - x, near[1, s] - y, near[2, s] - z
                     r2 = min(max(dx * dx + dy * dy + dz * dz, inner), outer)
                     pull = near[3, s] * (np.float32(1) / (r2 * np.sqrt(r2)) - constant + slope * r2)
                     fx, fy, fz = fx + pull * dx, fy + pull * dy, fz + pull * dz
-                phase[p, 3] += factor * fx
-                phase[p, 4] += factor * fy
-                phase[p, 5] += factor * fz
+                    total += pull
+                stiffness[p] = strength * total
+                phase[p, 3] += factor * strength * fx
+                phase[p, 4] += factor * strength * fy
+                phase[p, 5] += factor * strength * fz
             first = last

@@ -27,11 +27,20 @@ class SortedParticles:
         self.n_mesh, self.n_columns, self.n_layers = n_mesh, n_columns, n_layers
         self.offsets = np.empty(n_columns**2 * n_layers + 2, np.uint32)
 
+    def subset(self, rows: np.ndarray) -> "SortedParticles":
+        """A copy of some of the particles, yet to be sorted."""
+        layout = {"n_mesh": self.n_mesh, "n_columns": self.n_columns, "n_layers": self.n_layers}
+        return SortedParticles(self.phase.take(rows, axis=0), **layout)
+
     def drift(self, factor: float, shift: np.ndarray, threads: Threads) -> None:
-        """Move each particle by `factor` times its momentum plus `shift`; then wrap and sort."""
-        n, shape = len(self.phase), (self.n_mesh, self.n_columns, self.n_layers)
+        """Move each particle by `factor` times its momentum, plus `shift`."""
         move = np.float32(factor), shift.astype(np.float32)
-        threads.loop(_drift, n, self.phase, *move, *shape, self._keys)
+        threads.loop(_drift, len(self.phase), self.phase, *move)
+
+    def sort(self, threads: Threads) -> None:
+        """Wrap the particles into the box and put them in order, as the forces need."""
+        n, shape = len(self.phase), (self.n_mesh, self.n_columns, self.n_layers)
+        threads.loop(_locate, n, self.phase, *shape, self._keys)
         self.offsets[:] = 0
         _counting_sort(self._keys, self.offsets, self._order)
         sorted_arrays = self._spare_phase, self._spare_origin
@@ -40,13 +49,18 @@ class SortedParticles:
         self.phase, self.origin = sorted_arrays
 
 
+@numba.njit(cache=True, nogil=True)
+def _drift(start: int, stop: int, phase: np.ndarray, factor: np.float32, shift: np.ndarray) -> None:
+    for p in range(np.uint64(start), np.uint64(stop)):
+        for axis in range(3):
+            phase[p, axis] += factor * phase[p, 3 + axis] + shift[axis]
+
+
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _drift(
+def _locate(
     start: int,
     stop: int,
     phase: np.ndarray,
-    factor: np.float32,
-    shift: np.ndarray,
     n_mesh: int,
     n_columns: int,
     n_layers: int,
@@ -56,12 +70,12 @@ def _drift(
     per_column, per_layer = n_columns / n_mesh, n_layers / n_mesh
     for p in range(np.uint64(start), np.uint64(stop)):
         for axis in range(3):
-            x = phase[p, axis] + (factor * phase[p, 3 + axis] + shift[axis])
+            x = phase[p, axis]
             if not 0 <= x < box:
                 x -= box * np.floor(x / box)
                 if not 0 <= x < box:  # rounding can land on the far wall
                     x = np.float32(0)
-            phase[p, axis] = x
+                phase[p, axis] = x
         column = int(phase[p, 0] * per_column) * n_columns + int(phase[p, 1] * per_column)
         keys[p] = column * n_layers + int(phase[p, 2] * per_layer)
 

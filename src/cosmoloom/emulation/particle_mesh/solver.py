@@ -1,8 +1,7 @@
 """Evolving a snapshot under gravity, by kicks and drifts that follow linear growth exactly."""
 
-from collections.abc import Iterator
+import itertools
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -11,8 +10,9 @@ from cosmoloom import parallel
 from cosmoloom.emulation.growth import HUBBLE, growth_factor, velocity_per_displacement
 from cosmoloom.emulation.particle_mesh.limits import MIN_MESH, check_size, checked_omega_m
 from cosmoloom.emulation.particle_mesh.mesh_force import MeshForce
-from cosmoloom.emulation.particle_mesh.pair_force import CUBES_PER_COLUMN, PairForce
+from cosmoloom.emulation.particle_mesh.pair_force import PairForce, cubes_per_column
 from cosmoloom.emulation.particle_mesh.particles import SortedParticles
+from cosmoloom.emulation.particle_mesh.substeps import Step, drift_with_substeps
 from cosmoloom.emulation.particle_mesh.threads import Threads
 from cosmoloom.errors import InputError
 from cosmoloom.progress import Progress
@@ -26,26 +26,24 @@ MAX_WIDENING = 2.0
 MESH_SHIFT = 1.2207440846 ** -np.arange(1.0, 4.0)
 
 
-class Step(NamedTuple):
-    """A drift to scale factor `a`, then a kick there, as factors on momentum and force."""
-
-    a: float
-    drift: float
-    kick: float
-
-
-def time_steps(start: float, end: float, steps: int, omega_m: float) -> Iterator[Step]:
-    """FastPM's leapfrog (Feng et al. 2016), even in a, with adjoining half kicks merged."""
+def time_steps(
+    start: float, end: float, steps: int, omega_m: float, softening: float
+) -> list[Step]:
+    """FastPM's leapfrog (Feng et al. 2016), even in the scale factor, to the final `softening`."""
 
     def momentum(a: float) -> float:
         return a * velocity_per_displacement(a, omega_m) / HUBBLE * growth_factor(a, omega_m)
 
-    times = np.linspace(start, end, steps + 1)
-    momenta = [momentum(a) for a in (start, *(times[1:] + times[:-1]) / 2, end)]
-    growth = [growth_factor(a, omega_m) for a in (start, *times)]
-    for i, a in enumerate(times):
-        drift = (growth[i + 1] - growth[i]) / momenta[i]
-        yield Step(a, drift, (momenta[i + 1] - momenta[i]) / growth[i + 1])
+    def softening_at(a: float) -> float:
+        return softening * min((a / end) ** SOFTENING_SLOPE, MAX_WIDENING)
+
+    def step(a: float, b: float) -> Step:
+        before, after = growth_factor(a, omega_m), growth_factor(b, omega_m)
+        middle = momentum((a + b) / 2)
+        kicks = (middle - momentum(a)) / before, (momentum(b) - middle) / after
+        return Step(kicks, (after - before) / middle, (softening_at(a), softening_at(b)))
+
+    return [step(a, b) for a, b in itertools.pairwise(np.linspace(start, end, steps + 1))]
 
 
 def evolve(
@@ -65,7 +63,7 @@ def evolve(
         Mesh cells per mean particle spacing.
     softening
         Final softening of the short-range pair force, in particle spacings; None leaves the mesh
-        alone. Values under ``0.35 / mesh_factor`` heat haloes.
+        alone. With it, the cores of massive haloes take substeps.
 
     Returns
     -------
@@ -90,23 +88,11 @@ def evolve(
     phase[:, :3] = snapshot.positions / cell
     phase[:, 3:] = snapshot.velocities * (start / (HUBBLE * cell))
     n_columns = int(n_mesh / REACH) // 2 * 2  # even, so that slabs alternate around the box
-    n_layers = n_columns * CUBES_PER_COLUMN if softening else 1
+    n_layers = n_columns * cubes_per_column(side / n_columns, softening) if softening else 1
     particles = SortedParticles(phase, n_mesh=n_mesh, n_columns=n_columns, n_layers=n_layers)
-    mesh = MeshForce(n_mesh, len(phase), reach=REACH if softening else None)
-    pairs = PairForce(particles, reach=REACH)
-
-    with (
-        Threads(n_threads or parallel.n_threads()) as threads,
-        Progress("Gravity steps", steps) as progress,
-    ):
-        for i, step in enumerate(time_steps(start, end, steps, omega_m)):
-            particles.drift(step.drift, MESH_SHIFT, threads)
-            mesh.kick(particles, step.kick, threads)
-            if softening:
-                widening = min((step.a / end) ** SOFTENING_SLOPE, MAX_WIDENING)
-                pairs.kick(particles, step.kick, softening * widening * n_mesh / side, threads)
-            progress.update(i)
-    del mesh, pairs
+    schedule = time_steps(start, end, steps, omega_m, (softening or 0) * n_mesh / side)
+    with Threads(n_threads or parallel.n_threads()) as threads:
+        _integrate(particles, schedule, threads, with_pairs=bool(softening))
 
     phase = np.empty_like(phase)
     phase[particles.origin] = particles.phase
@@ -117,3 +103,29 @@ def evolve(
         phase[:, 3:] * np.float32(HUBBLE * cell / end),
         snapshot.ids,
     )
+
+
+def _integrate(
+    particles: SortedParticles, schedule: list[Step], threads: Threads, *, with_pairs: bool
+) -> None:
+    mesh = MeshForce(particles.n_mesh, len(particles.phase), reach=REACH if with_pairs else None)
+    pairs = PairForce(particles, reach=REACH) if with_pairs else None
+
+    def kick(factor: float, softening: float) -> None:
+        particles.sort(threads)
+        mesh.kick(particles, factor, threads)
+        if pairs:
+            pairs.kick(particles, factor, softening, threads)
+
+    particles.drift(0, MESH_SHIFT, threads)
+    owed = 0.0  # a step's second kick is given together with the next one's first
+    with Progress("Gravity steps", len(schedule)) as progress:
+        for done, step in enumerate(schedule, start=1):
+            kick(owed + step.kicks[0], step.softenings[0])
+            if pairs:
+                drift_with_substeps(particles, pairs, step, MESH_SHIFT, threads)
+            else:
+                particles.drift(step.drift, MESH_SHIFT, threads)
+            owed = step.kicks[1]
+            progress.update(done)
+    kick(owed, schedule[-1].softenings[1])
