@@ -13,12 +13,12 @@ BIN_SIZE = 96
 class Solver(Section):
     """The built-in solver's fast run, which turns `initial` into an approximation."""
 
-    steps: int = Field(40, ge=1, le=2000, description="Time steps, even in the scale factor.")
+    steps: int = Field(32, ge=1, le=2000, description="Time steps; cluster cores take substeps.")
     mesh_factor: float = Field(
-        1.5, ge=1, le=8, description="Mesh cells per mean particle spacing, along a side."
+        2, ge=1, le=8, description="Mesh cells per mean particle spacing; best a whole number."
     )
     softening: float | None = Field(
-        0.22,
+        0.2,
         ge=0.05,
         le=1,
         description="Of the short-range pair force, in particle spacings; null for the mesh alone.",

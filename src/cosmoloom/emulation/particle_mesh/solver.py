@@ -4,7 +4,6 @@ import itertools
 from dataclasses import replace
 
 import numpy as np
-from scipy import fft
 
 from cosmoloom import parallel
 from cosmoloom.emulation.growth import HUBBLE, growth_factor, velocity_per_displacement
@@ -22,6 +21,9 @@ REACH = 2.5  # of the pair force, in cells; the mesh cannot draw a smaller cloud
 # Early haloes orbit faster than the steps can follow, so their softening is wider:
 SOFTENING_SLOPE = -0.7  # dln softening / dln a
 MAX_WIDENING = 2.0
+# Steps are even in this power of a. Substeps look after the late ones, and the mesh's errors on a
+# young lattice average out only over many early ones.
+TIME_POWER = 0.6
 # Shifting the mesh at every step, by Roberts' R3 sequence, averages out its anisotropy.
 MESH_SHIFT = 1.2207440846 ** -np.arange(1.0, 4.0)
 
@@ -29,7 +31,9 @@ MESH_SHIFT = 1.2207440846 ** -np.arange(1.0, 4.0)
 def time_steps(
     start: float, end: float, steps: int, omega_m: float, softening: float
 ) -> list[Step]:
-    """FastPM's leapfrog (Feng et al. 2016), even in the scale factor, to the final `softening`."""
+    """FastPM's leapfrog (Feng et al. 2016), to the final `softening`; 0 for the mesh alone."""
+    power = TIME_POWER if softening else 1.0
+    times = np.linspace(start**power, end**power, steps + 1) ** (1 / power)
 
     def momentum(a: float) -> float:
         return a * velocity_per_displacement(a, omega_m) / HUBBLE * growth_factor(a, omega_m)
@@ -43,7 +47,7 @@ def time_steps(
         kicks = (middle - momentum(a)) / before, (momentum(b) - middle) / after
         return Step(kicks, (after - before) / middle, (softening_at(a), softening_at(b)))
 
-    return [step(a, b) for a, b in itertools.pairwise(np.linspace(start, end, steps + 1))]
+    return [step(a, b) for a, b in itertools.pairwise(times)]
 
 
 def evolve(
@@ -60,7 +64,8 @@ def evolve(
     Parameters
     ----------
     mesh_factor
-        Mesh cells per mean particle spacing.
+        Mesh cells per mean particle spacing. With a fraction, the mesh beats against an initial
+        lattice and adds small-scale power.
     softening
         Final softening of the short-range pair force, in particle spacings; None leaves the mesh
         alone. With it, the cores of massive haloes take substeps.
@@ -81,7 +86,7 @@ def evolve(
     assert snapshot.velocities is not None
     start, end = header.scale_factor, 1 / (1 + redshift)
     side = header.box_size / header.spacing
-    n_mesh = fft.next_fast_len(max(round(mesh_factor * side), MIN_MESH), real=True)
+    n_mesh = max(round(mesh_factor * side), MIN_MESH)
     cell = header.box_size / n_mesh
 
     phase = np.empty((header.n_particles, 6), np.float32)

@@ -17,9 +17,10 @@ from cosmoloom.emulation.transport.signature import Signature
 from cosmoloom.emulation.transport.views import View
 from cosmoloom.errors import InputError
 from cosmoloom.files import atomic_path
+from cosmoloom.snapshots.snapshot import Cosmology
 from cosmoloom.stored import Format, Provenance
 
-FORMAT = Format("transport model", 1)
+FORMAT = Format("cosmoloom transport model", 1)
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class Model:
     ----------
     redshift
         Of the exact runs, to which initial conditions are evolved.
-    omega_m
-        Stands in for the matter density of input that does not record its own.
+    cosmology
+        Of the first pair. It stands in for whatever an approximation does not record.
     solver
         The fast run that turns initial conditions into the model's input; None if the model was
         trained on the user's own approximations.
@@ -43,7 +44,7 @@ class Model:
 
     passes: list[Pass]
     redshift: float
-    omega_m: float
+    cosmology: Cosmology
     solver: Solver | None
     coverage: Coverage
     trained_on: list[dict[str, Any]]
@@ -53,7 +54,7 @@ class Model:
         """Everything but the passes, as plain JSON values."""
         return {
             "redshift": self.redshift,
-            "omega_m": self.omega_m,
+            "cosmology": asdict(self.cosmology),
             "solver": self.solver and self.solver.model_dump(),
             "coverage": asdict(self.coverage)
             | {"signatures": [signature._asdict() for signature in self.coverage.signatures]},
@@ -76,7 +77,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         with h5py.File(path, locking=False) as file:
             FORMAT.check(file.attrs, Path(path))
             passes = [_read_pass(file["passes"][str(i)]) for i in range(len(file["passes"]))]
-            names = "redshift", "omega_m", "solver", "coverage", "trained_on", "held_out"
+            names = "redshift", "cosmology", "solver", "coverage", "trained_on", "held_out"
             fields = {name: json.loads(file.attrs[name]) for name in names}
     except (OSError, KeyError) as error:
         found = "is damaged or not HDF5" if Path(path).is_file() else "is not a file"
@@ -85,6 +86,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     fields["coverage"] = Coverage(
         {name: tuple(ends) for name, ends in ranges.items()}, [Signature(**s) for s in signatures]
     )
+    fields["cosmology"] = Cosmology(**fields["cosmology"])
     fields["solver"] = fields["solver"] and Solver(**fields["solver"])
     return Model(passes, **fields)
 

@@ -1,10 +1,14 @@
 """Particles on their way from a cheap run to the exact one, in units of the particle spacing."""
 
+from dataclasses import asdict, replace
+
 import numpy as np
 
 from cosmoloom.emulation.growth import velocity_per_displacement
 from cosmoloom.errors import InputError
-from cosmoloom.snapshots.snapshot import Header, Snapshot
+from cosmoloom.snapshots.snapshot import Cosmology, Header, Snapshot
+
+TYPICAL_OMEGA_M = 0.3  # for files that do not say; it only sets the unit of velocity
 
 PARTICLE = np.dtype([("id", "i8"), ("position", "f4", 3), ("velocity", "f4", 3), ("move", "f4", 3)])
 """The input's `position` and `velocity`, and the `move` from there that has been predicted so far.
@@ -13,14 +17,25 @@ A velocity is given as the displacement that it would stand for in linear theory
 """
 
 
+def filled_in(cosmology: Cosmology, other: Cosmology) -> Cosmology:
+    """`cosmology`, with what it does not record taken from `other`."""
+    recorded = {name: value for name, value in asdict(cosmology).items() if value is not None}
+    return replace(other, **recorded)
+
+
 def box_side(header: Header) -> float:
     """The side of the box in particle spacings."""
     return float(np.cbrt(header.n_particles))
 
 
-def velocity_unit(header: Header, omega_m: float) -> float:
+def matter_density(header: Header) -> float:
+    """Omega_m today."""
+    return header.cosmology.omega_m or TYPICAL_OMEGA_M
+
+
+def velocity_unit(header: Header) -> float:
     """The peculiar velocity in km/s that stands for a displacement of one spacing."""
-    return velocity_per_displacement(header.scale_factor, omega_m) * header.spacing
+    return velocity_per_displacement(header.scale_factor, matter_density(header)) * header.spacing
 
 
 def require_velocities(header: Header, name: object) -> None:
@@ -32,19 +47,19 @@ def require_velocities(header: Header, name: object) -> None:
         )
 
 
-def to_particles(snapshot: Snapshot, omega_m: float, *, first_row: int = 0) -> np.ndarray:
+def to_particles(snapshot: Snapshot, *, first_row: int = 0) -> np.ndarray:
     """Convert rows of a snapshot. Without IDs, particles take their row number from 1."""
     assert snapshot.velocities is not None
     particles = np.zeros(len(snapshot.positions), PARTICLE)
     numbers = np.arange(len(particles)) + (first_row + 1)
     particles["id"] = numbers if snapshot.ids is None else snapshot.ids
     particles["position"] = snapshot.positions / snapshot.header.spacing
-    particles["velocity"] = snapshot.velocities / velocity_unit(snapshot.header, omega_m)
+    particles["velocity"] = snapshot.velocities / velocity_unit(snapshot.header)
     return particles
 
 
-def to_snapshot(particles: np.ndarray, header: Header, omega_m: float) -> Snapshot:
+def to_snapshot(particles: np.ndarray, header: Header) -> Snapshot:
     """The particles after their moves, not wrapped into the box."""
     positions = (particles["position"] + particles["move"]) * header.spacing
-    velocities = particles["velocity"] * velocity_unit(header, omega_m)
+    velocities = particles["velocity"] * velocity_unit(header)
     return Snapshot(header, positions, velocities, particles["id"].copy())

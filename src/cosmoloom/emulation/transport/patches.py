@@ -6,7 +6,12 @@ import numpy as np
 
 from cosmoloom.emulation.growth import growth_rate
 from cosmoloom.emulation.transport.bins import tile_numbers
-from cosmoloom.emulation.transport.particles import box_side, to_particles, to_snapshot
+from cosmoloom.emulation.transport.particles import (
+    box_side,
+    matter_density,
+    to_particles,
+    to_snapshot,
+)
 from cosmoloom.snapshots.snapshot import Header, Snapshot, nearest_image, wrap
 
 LARGEST_PATCH = 80  # spacings
@@ -60,7 +65,6 @@ class Patch:
     usable: np.ndarray
     side: float
     header: Header
-    omega_m: float
     mass: float = 1.0
 
     @classmethod
@@ -69,11 +73,10 @@ class Patch:
         cheap: Snapshot,
         exact: Snapshot,
         cube: Cube,
-        omega_m: float,
         usable: np.ndarray | None = None,
     ) -> "Patch":
         """The patch of two snapshots that hold, row for row, the particles that start in `cube`."""
-        particles, truth = (to_particles(snapshot, omega_m) for snapshot in (cheap, exact))
+        particles, truth = (to_particles(snapshot) for snapshot in (cheap, exact))
         separations = truth["position"] - particles["position"]
         truth["move"] = nearest_image(separations, box_side(cheap.header))
         particles["position"] -= cube.corner
@@ -81,12 +84,12 @@ class Patch:
         inside = cube.core.holds(wrap(truth["position"] + truth["move"], cube.side))
         usable = inside if usable is None else inside & usable
         order = np.lexsort((particles["id"], tile_numbers(particles["position"])))
-        return cls(particles[order], truth[order], usable[order], cube.side, cheap.header, omega_m)
+        return cls(particles[order], truth[order], usable[order], cube.side, cheap.header)
 
     @property
     def growth_rate(self) -> float:
         """The shift in redshift space per unit of velocity."""
-        return growth_rate(self.header.scale_factor, self.omega_m)
+        return growth_rate(self.header.scale_factor, matter_density(self.header))
 
     def exact_points(self) -> np.ndarray:
         """Where the particles end in the exact run."""
@@ -109,6 +112,6 @@ class Patch:
         """Those of `particles` that end in `cube` in the exact run, as a periodic box."""
         box_size = cube.side * self.header.spacing
         header = replace(self.header, box_size=box_size, n_particles=round(cube.side**3))
-        snapshot = to_snapshot(particles[cube.holds(self.exact_points())], header, self.omega_m)
+        snapshot = to_snapshot(particles[cube.holds(self.exact_points())], header)
         positions = snapshot.positions - cube.corner * self.header.spacing
         return replace(snapshot, positions=wrap(positions, box_size))

@@ -16,6 +16,7 @@ from cosmoloom.emulation.transport.model import Model
 from cosmoloom.emulation.transport.particles import (
     PARTICLE,
     box_side,
+    filled_in,
     require_velocities,
     to_particles,
     to_snapshot,
@@ -73,7 +74,7 @@ def predict_to_file(
     if output.is_dir() or any(output.resolve() == p.path.resolve() for p in snapshot.pieces):
         raise InputError(f"{output} is the input or a folder; name a new file as the output")
     with (
-        scratch_folder(output.parent, world) as folder,
+        scratch_folder(output.parent, world, purpose=f"predict {output.name}") as folder,
         write_piecewise(output, header, world, provenance=provenance) as writer,
     ):
         for order, part in _predict_bins(model, snapshot, header, folder, world, bin_size, evolved):
@@ -104,7 +105,7 @@ def _accept(model: Model, source: Input, evolved: bool) -> Header:
             "train a model on 'initial'."
         )
     model.coverage.check_header(header, name)
-    return header
+    return replace(header, cosmology=filled_in(header.cosmology, model.cosmology))
 
 
 def _predict_bins(
@@ -117,7 +118,7 @@ def _predict_bins(
     evolved: bool,
 ) -> Iterator[tuple[int, Snapshot]]:
     """The number and the finished particles of each of this rank's bins."""
-    omega_m, name = header.cosmology.omega_m or model.omega_m, _name(source)
+    name = _name(source)
     if model.solver and not evolved:
         chunks = _chunks(run_fast(source, model.redshift, model.solver)) if world.is_root else []
     elif isinstance(source, SnapshotReader):
@@ -130,7 +131,7 @@ def _predict_bins(
 
     def batches() -> Iterator[Batch]:
         for first_row, chunk in chunks:
-            particles = to_particles(chunk, omega_m, first_row=first_row)
+            particles = to_particles(replace(chunk, header=header), first_row=first_row)
             in_cube.append(particles.compress(cube.holds(particles["position"])))
             yield Batch(first_row, particles)
 
@@ -140,7 +141,7 @@ def _predict_bins(
     model.coverage.check_signature(signature, name, same_solver=bool(model.solver))
     in_cube.clear()
     for number, particles in relocate(model.passes, bins, folder, world):
-        yield number, to_snapshot(particles, header, omega_m)
+        yield number, to_snapshot(particles, header)
 
 
 def _chunks(snapshot: Snapshot) -> Iterator[tuple[int, Snapshot]]:

@@ -18,7 +18,7 @@ from cosmoloom.emulation.transport.coverage import Coverage, check_side
 from cosmoloom.emulation.transport.fast_run import are_initial_conditions, run_fast
 from cosmoloom.emulation.transport.learning import fit_passes, transported
 from cosmoloom.emulation.transport.model import Model
-from cosmoloom.emulation.transport.particles import require_velocities
+from cosmoloom.emulation.transport.particles import filled_in, require_velocities
 from cosmoloom.emulation.transport.passes import Pass
 from cosmoloom.emulation.transport.patches import Cube, Patch
 from cosmoloom.emulation.transport.signature import Signature, take_signature
@@ -31,7 +31,6 @@ from cosmoloom.snapshots.snapshot import Snapshot
 from cosmoloom.snapshots.writing import write_snapshot
 
 WANTED_PATCHES = 2  # over all pairs; more add little, though every pair gives at least one
-TYPICAL_OMEGA_M = 0.3  # for files that do not say; it only sets the unit of velocity
 
 Source = str | os.PathLike[str] | SnapshotReader
 
@@ -57,7 +56,7 @@ def train(
         Settings of the fast run that evolves initial conditions.
     """
     solver = solver or Solver()
-    if not pairs or any(isinstance(pair, Source) or len(pair) != 2 for pair in pairs):
+    if not pairs or any(not isinstance(pair, tuple | list) or len(pair) != 2 for pair in pairs):
         raise InputError(f"found {pairs!r}; expected a list of (cheap, exact) pairs of snapshots")
     given = [Pair(*map(_opened, pair)) for pair in pairs]
     with tempfile.TemporaryDirectory() as folder:
@@ -89,8 +88,6 @@ def train_on_pairs(
     """
     pairs = [_sharing_cosmology(pair) for pair in pairs]
     _check_alike(pairs)
-    known = [pair.approximate.header.cosmology.omega_m for pair in pairs]
-    omega_m = next(filter(None, known), TYPICAL_OMEGA_M)
     per_pair = math.ceil(WANTED_PATCHES / len(pairs))
     cubes = [Cube.along_diagonal(pair.exact.header, per_pair) for pair in pairs]
     numbered = [(number, cube) for number, of_pair in enumerate(cubes) for cube in of_pair]
@@ -100,7 +97,7 @@ def train_on_pairs(
     for number, pair in enumerate(pairs):
         for cube, cheap, exact in _cut(pair, cubes[number], scratch, world):
             if (number, cube) in own:
-                patches.append(Patch.of(cheap, exact, cube, known[number] or omega_m))
+                patches.append(Patch.of(cheap, exact, cube))
                 own_signatures.append(take_signature(patches[-1].particles, cube))
     signatures = [signature for of_rank in world.allgather(own_signatures) for signature in of_rank]
     if not solver:
@@ -117,7 +114,7 @@ def train_on_pairs(
     return Model(
         passes,
         pairs[0].exact.header.redshift,
-        omega_m,
+        headers[0].cosmology,
         solver,
         Coverage.of(headers, signatures, formed=len(passes) == 1),
         _plain([{"approximate": a.path, "exact": e.path, **asdict(a.header)} for a, e in pairs]),
@@ -131,9 +128,7 @@ def _opened(source: Source) -> SnapshotReader:
 
 def _sharing_cosmology(pair: Pair) -> Pair:
     """The pair with one cosmology, of all that either file records."""
-    cheap, exact = (asdict(reader.header.cosmology) for reader in pair)
-    lacking = {name: value for name, value in exact.items() if cheap[name] is None}
-    cosmology = replace(pair.approximate.header.cosmology, **lacking)
+    cosmology = filled_in(*(reader.header.cosmology for reader in pair))
     return Pair(*(replace(r, header=replace(r.header, cosmology=cosmology)) for r in pair))
 
 
