@@ -1,8 +1,10 @@
 """The measurements that the manual sets beside the thesis's claims, on the GADGET-4 runs."""
 
+from functools import partial
+
 import numpy as np
 
-from benchmarks.timing import SHARED, print_table
+from benchmarks.timing import SHARED, best_time, print_table
 from cosmoloom import fit_coefficients, read_snapshot
 from cosmoloom.distributions.binning import bin_uniformly
 from cosmoloom.distributions.cosine import density_on_grid
@@ -38,6 +40,13 @@ def least_risk_rows(rng):
         points = toy.EXAMPLE.sample(200 * n, rng)[0]
         least = unbiased_risk(points, np.arange(201) * n, 40).argmin(axis=1) + 1
         yield n, round(5 * np.log10(n)), *np.percentile(least, [16, 50, 84])
+
+
+def distance_rows(rng):
+    vectors = rng.normal(size=(2000, 64))
+    for distance in ("l2", "l1"):
+        smoother = Smoother(vectors, vectors, 3, Smoothing(distance=distance))
+        yield distance, best_time(partial(smoother.predict, vectors, 1.0))
 
 
 def series(run, name, bins_per_side, n_terms):
@@ -127,6 +136,11 @@ def main():
         "Terms of least risk, over 200 toy samples",
         ["Points", "Rule of thumb", "16%", "Median", "84%"],
         least_risk_rows(np.random.default_rng(0)),
+    )
+    print_table(
+        "Predicting 2,000 bins of 64 terms from as many",
+        ["Distance", "Seconds"],
+        distance_rows(np.random.default_rng(0)),
     )
     print_table(
         "Counts in bins, 2LPT against N-body",

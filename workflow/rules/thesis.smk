@@ -99,6 +99,7 @@ if settings.emulation and settings.emulation.method == "thesis":
                 smoothing=thesis.model_dump(include={"n_neighbours", "distance", "kernel"}),
                 names=catalogue.train,
                 seed=SEED,
+                solver=FAST_SOLVER if all(map(uses_fast_run, catalogue.train)) else None,
             ),
         resources:
             **serial_resources(mem_mb=regression_mb, seconds=120),
@@ -132,7 +133,7 @@ if settings.emulation and settings.emulation.method == "thesis":
         log:
             LOGS / "score_coefficients/{simulation}.log",
         params:
-            **job("thesis_regression.score", name=lambda w: w.simulation),
+            **job("thesis_regression.score", labels=lambda w: pair_labels(w.simulation)),
         localrule: True
         shell:
             RUN
@@ -145,7 +146,7 @@ if settings.emulation and settings.emulation.method == "thesis":
         log:
             LOGS / "plot_bin_errors/{simulation}.log",
         params:
-            **job("thesis_plotting.plot_scores", name=lambda w: w.simulation),
+            **job("thesis_plotting.plot_scores"),
         localrule: True
         shell:
             RUN

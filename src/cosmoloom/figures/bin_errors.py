@@ -13,7 +13,7 @@ GUESSES = {
 }
 
 
-def plot_bin_errors(scores: dict[str, Any], name: str) -> Figure:
+def plot_bin_errors(scores: dict[str, Any]) -> Figure:
     """Draw the mean error of all bins, and of bins by how many particles they hold."""
     figure, (overall, by_count) = new_figure(1, 2, sharey=True)
     for guess, (label, colour, line) in GUESSES.items():
@@ -23,11 +23,12 @@ def plot_bin_errors(scores: dict[str, Any], name: str) -> Figure:
         by_count.semilogx(
             scores["by_count"]["count"], scores["by_count"][guess], line, color=colour, label=label
         )
-    overall.set_ylabel("Mean L2 error of a bin's density (dimensionless)")
-    by_count.set_xlabel("Particles in the bin, in the exact run")
+    overall.set_ylabel("Mean L2 error of density (dimensionless)")
+    by_count.set_xlabel(f"Particles in the bin: {scores['labels']['exact']}")
     by_count.legend()
+    name = plain(scores["labels"]["simulation"])
     figure.suptitle(
-        f"{plain(name)}: the thesis's method on {scores['n_bins_scored']:,} bins, "
+        f"{name}: the thesis's method on {scores['n_bins_scored']:,} bins, "
         f"{scores['n_terms']} terms on each of {scores['n_dimensions']} axes"
     )
     return figure

@@ -63,13 +63,19 @@ def _lines(axes: Axes, rows: pd.DataFrame, table: pd.DataFrame, **look: Any) -> 
         for line in axes.plot(rows.pivot(index=x, columns="n_terms", values=y), **look)[1:]:
             line.set_label("")
     else:
-        (line,) = axes.plot(rows[x], rows[y], **look)
-        if "standard_error" in rows:
-            band = rows[y] - rows["standard_error"], rows[y] + rows["standard_error"]
-            axes.fill_between(rows[x], *band, color=line.get_color(), alpha=0.12, linewidth=0)
+        axes.plot(rows[x], rows[y], **look)
     if rows[x].dtype.kind == "i":
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend()
+
+
+def _learning_curves(axes: Axes, rows: pd.DataFrame, table: pd.DataFrame) -> None:
+    _lines(axes, rows, table)
+    line, errors = axes.lines[-1], rows["mean_l2_error"]
+    band = errors - rows["standard_error"], errors + rows["standard_error"]
+    axes.fill_between(rows["n_training"], *band, color=line.get_color(), alpha=0.12, linewidth=0)
+    axes.set_ylim(0, 1.25 * table["mean_l2_error"].max())
+    axes.legend(loc="upper right", ncols=2)
 
 
 def _steps(axes: Axes, rows: pd.DataFrame, table: pd.DataFrame) -> None:
@@ -118,12 +124,12 @@ LAYOUTS = {
     "5_3": Layout("Corresponding slices of an example bin", _image),
     "5_4": Layout("Particles in the example bin's top slice", _scatter),
     "5_5": Layout("Distribution of the counts within the example bin", _steps),
-    "5_6": Layout("Learning the identity: small bins", logarithmic="x"),
-    "5_7": Layout("Learning the identity: medium bins", logarithmic="x"),
-    "5_8": Layout("Learning the identity: large bins", logarithmic="x"),
-    "5_9": Layout("From approximate to exact: small bins", logarithmic="x"),
-    "5_10": Layout("From approximate to exact: medium bins", logarithmic="x"),
-    "5_11": Layout("From approximate to exact: large bins", logarithmic="x"),
+    "5_6": Layout("Learning the identity: small bins", _learning_curves, "x"),
+    "5_7": Layout("Learning the identity: medium bins", _learning_curves, "x"),
+    "5_8": Layout("Learning the identity: large bins", _learning_curves, "x"),
+    "5_9": Layout("From approximate to exact: small bins", _learning_curves, "x"),
+    "5_10": Layout("From approximate to exact: medium bins", _learning_curves, "x"),
+    "5_11": Layout("From approximate to exact: large bins", _learning_curves, "x"),
 }
 
 

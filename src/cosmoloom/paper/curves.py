@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from cosmoloom.files import atomic_path
 from cosmoloom.stored import Format
 
-FORMAT = Format("paper figure", 1)
+FORMAT = Format("cosmoloom paper figure", 1)
 
 
 class Result(NamedTuple):

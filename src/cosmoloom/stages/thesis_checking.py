@@ -10,7 +10,7 @@ from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.snapshots.uniqueness import check_unique_ids
 from cosmoloom.stored import Format, Provenance
 
-FORMAT = Format("checked snapshots", 1)
+FORMAT = Format("cosmoloom checked snapshots", 1)
 
 
 def check_snapshots(

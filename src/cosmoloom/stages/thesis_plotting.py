@@ -7,5 +7,5 @@ from cosmoloom.figures.style import save_figure
 from cosmoloom.files import read_json
 
 
-def plot_scores(scores: Path, figure: Path, name: str) -> None:
-    save_figure(plot_bin_errors(read_json(scores), name), figure)
+def plot_scores(scores: Path, figure: Path) -> None:
+    save_figure(plot_bin_errors(read_json(scores)), figure)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from cosmoloom.config.emulation import Solver
 from cosmoloom.config.thesis import Terms
 from cosmoloom.distributions.smoother import Smoothing
 from cosmoloom.emulation.thesis.model import Model, train_model
@@ -21,6 +22,7 @@ def train(
     smoothing: Smoothing,
     bandwidth: float | None,
     seed: int,
+    solver: Solver | None,
     provenance: Provenance,
 ) -> None:
     train_model(
@@ -30,7 +32,7 @@ def train(
         smoothing=smoothing,
         bandwidth=bandwidth,
         seed=seed,
-    ).save(model, provenance)
+    )._replace(solver=solver).save(model, provenance)
 
 
 def predict(
@@ -40,7 +42,12 @@ def predict(
 
 
 def score(
-    model: Path, fitted: Path, coefficients: Path, scores: Path, name: str, provenance: Provenance
+    model: Path,
+    fitted: Path,
+    coefficients: Path,
+    scores: Path,
+    labels: dict[str, str],
+    provenance: Provenance,
 ) -> None:
-    scored = score_prediction(Model.load(model), name, fitted, coefficients)
-    write_json(scores, scored | {"provenance": provenance})
+    scored = score_prediction(Model.load(model), labels["simulation"], fitted, coefficients)
+    write_json(scores, scored | {"labels": labels, "provenance": provenance})

@@ -5,18 +5,22 @@ import numpy as np
 import pytest
 
 from cosmoloom import fit_coefficients, read_snapshot
+from cosmoloom.config.emulation import Solver
 from cosmoloom.distributions.risk import unbiased_risk
 from cosmoloom.distributions.smoother import Smoothing
+from cosmoloom.emulation.initial_conditions import displaced_lattice, draw_displacements
 from cosmoloom.emulation.thesis import binning, tables
 from cosmoloom.emulation.thesis.fitting import Fitting, fit_simulation
 from cosmoloom.emulation.thesis.grid import Grid
 from cosmoloom.emulation.thesis.model import Model, train_model
 from cosmoloom.emulation.thesis.prediction import predict_simulation, predict_snapshot
 from cosmoloom.emulation.thesis.scoring import score_prediction
+from cosmoloom.emulation.transport.fast_run import run_fast
 from cosmoloom.errors import InputError
 from cosmoloom.parallel import SERIAL
 from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.snapshots.snapshot import Cosmology, Header
+from cosmoloom.snapshots.writing import write_snapshot
 
 
 def fit(pair, folder, fitting, bin_size=4.0, velocity_scale=None):
@@ -99,6 +103,26 @@ def test_one_neighbour_recalls_the_training_run_and_leaves_sparse_bins(
     assert "trained on this simulation" in scores["verdict"]
 
 
+def test_a_model_of_fast_runs_evolves_initial_conditions_itself(simulations, tmp_path):
+    moves = draw_displacements(lambda k: 8 / (0.3 + k**3), side=24, box_size=24.0, seed=5)
+    initial, solver = displaced_lattice(moves, Cosmology(0.3, 0.7, 0.7), 49.0), Solver(steps=5)
+    write_snapshot(tmp_path / "initial.hdf5", initial)
+    write_snapshot(
+        tmp_path / "evolved.hdf5", run_fast(open_snapshot(tmp_path / "initial.hdf5"), 0.0, solver)
+    )
+    model = train(fit(simulations["a"], tmp_path, Fitting(3), bin_size=8.0))
+    model._replace(solver=solver).save(tmp_path / "model.h5", {})
+
+    def predicted(model, name):
+        predict_snapshot(model, open_snapshot(tmp_path / name), tmp_path / "out.h5", {})
+        return columns(tmp_path / "out.h5")["coefficients"]
+
+    found = predicted(Model.load(tmp_path / "model.h5"), "initial.hdf5")
+    assert np.array_equal(found, predicted(model, "evolved.hdf5"))
+    with pytest.raises(InputError, match="training redshift"):
+        predicted(model, "initial.hdf5")
+
+
 def test_terms_follow_the_rule_that_is_asked_for(simulations, tmp_path):
     fitted = fit(simulations["a"], tmp_path, Fitting(with_risks=True), bin_size=12.0)
     assert train(fitted, n_terms="rule_of_thumb").n_terms == round(5 * np.log10(12))
@@ -138,5 +162,5 @@ def test_impossible_settings_are_refused(simulations, tmp_path):
         fit(simulations["a"], tmp_path, Fitting(32), velocity_scale=500.0)
     with pytest.raises(InputError, match="0 training bins"):
         train(fit(simulations["a"], tmp_path, Fitting(3)), min_count=10**6)
-    with pytest.raises(InputError, match="expected a 'thesis model'"):
+    with pytest.raises(InputError, match="expected a 'cosmoloom thesis model'"):
         Model.load(tmp_path / "fitted.h5")

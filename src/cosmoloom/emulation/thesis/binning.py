@@ -16,7 +16,7 @@ from cosmoloom.snapshots.reading import SnapshotReader
 from cosmoloom.snapshots.snapshot import Snapshot
 from cosmoloom.stored import Format, Provenance
 
-FORMAT = Format("thesis bins", 1)
+FORMAT = Format("cosmoloom thesis bins", 1)
 DESCRIPTION = "grid.json"
 
 PARTICLES_PER_BUCKET = 2**18

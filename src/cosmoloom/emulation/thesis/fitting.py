@@ -18,7 +18,7 @@ from cosmoloom.parallel import World
 from cosmoloom.progress import Progress
 from cosmoloom.stored import Format, Provenance
 
-FORMAT = Format("thesis fitted bins", 1)
+FORMAT = Format("cosmoloom thesis fitted bins", 1)
 
 MAX_VALUES = 2**31
 """Coefficients of one snapshot, which take 8 GiB on disk."""

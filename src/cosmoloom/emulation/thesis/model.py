@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
+from cosmoloom.config.emulation import Solver
 from cosmoloom.distributions.cosine import with_terms
 from cosmoloom.distributions.risk import rule_of_thumb, terms_of_least_risk
 from cosmoloom.distributions.smoother import Smoother, Smoothing, validated_bandwidth
@@ -16,7 +17,7 @@ from cosmoloom.emulation.thesis.tables import open_table, write_table
 from cosmoloom.errors import InputError
 from cosmoloom.stored import Format, Provenance
 
-FORMAT = Format("thesis model", 1)
+FORMAT = Format("cosmoloom thesis model", 1)
 FEWEST_BINS = 2
 MAX_VALUES = 2**26
 """Coefficients of all training inputs: four times those of the thesis's 32,768 bins at T = 8."""
@@ -25,7 +26,10 @@ ROLES = "approximate", "exact"
 
 
 class Model(NamedTuple):
-    """A map from approximate bins to exact ones; `inputs` and `outputs` are ``(M, n_terms**D)``."""
+    """A map from approximate bins to exact ones; `inputs` and `outputs` are ``(M, n_terms**D)``.
+
+    `solver` is the fast run that made every training approximation, if one did.
+    """
 
     inputs: np.ndarray
     outputs: np.ndarray
@@ -36,6 +40,7 @@ class Model(NamedTuple):
     min_count: int
     bandwidth: float
     trained_on: list[str]
+    solver: Solver | None = None
 
     def smoother(self) -> Smoother:
         return Smoother(self.inputs, self.outputs, self.grid.n_dimensions, self.smoothing)
@@ -56,6 +61,7 @@ class Model(NamedTuple):
                 Fitting(**table.described("fitting")),
                 Smoothing(**table.described("smoothing")),
                 *map(table.described, ("n_terms", "min_count", "bandwidth", "trained_on")),
+                (solver := table.described("solver")) and Solver(**solver),
             )
 
 

@@ -1,6 +1,7 @@
 """The third stage: predict the exact run's series in each bin of an approximation."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +14,15 @@ from cosmoloom.emulation.thesis.fitting import fit_simulation
 from cosmoloom.emulation.thesis.grid import Grid
 from cosmoloom.emulation.thesis.model import Model
 from cosmoloom.emulation.thesis.tables import Columns, Table, open_table, write_table
+from cosmoloom.emulation.transport.fast_run import are_initial_conditions, run_fast
 from cosmoloom.errors import InputError
 from cosmoloom.parallel import SERIAL, World
-from cosmoloom.snapshots.reading import SnapshotReader
+from cosmoloom.snapshots.reading import SnapshotReader, open_snapshot
+from cosmoloom.snapshots.uniqueness import check_unique_ids
+from cosmoloom.snapshots.writing import write_snapshot
 from cosmoloom.stored import Format, Provenance
 
-FORMAT = Format("thesis coefficients", 1)
+FORMAT = Format("cosmoloom thesis coefficients", 1)
 
 BLOCK_BINS = 256
 """Bins predicted together. Fixed blocks keep the rounding the same for any number of ranks."""
@@ -85,10 +89,16 @@ def _predicted_blocks(model: Model, table: Table, world: World) -> Iterator[Colu
 def predict_snapshot(
     model: Model, reader: SnapshotReader, path: Path, provenance: Provenance, world: World = SERIAL
 ) -> None:
-    """Take an approximate snapshot through all three stages. Collective."""
-    grid = Grid.over(reader.header, model.grid.bin_size, model.grid.velocity_scale)
-    grid.require_like(model.grid, reader.path)
+    """Take a snapshot of the kind that the model was trained on through all stages. Collective."""
     with scratch_folder(path.parent, world, purpose=f"predict {path.name}") as folder:
+        if model.solver and are_initial_conditions(reader.header, model.grid.redshift):
+            evolved = folder / "evolved.hdf5"
+            if world.is_root:
+                write_snapshot(evolved, run_fast(reader, model.grid.redshift, model.solver))
+            reader = replace(open_snapshot(evolved, world=world), path=reader.path)
+        grid = Grid.over(reader.header, model.grid.bin_size, model.grid.velocity_scale)
+        grid.require_like(model.grid, reader.path)
+        check_unique_ids(reader, folder, world)
         bin_snapshots({"approximate": reader}, grid, folder, world, provenance)
         fitting = model.fitting._replace(n_terms=model.n_terms, with_risks=False)
         fit_simulation(folder, fitting, folder / "fitted.h5", world, provenance)

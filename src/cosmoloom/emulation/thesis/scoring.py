@@ -14,7 +14,7 @@ from cosmoloom.emulation.thesis.tables import open_table
 from cosmoloom.errors import InputError
 from cosmoloom.stored import Format
 
-FORMAT = Format("thesis scores", 1)
+FORMAT = Format("cosmoloom thesis scores", 1)
 COUNT_CLASSES = 8
 
 
