@@ -54,14 +54,16 @@ class Model(NamedTuple):
     @classmethod
     def load(cls, path: Path) -> Self:
         with open_table(path, FORMAT) as table:
+            solver, plain = table.described("solver"), ("n_terms", "min_count", "bandwidth")
             return cls(
-                table["inputs"][:],
-                table["outputs"][:],
-                Grid(**table.described("grid")),
-                Fitting(**table.described("fitting")),
-                Smoothing(**table.described("smoothing")),
-                *map(table.described, ("n_terms", "min_count", "bandwidth", "trained_on")),
-                (solver := table.described("solver")) and Solver(**solver),
+                inputs=table["inputs"][:],
+                outputs=table["outputs"][:],
+                grid=Grid(**table.described("grid")),
+                fitting=Fitting(**table.described("fitting")),
+                smoothing=Smoothing(**table.described("smoothing")),
+                trained_on=table.described("trained_on"),
+                solver=solver and Solver(**solver),
+                **{name: table.described(name) for name in plain},
             )
 
 
