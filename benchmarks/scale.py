@@ -24,6 +24,7 @@ from cosmoloom.snapshots.reading import read_snapshot
 RUNS = SHARED / "data/nbody"
 TILE_SIDE = 64
 FILES = {"approximate": "lpt.hdf5", "exact": "nbody.hdf5"}
+PAIR_RULES = "check_snapshots", "bin_particles", "fit_bins"  # these treat both snapshots alike
 TASKS = {  # a model of another small box must give the tiling the tile's own scores
     "predict": {"train": ["other"], "predict": ["tile", "tiling"]},
     "train": {"train": ["tiling"]},
@@ -62,9 +63,10 @@ def costs(case: Case, results: Path) -> Iterator[tuple[object, ...]]:
         is_ours = simulation == "tiling" or (case.task == "train" and not simulation)
         if is_ours and not rule.startswith(("plot", "report")):
             seconds, ranks = float(receipt["seconds"]), receipt["ranks"]
-            rate = case.side**3 / (seconds * len(ranks)) / 1e6
+            n_particles = case.side**3 * (len(FILES) if rule in PAIR_RULES else 1)
+            rate = n_particles / (seconds * len(ranks)) / 1e6
             peak = max(rank["peak_mb"] for rank in ranks)
-            yield *case, rule, seconds, 1e9 * seconds / case.side**3, rate, peak
+            yield *case, rule, seconds, 1e9 * seconds / n_particles, rate, peak
 
 
 def differences(case: Case, results: Path) -> Iterator[tuple[object, ...]]:

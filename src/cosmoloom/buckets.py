@@ -14,13 +14,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-import h5py
 import numba
 import numpy as np
 from numpy.typing import DTypeLike
 
 from cosmoloom.errors import InputError
-from cosmoloom.files import atomic_path
+from cosmoloom.hdf5 import new_hdf5, open_hdf5
 from cosmoloom.parallel import SERIAL, World
 from cosmoloom.stored import Format
 
@@ -145,8 +144,7 @@ def write_buckets(
     if world.is_root:
         blocks = [(order, rank, rows) for rank, own in enumerate(by_rank) for order, rows in own]
         blocks.sort(key=lambda block: block[0])
-        with atomic_path(folder / INDEX_NAME) as path, h5py.File(path, "w", locking=False) as index:
-            index.attrs.update(FORMAT.tag())
+        with new_hdf5(folder / INDEX_NAME, FORMAT) as index:
             index["no_records"] = np.empty(0, record)
             index["ranks"] = np.array([block[1] for block in blocks], np.int64)
             index["offsets"] = np.array([b[2] for b in blocks], np.int64).reshape(-1, n_keys + 1)
@@ -165,7 +163,7 @@ class Buckets:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         try:
-            with h5py.File(folder / INDEX_NAME, locking=False) as index:
+            with open_hdf5(folder / INDEX_NAME) as index:
                 FORMAT.check(index.attrs, folder)
                 template = index["no_records"]
                 self._record = np.dtype((template.dtype, template.shape[1:]))

@@ -23,7 +23,7 @@ def per_particle(amount):
 
 def is_quick(seconds_per_particle):
     """For `localrule:`: whether a step is over, in every simulation, before a queue would start it."""
-    largest = max(map(catalogue.n_particles, catalogue.configured), default=0)
+    largest = max(map(catalogue.n_particles, catalogue.configured or [catalogue.paper]))
     return seconds_per_particle * largest < QUEUE_SECONDS
 
 

@@ -37,7 +37,7 @@ def defined_function(reference: str) -> str:
 def cobaya_input(path: Path) -> Path:
     """Return `path`, or raise a ValueError unless it looks like an input that Cobaya can run."""
     if find_spec("cobaya") is None:
-        raise ValueError("Cobaya is not installed; run: pip install 'cosmoloom[cobaya]'")
+        raise ValueError("Cobaya is not installed; run: pip install cobaya getdist")
     if path.suffix not in {".yaml", ".yml"} or not path.is_file():
         raise ValueError(f"'{path}' is not a file ending in .yaml; name Cobaya's input file")
     info = _parse_cobaya(path)

@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-import h5py
-
 from cosmoloom import __version__
 from cosmoloom.errors import InputError
 from cosmoloom.files import describe_file
+from cosmoloom.hdf5 import open_hdf5
 from cosmoloom.parallel import World
 from cosmoloom.snapshots.locating import snapshot_files
 from cosmoloom.snapshots.reading import open_snapshot
@@ -15,7 +14,7 @@ from cosmoloom.snapshots.reading import open_snapshot
 
 def _is_thesis_model(path: Path) -> bool:
     try:
-        with h5py.File(path, locking=False) as file:
+        with open_hdf5(path) as file:
             return "thesis" in file.attrs.get("format", "")
     except OSError:  # the default method's loader says what is wrong with it
         return False

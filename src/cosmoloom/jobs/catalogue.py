@@ -13,7 +13,11 @@ from cosmoloom.errors import InputError
 from cosmoloom.snapshots.locating import snapshot_files
 from cosmoloom.snapshots.units import parse_length_unit
 
-PAPER_BOX = "paper_box", Simulation(generate=Generation(particles=64, seed=1, reference="cheap"))
+PAPER_BOX = "paper_box"
+PAPER_GENERATION = {
+    "quick": Generation(particles=64, seed=1, reference="cheap"),
+    "full": Generation(particles=256, seed=1, reference="best"),
+}
 FEWEST_BYTES_PER_PARTICLE = 12
 """Bare single-precision positions; compressed snapshots with velocities take about as much."""
 _MADE = {"initial": "initial.hdf5", "approximate": "approximate.hdf5", "exact": "reference.hdf5"}
@@ -49,7 +53,8 @@ class Catalogue:
         self.generated = [name for name, each in self.simulations.items() if each.generate]
         self.train = self._members(settings.emulation.train if settings.emulation else [])
         self.predict = self._members(settings.emulation.predict if settings.emulation else [])
-        self.simulations.setdefault(*PAPER_BOX)
+        paper_box = Simulation(generate=PAPER_GENERATION[settings.paper.scale])
+        self.simulations.setdefault(PAPER_BOX, paper_box)
         self._own_files = self._locate()
         self._check_redshifts()
 
@@ -80,7 +85,7 @@ class Catalogue:
         """The simulation behind the thesis's figures."""
         own = [name for name, simulation in self.simulations.items() if simulation.exact]
         chosen = self._settings.paper.simulation
-        return self._members([chosen])[0] if chosen else next(iter(own), PAPER_BOX[0])
+        return self._members([chosen])[0] if chosen else next(iter(own), PAPER_BOX)
 
     def generation(self, name: str) -> Generation:
         """A generated simulation's settings, with the defaults that depend on the run filled in."""

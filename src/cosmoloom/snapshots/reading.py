@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -11,12 +10,13 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from cosmoloom.errors import InputError
-from cosmoloom.parallel import SERIAL, World, n_threads
+from cosmoloom.parallel import SERIAL, World
 from cosmoloom.snapshots.conversion import Conversion, missing_redshift, settle
 from cosmoloom.snapshots.formats.piece import Piece
 from cosmoloom.snapshots.ids import IdSummary, refuse_duplicates
 from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
 from cosmoloom.snapshots.survey import find_pieces
+from cosmoloom.threads import map_pieces
 
 CHUNK_ROWS = 2**20  # 32 MB in single precision: few calls, little memory
 SPAN_ROWS = 2**19  # one thread's task, and so the most of a file that it has mapped
@@ -90,8 +90,7 @@ class SnapshotReader:
                     if inspect:
                         inspect(block)
 
-        with ThreadPoolExecutor(n_threads()) as threads:
-            list(threads.map(read_span, self._spans(rows)))
+        map_pieces(read_span, list(self._spans(rows)))
         return columns
 
     def _spans(self, rows: range) -> Iterator[_Span]:

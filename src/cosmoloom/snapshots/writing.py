@@ -1,6 +1,5 @@
 """Write GADGET HDF5 snapshots in comoving Mpc/h, from one process or piecewise from many."""
 
-import json
 import math
 import os
 import shutil
@@ -13,7 +12,7 @@ import numpy as np
 
 from cosmoloom.buckets import Buckets, BucketWriter, scratch_folder, write_buckets
 from cosmoloom.errors import InputError
-from cosmoloom.files import atomic_path
+from cosmoloom.hdf5 import new_hdf5
 from cosmoloom.parallel import SERIAL, World
 from cosmoloom.snapshots.locating import parts_folder
 from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
@@ -156,9 +155,7 @@ def _new_file(
     path: Path, header: Header, n_rows: int, n_files: int, provenance: Provenance | None
 ) -> Iterator[h5py.Group]:
     """Write all that surrounds the particles, and give the group that is to hold them."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_path(path) as temporary, h5py.File(temporary, "w", locking=False) as file:
-        file.attrs.update(FORMAT.tag(), provenance=json.dumps(provenance or {}))
+    with new_hdf5(path, FORMAT, provenance) as file:
         parameters = _parameters(header)
         file.create_group("Parameters").attrs.update(parameters)
         file.create_group("Header").attrs.update(parameters | _counts(header, n_rows, n_files))

@@ -1,13 +1,12 @@
 """The stored forms of scores and of density slices."""
 
-import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import h5py
 import numpy as np
 
-from cosmoloom.files import atomic_path, read_json, write_json
+from cosmoloom.files import read_json, write_json
+from cosmoloom.hdf5 import new_hdf5, open_hdf5
 from cosmoloom.stored import Format, Provenance
 
 SCORES = Format("cosmoloom snapshot scores", 1)
@@ -26,15 +25,14 @@ class Slices(NamedTuple):
 
     def write(self, path: Path, provenance: Provenance) -> None:
         """Store the slices as HDF5."""
-        with atomic_path(path) as partial, h5py.File(partial, "w", locking=False) as file:
-            file.attrs.update(SLICES.tag(), provenance=json.dumps(provenance))
+        with new_hdf5(path, SLICES, provenance) as file:
             file.attrs.update(extent=self.extent, depth=self.depth)
             file.update({name: image.astype(np.float32) for name, image in self.images.items()})
 
     @classmethod
     def read(cls, path: Path) -> "Slices":
         """Load what `write` stored."""
-        with h5py.File(path, locking=False) as file:
+        with open_hdf5(path) as file:
             SLICES.check(file.attrs, path)
             images = {name: image[:] for name, image in file.items()}
             return cls(images, tuple(file.attrs["extent"]), tuple(file.attrs["depth"]))

@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from cosmoloom.buckets import scratch_folder
 from cosmoloom.errors import InputError
-from cosmoloom.files import atomic_path
+from cosmoloom.hdf5 import new_hdf5, open_hdf5
 from cosmoloom.parallel import SERIAL, World
 from cosmoloom.stored import Format
 
@@ -44,9 +44,8 @@ def write_table(
                     part.write(np.ascontiguousarray(column).data)
         row_types = next(filter(None, world.allgather(row_types)))
         if world.is_root:
-            with atomic_path(path) as partial, h5py.File(partial, "w", locking=False) as file:
+            with new_hdf5(path, kind) as file:
                 file.attrs.update({k: to_json(v).decode() for k, v in description.items()})
-                file.attrs.update(kind.tag())
                 for name, row_type in row_types.items():
                     _join(sorted(folder.glob(f"{name}.*")), file, name, row_type)
 
@@ -89,6 +88,6 @@ def open_table(path: Path, kind: Format) -> Iterator[Table]:
     """Open a file that `write_table` wrote as this `kind`."""
     if not h5py.is_hdf5(path):
         raise InputError(f"{path} is no HDF5 file; expected a '{kind.name}'. Check the path.")
-    with h5py.File(path, locking=False) as file:
+    with open_hdf5(path) as file:
         kind.check(file.attrs, path)
         yield Table(file)

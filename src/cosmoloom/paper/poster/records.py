@@ -1,12 +1,9 @@
 """The files that pass between the steps behind the poster's figures: named arrays in HDF5."""
 
-import json
 from pathlib import Path
 from typing import Any
 
-import h5py
-
-from cosmoloom.files import atomic_path
+from cosmoloom.hdf5 import new_hdf5, open_hdf5
 from cosmoloom.stored import Format, Provenance
 
 RECORD = Format("cosmoloom poster record", 1)
@@ -16,14 +13,13 @@ Record = dict[str, Any]
 
 def write_record(path: Path, record: Record, provenance: Provenance) -> None:
     """Store arrays, numbers and text by name."""
-    with atomic_path(path) as partial, h5py.File(partial, "w") as file:
-        file.attrs.update(RECORD.tag(), provenance=json.dumps(provenance))
+    with new_hdf5(path, RECORD, provenance) as file:
         file.update(record)
 
 
 def read_record(path: Path, *names: str) -> Record:
     """Return the entries with these `names`, or else all."""
-    with h5py.File(path, locking=False) as file:
+    with open_hdf5(path) as file:
         RECORD.check(file.attrs, path)
         return {
             name: (entry.asstr() if entry.dtype.kind == "O" else entry)[()]

@@ -33,7 +33,7 @@ def _open(path: Path) -> Iterator[Any]:
         import bigfile
     except ImportError as error:
         raise InputError(
-            f"{path} is a bigfile folder, which needs an extra: pip install 'cosmoloom[bigfile]'"
+            f"{path} is a bigfile folder, which needs a further library: pip install bigfile"
         ) from error
     try:
         with bigfile.File(str(path)) as file:

@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 
 from cosmoloom.errors import InputError
+from cosmoloom.hdf5 import open_hdf5
 from cosmoloom.snapshots.formats.hdf5_conventions import (
     SWIFT_LENGTH,
     with_gadget_conventions,
@@ -39,20 +40,10 @@ DATASETS = {
 Datasets = dict[str, h5py.Dataset]
 
 
-def _without_lock(path: Path) -> h5py.File:
-    """Network file systems may lack locks, but a file that the user has open keeps its own."""
-    try:
-        return h5py.File(path, locking=False)
-    except OSError as error:
-        if "locking" not in str(error):
-            raise
-        return h5py.File(path)
-
-
 @contextmanager
 def _open(path: Path) -> Iterator[h5py.File]:
     try:
-        with _without_lock(path) as file:
+        with open_hdf5(path) as file:
             yield file
     except (OSError, KeyError, RuntimeError) as error:
         raise truncated(path, " ".join(str(error).split())) from error
