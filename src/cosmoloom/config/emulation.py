@@ -13,7 +13,7 @@ BIN_SIZE = 96
 class Solver(Section):
     """The built-in solver's fast run, which turns `initial` into an approximation."""
 
-    steps: int = Field(32, ge=1, le=2000, description="Time steps; cluster cores take substeps.")
+    steps: int = Field(36, ge=1, le=2000, description="Time steps; cluster cores take substeps.")
     mesh_factor: float = Field(
         2, ge=1, le=8, description="Mesh cells per mean particle spacing; best a whole number."
     )

@@ -23,7 +23,7 @@ SOFTENING_SLOPE = -0.7  # dln softening / dln a
 MAX_WIDENING = 2.0
 # Steps are even in this power of a. Substeps look after the late ones, and the mesh's errors on a
 # young lattice average out only over many early ones.
-TIME_POWER = 0.6
+TIME_POWER = 0.75
 # Shifting the mesh at every step, by Roberts' R3 sequence, averages out its anisotropy.
 MESH_SHIFT = 1.2207440846 ** -np.arange(1.0, 4.0)
 
