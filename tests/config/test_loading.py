@@ -103,7 +103,22 @@ def test_shipped_configs_are_valid(load, path):
 
 _scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4)
 _keys = st.sampled_from(
-    ["simulations", "emulation", "constraints", "a", "generate", "cosmology", "constraint", "initial", "train", "paper", "likelihood", "bounds", "results", "seed"]
+    [
+        "simulations",
+        "emulation",
+        "constraints",
+        "a",
+        "generate",
+        "cosmology",
+        "constraint",
+        "initial",
+        "train",
+        "paper",
+        "likelihood",
+        "bounds",
+        "results",
+        "seed",
+    ]
 )
 _trees = st.recursive(_scalars, lambda inner: st.lists(inner) | st.dictionaries(_keys, inner))
 

@@ -1,0 +1,133 @@
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+import cosmoloom
+
+UNSEEN = "b <i> & c"
+PREDICTED = f"results/emulation/{UNSEEN}/predicted.hdf5"
+AFTER_PREDICTION = {"score_prediction", "plot_scores", "write_report"}
+AFTER_TRAINING = {"predict_particles"} | AFTER_PREDICTION
+
+
+def assert_recovers(run, finished, *also):
+    assert run.pending(PREDICTED) == {"predict_particles", *also}
+    run(PREDICTED)
+    np.testing.assert_array_equal(run.particles(UNSEEN), finished.particles(UNSEEN))
+    assert not list(run.results.rglob(".*"))
+
+
+def test_a_finished_run_has_nothing_to_do_even_when_moved(run):
+    assert run.pending() == set()
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("raise RuntimeError('cosmic ray')", "RuntimeError: cosmic ray"),
+        ("os.kill(os.getpid(), 9)", "signal 9"),
+    ],
+    ids=["raises", "is killed"],
+)
+def test_a_rank_fails(run, finished, sabotage, statement, cause):
+    (run.folder / PREDICTED).unlink()
+    sabotage.write_text(statement)
+    assert run(PREDICTED, check=False).returncode != 0
+    assert cause in (run.results / f"logs/predict_particles/{UNSEEN}.log").read_text()
+    assert not (run.folder / PREDICTED).exists()
+    sabotage.unlink()
+    assert_recovers(run, finished)
+
+
+def test_the_disk_fills(run, finished):
+    folder = (run.folder / PREDICTED).parent
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", folder]).returncode:
+        pytest.skip("needs the right to mount a small file system")
+    try:
+        assert run(PREDICTED, check=False).returncode != 0
+        log = (run.results / f"logs/predict_particles/{UNSEEN}.log").read_text()
+        assert "No space left on device" in log
+        assert "Traceback" not in log
+        assert not (run.folder / PREDICTED).exists()
+        subprocess.run(["mount", "-o", "remount,size=100m", folder], check=True)
+        assert_recovers(run, finished)
+    finally:
+        subprocess.run(["umount", folder], check=True)
+
+
+def test_a_truncated_intermediate_is_made_again(run, finished):
+    os.truncate(run.results / f"simulations/{UNSEEN}/approximate.hdf5", 300_000)
+    assert "must be made again" in run(PREDICTED).stdout
+    np.testing.assert_array_equal(run.particles(UNSEEN), finished.particles(UNSEEN))
+    model = "emulation/model.h5"
+    assert (run.results / model).stat().st_mtime == (finished.results / model).stat().st_mtime
+
+
+def test_deleted_intermediates_are_made_again(run, finished):
+    (run.results / f"simulations/{UNSEEN}/approximate.hdf5").unlink()
+    (run.folder / PREDICTED).unlink()
+    assert_recovers(run, finished, "evolve_initial_conditions")
+
+
+def test_a_lost_part_is_made_again(run):
+    run.config["emulation"]["method"] = "thesis"
+    fitted = "results/emulation/a/fitted.h5"
+    run(fitted)
+    before = (run.folder / fitted).read_bytes()
+    parts = [file for file in (run.results / "emulation/a/bins").rglob("*") if file.is_file()]
+    max(parts, key=lambda file: file.stat().st_size).unlink()
+    (run.folder / fitted).unlink()
+    assert "must be made again" in run(fitted, cores=1).stdout
+    assert (run.folder / fitted).read_bytes() == before
+
+
+def test_a_setting_reruns_just_the_stages_that_use_it(run):
+    run.config["constraints"]["sky"]["max_evaluations"] = 500
+    assert run.pending() == {"map_constraint", "plot_corner", "write_report"}
+    del run.config["constraints"]["sky"]["max_evaluations"]
+    run.config["emulation"]["solver"] = {"steps": 30}
+    assert run.pending() == {"evolve_initial_conditions", "train_transport"} | AFTER_TRAINING
+
+
+@pytest.mark.parametrize(
+    ("module", "expected"),
+    [
+        ("figures/corner.py", {"plot_corner", "write_report"}),
+        ("emulation/transport/calibration.py", {"train_transport"} | AFTER_TRAINING),
+        ("report/page.html.j2", {"write_report"}),
+    ],
+)
+def test_changed_code_reruns_just_the_stages_that_use_it(
+    run, tmp_path, monkeypatch, module, expected
+):
+    copy = tmp_path / "code/cosmoloom"
+    ignored = shutil.ignore_patterns("__pycache__", "pipeline")
+    shutil.copytree(Path(cosmoloom.__file__).parent, copy, ignore=ignored)
+    with (copy / module).open("a") as file:
+        file.write("# changed\n")
+    monkeypatch.setenv("PYTHONPATH", str(copy.parent))
+    assert run.pending() == expected
+
+
+def test_adding_a_simulation_leaves_the_others_alone(run):
+    run.config["simulations"]["new"] = {"generate": {"particles": 32, "seed": 9}}
+    run.config["emulation"]["predict"].append("new")
+    wildcards = {line.strip() for line in run("-n").stdout.splitlines() if "wildcards:" in line}
+    assert wildcards == {"wildcards: simulation=new"}
+    assert "train_transport" not in run.pending()
+
+
+def test_results_record_what_made_them(finished):
+    with h5py.File(finished.folder / PREDICTED) as file:
+        record = json.loads(file.attrs["provenance"])
+    assert (record["version"], record["seed"]) == (cosmoloom.__version__, 0)
+    assert record["upstream"][f"generate_initial_conditions/{UNSEEN}"]["seed"] == 1
+    summary = json.loads((finished.results / "constraints/sky/summary.json").read_text())
+    digest = subprocess.check_output(["sha256sum", finished.folder / "sky.py"], text=True)
+    assert summary["provenance"]["inputs"]["sky.py"]["sha256"] == digest.split()[0]

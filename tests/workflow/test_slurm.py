@@ -1,0 +1,113 @@
+"""The workflow on a real SLURM of two nodes, started for these tests."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+ROOT = Path(__file__).parents[2]
+UNSEEN = "b <i> & c"
+PREDICTED = f"results/emulation/{UNSEEN}/predicted.hdf5"
+PREDICTION_LOG = f"logs/predict_particles/{UNSEEN}.log"
+
+
+@pytest.fixture(scope="module")
+def cluster(shared):
+    """The environment in which SLURM's commands reach the test cluster."""
+    if os.geteuid() != 0 or not shutil.which("slurmctld"):
+        pytest.skip("needs root and SLURM's daemons")
+    tool = shared / "tools/slurm-up"
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # short, since it holds sockets
+        subprocess.run([tool, folder], env=os.environ | {"ACCOUNTING": "0"}, check=True)
+        path = f"{folder}/bin:{os.environ['PATH']}"
+        yield {"SLURM_CONF": f"{folder}/etc/slurm.conf", "PATH": path}
+        subprocess.run([tool, "--down", folder], check=True)
+
+
+@pytest.fixture
+def submit(run, cluster, monkeypatch):
+    """Start the literal command in a folder that looks like the project's root."""
+    for key, value in cluster.items():
+        monkeypatch.setenv(key, value)
+    for name in "Snakefile", "workflow", "profiles", "slurm":
+        (run.folder / name).symlink_to(ROOT / name)
+
+    def submit(*arguments):
+        (run.folder / "config.yaml").write_text(yaml.safe_dump(run.config, sort_keys=False))
+        command = ["snakemake", *arguments, "--profile", "slurm", "--configfile", "config.yaml"]
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(command, cwd=run.folder, **output)
+
+    return submit
+
+
+def ended(process):
+    output, _ = process.communicate(timeout=600)
+    return process.returncode, output
+
+
+def stalled_job(marker, process):
+    """The ID of the one job in the queue, once its sabotaged rank has come to a halt."""
+    while not marker.exists():
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.2)
+    marker.unlink()
+    return subprocess.check_output(["squeue", "-h", "-t", "R", "-o", "%i"], text=True).strip()
+
+
+def test_the_cluster_gives_the_local_results(run, finished, submit):
+    shutil.rmtree(run.results)
+    status, output = ended(submit())
+    assert status == 0, output
+    np.testing.assert_array_equal(run.particles(UNSEEN), finished.particles(UNSEEN))
+    for name in "constraints/sky/summary.json", f"emulation/{UNSEEN}/scores.json":
+        assert (run.results / name).read_text() == (finished.results / name).read_text()
+    for job in "train_transport", f"predict_particles/{UNSEEN}", "map_constraint/sky":
+        ranks = json.loads((run.results / f"logs/{job}.json").read_text())["ranks"]
+        assert len(ranks) == 4
+        assert {rank["host"] for rank in ranks} == {"node1", "node2"}
+    assert output.count("has been submitted") <= 4  # those three, and scoring
+
+
+def test_a_launcher_that_starts_singletons_is_caught(run, submit):
+    (run.folder / PREDICTED).unlink()
+    launcher = "mpi_launcher=srun --mpi=none"
+    status, _ = ended(submit(PREDICTED, "--retries", "0", "--default-resources", launcher))
+    assert status != 0
+    assert "MPI world of size 1; expected 4" in (run.results / PREDICTION_LOG).read_text()
+    assert not (run.folder / PREDICTED).exists()
+
+
+def test_a_job_is_cancelled_then_times_out_and_is_retried_with_more(
+    run, finished, submit, sabotage
+):
+    (run.folder / PREDICTED).unlink()
+    marker = sabotage.with_name("stalled")
+    sabotage.write_text(f"import time; open({str(marker)!r}, 'w').close(); time.sleep(600)")
+
+    process = submit(PREDICTED, "--retries", "0")
+    subprocess.run(["scancel", stalled_job(marker, process)], check=True)
+    status, output = ended(process)
+    assert status != 0
+    assert "CANCELLED" in output
+    assert not (run.folder / PREDICTED).exists()
+
+    process = submit(PREDICTED)
+    job = stalled_job(marker, process)
+    sabotage.unlink()
+    subprocess.run(["scontrol", "update", f"JobId={job}", "EndTime=now"], check=True)
+    status, output = ended(process)
+    assert status == 0, output
+    assert "TIMEOUT" in output
+    requests = [line for line in output.splitlines() if "mem_mb_per_cpu=" in line]
+    for resource in "mem_mb_per_cpu", "runtime":
+        first, second = (int(line.split(f" {resource}=")[1].split(",")[0]) for line in requests)
+        assert second == 2 * first
+    np.testing.assert_array_equal(run.particles(UNSEEN), finished.particles(UNSEEN))
