@@ -32,7 +32,7 @@ _MAX_SITES = 2500
 # Each fit carries on the last one's tuning, so a few steps are enough.
 _TUNING_STEPS = 6
 _CALLS_BETWEEN_RESTARTS = 16
-# The share of its rise within which a call agrees with a basin that it may belong to.
+# The share of the confidence level within which a call near a basin agrees with it.
 _FORESEEN = 0.2
 
 
@@ -100,16 +100,20 @@ class Basin:
         failed = self.ledger.points[np.isnan(self.ledger.chi2)]
         return bool(np.any(self._frame.radii(failed) < self.surrogate.trusted_radius))
 
-    def call(self, points: np.ndarray, note: str) -> np.ndarray:
-        """Evaluate `points`, move to the lowest if it is a gain, and return their chi2."""
+    def call(self, points: np.ndarray, note: str, *, stay: bool = False) -> np.ndarray:
+        """Evaluate `points`, move to the lowest if it is a gain, and return their chi2.
+
+        With `stay`, a call that an earlier basin explains is no gain, and its chi2 is NaN.
+        """
         n_before = len(self.ledger.chi2)
         try:
             rows = self.ledger.call(points, note)
         except BudgetSpentError:
             self.move_to_lowest(np.arange(n_before, len(self.ledger.chi2)))
             raise
-        self.move_to_lowest(rows)
-        return self.ledger.chi2[rows]
+        chi2 = (self._own_chi2() if stay else self.ledger.chi2)[rows]
+        self.move_to_lowest(rows[np.isfinite(chi2)])
+        return chi2
 
     def move_to_lowest(self, rows: np.ndarray) -> None:
         """Move to the lowest of `rows`, if it is a gain. A long fall leaves the members behind."""
@@ -125,8 +129,8 @@ class Basin:
             return True
         point, chi2 = self.ledger.points[[row]], self.ledger.chi2[[row]]
         predicted = self.surrogate.chi2(point)
-        share = _FORESEEN if chi2[0] > self.chi2 else EXPLAINED
-        if abs(predicted - chi2)[0] > share * max(chi2[0] - self.chi2, self.relief):
+        near = _FORESEEN if chi2[0] > self.chi2 else EXPLAINED
+        if abs(predicted - chi2)[0] > max(near * self.relief, EXPLAINED * (chi2[0] - self.chi2)):
             return False
         level = max(self.level, self.chi2 + _FORESEEN * self.delta_chi2)
         inside = self.mode.patch(level).inside

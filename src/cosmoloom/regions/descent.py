@@ -17,6 +17,8 @@ _LONGEST_STEP, _DESIGN_RADIUS, _NEARBY = 2.0, 0.7, 3.0
 _SURE_GAIN = 5.0
 # Shares of the promised gain that make a step good, or a failure.
 _GOOD, _POOR = 0.5, 0.1
+# An early step can overshoot into a known basin; only after this many does the descent follow.
+_STEPS_ASTRAY = 3
 _FASTEST_SHRINKING = 30.0
 _SMALLEST_RADIUS = 1e-10
 # Weights of |z|^2, whose minima trace the Levenberg-Marquardt path.
@@ -37,14 +39,15 @@ def descend(basin: Basin, rng: np.random.Generator, *, abandon: Callable[[], boo
     ledger, d = basin.ledger, basin.ledger.n_parameters
     size = ledger.whole_batches(max(3, d / 2, basin.n_terms / 8))
     n_candidates = min(8 * size, size + 1000) + 4 * d
-    was_good, n_quiet, n_idle = False, 0, 0
+    was_good, n_quiet, n_idle, n_astray = False, 0, 0, 0
     while n_idle < 15 + 3 * basin.n_terms / size and not abandon():
         frame, before = basin.surrogate.frame, basin.chi2
         step = _propose_step(basin, bold=was_good)
         around = step.point if was_good else basin.centre
         offsets = _DESIGN_RADIUS * random_directions(n_candidates, d, rng) @ frame.axes
         batch = most_informative(basin, step.point[None], np.clip(around + offsets, 0, 1), size)
-        fall = before - basin.call(batch, "descending")[0]
+        fall = before - basin.call(batch, "descending", stay=n_astray < _STEPS_ASTRAY)[0]
+        n_astray += np.isnan(fall)
 
         # A basin far above the level need only be followed far enough to be sure of that.
         small = max(0.2 * basin.relief, 0.02 * (basin.chi2 - basin.level))

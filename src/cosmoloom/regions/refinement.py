@@ -19,9 +19,9 @@ _GAIN_WORTH_A_CALL = 0.002
 _POLISHING_CALLS_PER_PARAMETER = 15
 
 
-def tolerance(rise: np.ndarray | float) -> np.ndarray:
+def tolerance(rise: np.ndarray | float, delta_chi2: float) -> np.ndarray:
     """Return the rms error allowed where chi2 is `rise` above its minimum: 0.12 at 12.6."""
-    return _TOLERANCE * np.sqrt(np.maximum(rise, 1))
+    return _TOLERANCE * np.sqrt(np.maximum(rise, 1)) * min(delta_chi2, 1)
 
 
 def refine(basin: Basin, rng: np.random.Generator) -> None:
@@ -56,7 +56,7 @@ def _informative_batch(
     candidates = np.vstack([edge, inner])
     if with_ends:
         candidates = np.vstack([candidates, *extremes(patch, rng, n_starts=1, precise=False)])
-    allowed = tolerance(basin.surrogate.chi2(candidates) - basin.chi2)
+    allowed = tolerance(basin.surrogate.chi2(candidates) - basin.chi2, basin.delta_chi2)
     return most_informative(basin, _better_fit(basin), candidates, size, tolerances=allowed)
 
 
@@ -96,7 +96,7 @@ def _misses(basin: Basin, points: np.ndarray, note: str) -> tuple[np.ndarray, np
     predicted, floor = basin.surrogate.chi2(points), basin.level - basin.delta_chi2
     errors = predicted - basin.call(points, note)
     answered = np.isfinite(errors)
-    return errors[answered], (errors / tolerance(predicted - floor))[answered]
+    return errors[answered], (errors / tolerance(predicted - floor, basin.delta_chi2))[answered]
 
 
 def _better_fit(basin: Basin) -> np.ndarray:
@@ -107,7 +107,7 @@ def _better_fit(basin: Basin) -> np.ndarray:
         # With no edge to slide along, the failure was a lone one and half the way will do.
         point = np.vstack([lowest_before_failures(basin), (point + basin.centre) / 2])[:1]
     gain = surrogate.chi2(basin.centre[None]) - surrogate.chi2(point)
-    return point[gain > _GAIN_WORTH_A_CALL]
+    return point[gain > _GAIN_WORTH_A_CALL * min(basin.delta_chi2, 1)]
 
 
 def _polish(basin: Basin) -> None:

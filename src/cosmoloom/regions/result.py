@@ -184,6 +184,8 @@ class SurrogateRegion:
     def profile(self, index: int, n_points: int = 61) -> tuple[np.ndarray, np.ndarray]:
         """Return values of one parameter, and the rise of chi2 with all others fitted there."""
         grid = self._grid(index, n_points)
+        if len(self._modes) > 1:
+            grid = np.union1d(grid, np.linspace(grid[0], grid[-1], n_points))
         patches = self._patches(None).values()
         chi2 = np.min([profile(patch, [index], grid[:, None], _rng()) for patch in patches], axis=0)
         return self._from_cube(grid, index), np.maximum(chi2 - self.chi2_min, 0)
@@ -191,7 +193,10 @@ class SurrogateRegion:
     def profile_2d(
         self, first: int, second: int, n_points: int = 81
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return x, y and the rise of chi2, ``(len(y), len(x))``, with all others fitted."""
+        """Return x, y and the rise of chi2, ``(len(y), len(x))``, with all others fitted.
+
+        Between modes, the rise is only a lower limit above the level.
+        """
         x, y = self._grid(first, n_points), self._grid(second, n_points)
         chi2 = np.full((len(x), len(y)), np.inf)
         for index, patch in self._patches(None).items():

@@ -143,9 +143,9 @@ class _Search:
 
     def _advance(self) -> bool:
         """Do the most urgent piece of work; return False when none is left."""
-        if unrefined := [basin for basin in self._modes() if not self._is_refined(basin)]:
-            refine(unrefined[0], self._rng)
-            self._drop_repeats()
+        unrefined = [basin for basin in self._modes() if not self._is_refined(basin)]
+        if new := [basin for basin in unrefined if np.isinf(basin.refined_level)]:
+            self._refine(new[0])
         elif (stray := self._stray()) is not None:
             self._pursue(stray)
         elif self._survey.n_probes and (lead := self._survey.next_lead(self._basins)) is not None:
@@ -154,9 +154,15 @@ class _Search:
             self._survey.settle(lead, wasted_calls=wasted)
         elif self._survey.n_probes < self._probes_wanted():
             self._survey.extend_to(self._probes_wanted())
+        elif unrefined:  # a deeper mode has since lowered the level
+            self._refine(unrefined[0])
         else:
             return False
         return True
+
+    def _refine(self, basin: Basin) -> None:
+        refine(basin, self._rng)
+        self._drop_repeats()
 
     def _pursue(self, start: int) -> bool:
         """Descend from a call; return whether that led to a new basin."""

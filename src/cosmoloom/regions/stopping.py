@@ -37,12 +37,12 @@ def judge(modes: list[Basin], *, hit_budget: bool, missed_basin: float) -> Verdi
 
 def is_flat(ledger: Ledger, delta_chi2: float) -> bool:
     """Return whether all calls agree to within the tolerance, so that no minimum has been seen."""
-    return bool(ledger.spread < tolerance(delta_chi2))
+    return bool(ledger.spread < tolerance(delta_chi2, delta_chi2))
 
 
 def _falls_into_failures(basin: Basin) -> bool:
-    lowest = basin.surrogate.chi2(basin.mode.lowest_predicted())[0]
-    return basin.has_failures and basin.ledger.chi2_min - lowest > tolerance(basin.delta_chi2)
+    gain = basin.ledger.chi2_min - basin.surrogate.chi2(basin.mode.lowest_predicted())[0]
+    return basin.has_failures and gain > tolerance(basin.delta_chi2, basin.delta_chi2)
 
 
 def _is_contradicted(modes: list[Basin]) -> bool:

@@ -45,19 +45,24 @@ class Survey:
         """Return the suspect most worth a descent, if there is one.
 
         Where chi2 is known to be quadratic far out, every suspect is. Elsewhere half of all
-        probes are suspects, so one call first looks for a ridge between each and its basin.
+        probes are suspects, so one call first looks for a ridge between each and its basin. The
+        descents that lead back to known basins may cost as many calls as the probes did.
         """
         rows, shortfalls, nearest = self._compare(basins)
         suspect = self._suspect(rows, shortfalls)
-        quadratic = np.mean(np.abs(shortfalls) < EXPLAINED) > 0.2 if len(rows) else False
-        patient = self._wasted_calls < self.n_probes
         never_above = bool(np.all(shortfalls > -2 * EXPLAINED))
-        if not ((quadratic and patient) or (never_above and not self._wasted_calls)):
+        n_explained = np.sum(np.abs(shortfalls) < EXPLAINED)
+        quadratic = n_explained > (1 if never_above else len(rows) / 5)
+        patient = self._wasted_calls < self.n_probes
+        hopeful = quadratic or (never_above and self._wasted_calls < self.n_probes / 2)
+        if not (hopeful and patient):
             self._look_for_ridges(rows[suspect], [basins[index] for index in nearest[suspect]])
             suspect = self._suspect(rows, shortfalls) & patient
         if not suspect.any():
             return None
-        return int(rows[suspect][np.argmax(shortfalls[suspect])])
+        # The most anomalous lies deepest in another basin, but in rugged ground the lowest is best.
+        promise = shortfalls if quadratic or len(basins) == 1 else -self._ledger.chi2[rows]
+        return int(rows[suspect][np.argmax(promise[suspect])])
 
     def settle(self, lead: int, *, wasted_calls: int) -> None:
         """Record that a descent from `lead` has ended, and its cost if it found no new basin."""
