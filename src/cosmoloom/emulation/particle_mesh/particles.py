@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from cosmoloom.emulation.particle_mesh.threads import Threads
+from cosmoloom.threads import Threads
 
 
 class SortedParticles:

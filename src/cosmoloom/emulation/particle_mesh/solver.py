@@ -12,10 +12,10 @@ from cosmoloom.emulation.particle_mesh.mesh_force import MeshForce
 from cosmoloom.emulation.particle_mesh.pair_force import PairForce, cubes_per_column
 from cosmoloom.emulation.particle_mesh.particles import SortedParticles
 from cosmoloom.emulation.particle_mesh.substeps import Step, drift_with_substeps
-from cosmoloom.emulation.particle_mesh.threads import Threads
 from cosmoloom.errors import InputError
 from cosmoloom.progress import Progress
 from cosmoloom.snapshots.snapshot import Snapshot, wrap
+from cosmoloom.threads import Threads
 
 REACH = 2.5  # of the pair force, in cells; the mesh cannot draw a smaller cloud
 # Early haloes orbit faster than the steps can follow, so their softening is wider:

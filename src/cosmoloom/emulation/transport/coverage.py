@@ -13,9 +13,8 @@ from cosmoloom.snapshots.snapshot import Header
 # The factors by which input may lie beyond the training pairs. A model that must form the haloes
 # itself has learnt more of its cosmology than one that only adjusts them.
 SCALE_FACTOR_MARGIN = 1.05
-SPACING_MARGIN = 1.1
-H_MARGIN = 1.2
-OMEGA_M_MARGIN = {"formed": 1.7, "unformed": 1.25}
+FORMED_MARGINS = {"spacing": 1.1, "omega_m": 1.65, "h": 1.2}
+UNFORMED_MARGINS = {"spacing": 1.05, "omega_m": 1.25, "h": 1.12}
 ROUNDING = 0.01  # of parameters that must equal those of training: curvature, w0 and wa
 SMALLEST_SIDE = 12  # spacings; the coarsest splines must fit in the box
 
@@ -34,8 +33,7 @@ class Coverage:
         cls, headers: Sequence[Header], signatures: Sequence[Signature], *, formed: bool
     ) -> "Coverage":
         """What is covered by training on these inputs; `formed` says that they have haloes."""
-        omega_m_margin = OMEGA_M_MARGIN["formed" if formed else "unformed"]
-        margins = {"spacing": SPACING_MARGIN, "omega_m": omega_m_margin, "h": H_MARGIN}
+        margins = FORMED_MARGINS if formed else UNFORMED_MARGINS
         ranges = {}
         for name in _quantities(headers[0]):
             values = [v for header in headers if (v := _quantities(header)[name]) is not None]

@@ -16,7 +16,7 @@ from cosmoloom.emulation.transport.passes import Approach, Finish, Pass
 from cosmoloom.emulation.transport.signature import Signature
 from cosmoloom.emulation.transport.views import View
 from cosmoloom.errors import InputError
-from cosmoloom.files import atomic_path
+from cosmoloom.hdf5 import new_hdf5, open_hdf5
 from cosmoloom.snapshots.snapshot import Cosmology
 from cosmoloom.stored import Format, Provenance
 
@@ -64,8 +64,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str], provenance: Provenance | None = None) -> None:
         """Write the model as HDF5: arrays for the passes, JSON attributes for the rest."""
-        with atomic_path(Path(path)) as temporary, h5py.File(temporary, "w", locking=False) as file:
-            file.attrs.update(FORMAT.tag(), provenance=json.dumps(provenance or {}))
+        with new_hdf5(Path(path), FORMAT, provenance) as file:
             file.attrs.update({key: json.dumps(value) for key, value in self.description().items()})
             for number, step in enumerate(self.passes):
                 _write_pass(file.create_group(f"passes/{number}"), step)
@@ -74,7 +73,7 @@ class Model:
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` or the workflow wrote."""
     try:
-        with h5py.File(path, locking=False) as file:
+        with open_hdf5(Path(path)) as file:
             FORMAT.check(file.attrs, Path(path))
             passes = [_read_pass(file["passes"][str(i)]) for i in range(len(file["passes"]))]
             names = "redshift", "cosmology", "solver", "coverage", "trained_on", "held_out"

@@ -1,0 +1,119 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cosmoloom import InputError, read_snapshot
+from cosmoloom.config.generation import REFERENCE_SOLVERS
+from cosmoloom.emulation.particle_mesh.mesh_force import MeshForce
+from cosmoloom.emulation.particle_mesh.pair_force import PairForce
+from cosmoloom.emulation.particle_mesh.particles import SortedParticles
+from cosmoloom.emulation.particle_mesh.solver import REACH, evolve
+from cosmoloom.emulation.scores.scoring import score_snapshots
+from cosmoloom.snapshots.snapshot import Cosmology, Header, Snapshot, nearest_image
+from cosmoloom.threads import Threads
+
+MATTER_ONLY = Cosmology(1.0, 0.0, 0.7)
+
+
+def plane_wave(side, a, amplitude):
+    """Zel'dovich's pancake in a matter-only universe, which is exact until a = 1 / amplitude."""
+    sites = np.indices((side,) * 3).reshape(3, -1).T + 0.3
+    k = 2 * np.pi / side
+    displacements = np.outer(amplitude / k * np.sin(k * sites[:, 0]), [1, 0, 0])
+    header = Header(float(side), 1 / a - 1, side**3, MATTER_ONLY)
+    return Snapshot(header, (sites + a * displacements) % side, 100 * a**0.5 * displacements)
+
+
+def clumpy_box(n=3000, seed=0):
+    rng = np.random.default_rng(seed)
+    positions = np.concatenate([rng.uniform(0, 14, (n - 600, 3)), rng.normal(0, 0.4, (600, 3))])
+    header = Header(14.0, 1.0, n, Cosmology(0.3, 0.7, 0.7))
+    return Snapshot(header, positions % 14, rng.normal(0, 50, (n, 3)), rng.permutation(n))
+
+
+@pytest.mark.parametrize("softening", [None, 0.2])
+@pytest.mark.parametrize("amplitude", [0.02, 0.5], ids=["linear", "nonlinear"])
+def test_a_plane_wave_grows_as_theory_says(amplitude, softening):
+    initial, expected = plane_wave(32, 0.02, amplitude), plane_wave(32, 1.0, amplitude)
+    found = evolve(initial, 0.0, steps=24, mesh_factor=2, softening=softening)
+
+    moved = nearest_image(found.positions - initial.positions, 32)
+    should_move = nearest_image(expected.positions - initial.positions, 32)
+    for own, exact in (moved, should_move), (found.velocities, expected.velocities):
+        assert np.linalg.norm(own - exact) < 0.03 * np.linalg.norm(exact)
+
+
+def test_mesh_and_pairs_add_up_to_newtons_force():
+    rng, n_mesh, source = np.random.default_rng(1), 60, np.array([0.3, 59.6, 30.2])
+    directions = rng.normal(size=(400, 3))
+    radii = np.geomspace(0.5, 6, 400)[:, None]
+    offsets = radii * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    n_heavy = 400_000  # beside them the probes weigh next to nothing
+    phase = np.zeros((n_heavy + 400, 6), np.float32)
+    phase[:, :3] = source
+    phase[:400, :3] += offsets
+    particles = SortedParticles(phase, n_mesh=n_mesh, n_columns=24, n_layers=24 * 8)
+    with Threads(1) as threads:
+        particles.sort(threads)
+        MeshForce(n_mesh, len(phase), reach=REACH).kick(particles, 1.0, threads)
+        PairForce(particles, reach=REACH).kick(particles, 1.0, 0.1, threads)
+
+    forces = particles.phase[np.argsort(particles.origin)[:400], 3:]
+    newton = -offsets * (n_mesh**3 / (4 * np.pi * radii**3) - 1 / 3)  # less the mean density's
+    errors = np.linalg.norm(forces - newton, axis=1) / np.linalg.norm(newton, axis=1)
+    assert np.median(errors) < 0.03
+    assert errors.max() < 0.2
+
+
+@pytest.mark.parametrize("softening", [None, 0.15])
+def test_threads_do_not_change_the_result(softening):
+    one, three = (
+        evolve(clumpy_box(), 0.0, steps=5, mesh_factor=2, softening=softening, n_threads=n)
+        for n in (1, 3)
+    )
+    np.testing.assert_array_equal(one.positions, three.positions)
+    np.testing.assert_array_equal(one.velocities, three.velocities)
+    np.testing.assert_array_equal(one.ids, clumpy_box().ids)
+    assert 0 <= one.positions.min() <= one.positions.max() < 14
+
+
+def test_substeps_keep_a_dense_halo_together():
+    def core_count(steps):
+        evolved = evolve(clumpy_box(), 0.5, steps=steps, mesh_factor=2, softening=0.15)
+        clump = nearest_image(evolved.positions[-600:], 14)
+        return (np.linalg.norm(clump - np.median(clump, axis=0), axis=1) < 0.6).sum()
+
+    assert core_count(10) == pytest.approx(core_count(150), rel=0.1)
+
+
+@pytest.mark.parametrize("run", ["seed2", "z1_seed11"])
+def test_the_best_reference_matches_gadget(shared, run):
+    folder = shared / "data/nbody" / run
+    initial, exact = read_snapshot(folder / "ics.hdf5"), read_snapshot(folder / "nbody.hdf5")
+    evolved = evolve(initial, exact.redshift, **REFERENCE_SOLVERS["best"].model_dump())
+
+    scores = score_snapshots(evolved, evolved, exact).numbers["prediction"]
+    np.testing.assert_allclose(scores["power_ratio"][:4], 1, atol=0.04)
+    np.testing.assert_allclose(scores["redshift_space_power_ratio"][:4], 1, atol=0.04)
+    assert min(scores["correlation"]) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"other_species": ("gas",)}, "hold gas"),
+        ({"other_species": ("neutrinos",)}, "hold neutrinos"),
+        ({"cosmology": Cosmology(0.3, 0.7, w0=-0.9)}, "w0 = -0.9"),
+        ({"cosmology": Cosmology(0.3, 0.7, w0=-1, wa=0.2)}, "wa = 0.2"),
+        ({"cosmology": Cosmology(0.3, 0.6)}, "not flat"),
+        ({"cosmology": Cosmology()}, "Omega_m as None"),
+        ({"has_velocities": False}, "no velocities"),
+        ({"redshift": 0.0}, "earlier than the target"),
+        ({"n_particles": 1024**3}, "limit .* FastPM"),
+    ],
+)
+def test_what_the_solver_lacks_is_refused(change, cause):
+    box = clumpy_box()
+    with pytest.raises(InputError, match=cause):
+        evolve(replace(box, header=replace(box.header, **change)), 0.0, steps=2, mesh_factor=2)

@@ -1,0 +1,199 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+
+from benchmarks.tiling import tiled_header, tiles
+from cosmoloom import InputError, load_model, predict, read_snapshot, train
+from cosmoloom.emulation.particle_mesh.solver import evolve
+from cosmoloom.emulation.scores.spectra import Reference
+from cosmoloom.emulation.transport.prediction import predict_to_file
+from cosmoloom.snapshots.reading import open_snapshot
+from cosmoloom.snapshots.snapshot import Cosmology, Snapshot, nearest_image
+
+ON_RANKS = """
+import sys
+from pathlib import Path
+from cosmoloom.emulation.transport.prediction import predict_to_file
+from cosmoloom.emulation.transport.training import Pair, train_on_pairs
+from cosmoloom.parallel import SERIAL, MpiWorld
+from cosmoloom.snapshots.reading import open_snapshot
+
+size, output, *paths = sys.argv[1:]
+world = MpiWorld(int(size)) if int(size) > 1 else SERIAL
+a, exact_a, b, exact_b = map(open_snapshot, paths)
+model = train_on_pairs([Pair(a, exact_a), Pair(b, exact_b)], Path(output).parent, world)
+predict_to_file(model, b, output, world, bin_size=8)
+"""
+
+
+def distances(first, second):
+    separations = nearest_image(first.positions - second.positions, first.box_size)
+    return np.linalg.norm(separations, axis=1)
+
+
+def with_header(snapshot, **changes):
+    return replace(snapshot, header=replace(snapshot.header, **changes))
+
+
+def tiled(snapshot, n_tiles):
+    columns = map(np.concatenate, zip(*tiles(snapshot, n_tiles), strict=True))
+    positions, velocities, ids = columns
+    header = tiled_header(snapshot.header, n_tiles)
+    return Snapshot(header, positions % header.box_size, velocities, ids)
+
+
+def test_bin_sizes_agree_everywhere(lpt_model, simulate):
+    box = simulate(2, 36).lpt
+    whole, *binned = (predict(lpt_model, box, bin_size=size) for size in (96, 18, 12))
+    for other in binned:
+        assert distances(whole, other).max() < 0.01
+        np.testing.assert_allclose(other.velocities, whole.velocities, atol=2)
+
+
+def test_ranks_change_neither_training_nor_prediction(simulate, saved, tmp_path):
+    paths = [
+        saved(run) for seed in (3, 4) for run in (simulate(seed, 16).lpt, simulate(seed, 16).exact)
+    ]
+    for size in "1", "3":
+        command = [sys.executable, "-m", "mpi4py", "-c", ON_RANKS, size, tmp_path / size, *paths]
+        subprocess.run(["mpiexec", "-n", size, *command], check=True, timeout=600)
+    one, three = read_snapshot(tmp_path / "1"), read_snapshot(tmp_path / "3")
+    for name in "ids", "positions", "velocities":
+        np.testing.assert_array_equal(getattr(one, name), getattr(three, name))
+
+
+def test_the_order_of_rows_does_not_matter(lpt_model, simulate):
+    box = simulate(2).lpt
+    box = replace(box, ids=box.ids * 1_000_003 + 2**40)
+    rows = np.random.default_rng(0).permutation(len(box.ids))
+    shuffled = Snapshot(box.header, box.positions[rows], box.velocities[rows], box.ids[rows])
+
+    expected, found = predict(lpt_model, box), predict(lpt_model, shuffled)
+    np.testing.assert_array_equal(found.ids, shuffled.ids)
+    assert distances(found, replace(expected, positions=expected.positions[rows])).max() < 0.01
+
+
+@pytest.mark.parametrize(("kind", "floor"), [("lpt", 0.93), ("initial", 0.995)])
+def test_another_box_size_at_the_same_spacing(lpt_model, solver_model, simulate, kind, floor):
+    runs = simulate(2, 36)
+    predicted = predict(lpt_model if kind == "lpt" else solver_model, getattr(runs, kind))
+    at_k_of_one = Reference(runs.exact.positions, 36.0, 1.0, wavenumbers=[1.0])
+    comparison = at_k_of_one.compare(predicted.positions)
+    assert comparison.correlation[0] > floor
+    assert comparison.power_ratio[0] == pytest.approx(1, abs=0.2 if kind == "lpt" else 0.02)
+    assert predicted.redshift == 0
+
+
+def test_training_on_patches_of_a_large_box(simulate, saved, monkeypatch):
+    monkeypatch.setattr("cosmoloom.emulation.transport.patches.LARGEST_PATCH", 36)
+    monkeypatch.setattr("cosmoloom.emulation.transport.patches.EDGE", 6)
+    runs = simulate(1)
+    model = train([(saved(tiled(runs.lpt, 3)), saved(tiled(runs.exact, 3)))])
+
+    assert len(model.coverage.signatures) == 2
+    reference = Reference(runs.exact.positions, 24.0, 1.0, wavenumbers=[1.0, 2.0])
+    comparison = reference.compare(predict(model, runs.lpt).positions)
+    np.testing.assert_allclose(comparison.power_ratio, 1, atol=0.15)
+    assert comparison.correlation[0] > 0.95
+
+
+@pytest.mark.parametrize("ids", ["offset", "absent"])
+def test_other_numberings_of_a_pair_give_the_same_model(solver_model, simulate, saved, ids):
+    runs = simulate(1)
+    path = saved(replace(runs.exact, ids=runs.exact.ids + 1000))
+    if ids == "absent":
+        with h5py.File(path, "r+") as file:
+            del file["PartType1/ParticleIDs"]
+    model = train([(saved(runs.initial), path)])
+    expected = solver_model.passes[-1].position_amplitudes
+    np.testing.assert_array_equal(model.passes[-1].position_amplitudes, expected)
+
+
+def test_a_saved_model_predicts_the_same_file(lpt_model, simulate, saved, tmp_path):
+    lpt_model.save(tmp_path / "model.h5")
+    model, path = load_model(tmp_path / "model.h5"), saved(simulate(2).lpt)
+    predict_to_file(model, open_snapshot(path), tmp_path / "out.hdf5")
+
+    found, expected = read_snapshot(tmp_path / "out.hdf5"), predict(lpt_model, read_snapshot(path))
+    np.testing.assert_array_equal(found.positions[np.argsort(found.ids)], expected.positions)
+    assert model.description() == lpt_model.description()
+    assert sorted(p.name for p in tmp_path.iterdir()) == ["model.h5", "out.hdf5"]
+
+
+def test_held_out_scores_stand_beside_the_input(lpt_model):
+    at_k_of_one = {
+        key: lpt_model.held_out[key]["correlation"][2] for key in ("input", "prediction")
+    }
+    assert at_k_of_one["prediction"] > max(0.9, at_k_of_one["input"])
+    assert lpt_model.held_out["box_size"] == 12
+
+
+def test_a_missing_cosmology_is_the_models(lpt_model, simulate):
+    box = simulate(2).lpt
+    found = predict(lpt_model, replace(with_header(box, cosmology=Cosmology()), ids=None))
+    assert found.header.cosmology == lpt_model.cosmology
+    np.testing.assert_array_equal(found.positions, predict(lpt_model, box).positions)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"redshift": 1.0}, "redshift 1, expected"),
+        ({"redshift": 49.0}, "holds initial conditions"),
+        ({"box_size": 48.0}, "particle spacing"),
+        ({"cosmology": Cosmology(0.5, 0.5, 0.7)}, "omega_m = 0.5"),
+        ({"cosmology": Cosmology(0.27, 0.5, 0.7)}, "omega_k = 0.23"),
+        ({"cosmology": Cosmology(0.27, 0.73, 0.7, w0=-0.8)}, "w0 = -0.8"),
+        ({"has_velocities": False}, "no velocities"),
+        ({"n_particles": 512, "box_size": 8.0}, "at least 12"),
+    ],
+)
+def test_headers_outside_the_models_range_are_refused(lpt_model, simulate, change, cause):
+    with pytest.raises(InputError, match=cause):
+        predict(lpt_model, with_header(simulate(2).lpt, **change))
+
+
+def test_other_kinds_of_input_are_refused(lpt_model, solver_model, simulate):
+    runs = simulate(2)
+    coarse_mesh = evolve(runs.initial, 0.0, steps=10, mesh_factor=1)
+    wrong_units = replace(runs.lpt, velocities=runs.lpt.velocities / 2)
+    for other in runs.exact, runs.zeldovich, coarse_mesh, wrong_units:
+        with pytest.raises(InputError, match="kind of approximation"):
+            predict(lpt_model, other)
+    with pytest.raises(InputError, match="another kind of input"):
+        predict(solver_model, runs.lpt)
+    with pytest.raises(InputError, match="hold gas"):
+        predict(solver_model, with_header(runs.initial, other_species=("gas",)))
+
+
+def test_pairs_that_do_not_belong_together_are_refused(simulate, saved):
+    first, second = simulate(1), simulate(2)
+    pair = saved(first.lpt), saved(first.exact)
+    earlier = tuple(saved(with_header(run, redshift=1.0)) for run in (second.lpt, second.exact))
+    for pairs, cause in (
+        ([(pair[0], saved(second.exact))], "not a matched pair"),
+        ([(saved(second.initial), pair[1])], "not a matched pair"),
+        ([pair, (saved(second.initial), saved(second.exact))], "another kind of approximation"),
+        ([pair, earlier], "one redshift"),
+        (pair, "list of"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            train(pairs)
+
+
+def test_a_file_that_is_no_model_is_refused(lpt_model, simulate, saved, tmp_path):
+    cut = tmp_path / "cut.h5"
+    lpt_model.save(cut)
+    cut.write_bytes(cut.read_bytes()[:9000])
+    causes = {
+        cut: "damaged",
+        tmp_path / "absent.h5": "not a file",
+        saved(simulate(1).lpt): "snapshot",
+    }
+    for path, cause in causes.items():
+        with pytest.raises(InputError, match=cause):
+            load_model(path)
