@@ -19,7 +19,7 @@ SEARCH_BATCH = 16
 N_SHARDS = math.ceil(POSTER.test_points / (20_000 if BY_CAMB else 1_000_000))
 CAMB_SECONDS, STAND_IN_SECONDS, STEP_SECONDS = 0.7, 5e-4, 5e-3
 SPECTRUM_SECONDS = CAMB_SECONDS if BY_CAMB else STAND_IN_SECONDS
-TEST_POINTS_MB = 3e-4 * POSTER.test_points
+TEST_POINTS_MB = 5e-4 * POSTER.test_points
 
 ILLUSTRATIONS = ["toy", "gaussian_process"]
 ACCURACIES = expand("{error}_{x}", error=["inaccuracy", "mischaracterised"], x=["chi2", "distance"])

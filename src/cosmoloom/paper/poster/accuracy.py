@@ -1,5 +1,6 @@
 """How well each method's calls predict chi2 elsewhere (the poster's sections IV and V)."""
 
+import logging
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,6 +12,8 @@ from cosmoloom.paper.poster.records import Record
 from cosmoloom.paper.poster.reference import BOUNDS
 from cosmoloom.regions.box import to_unit_cube
 from cosmoloom.regions.neighbour_process import NeighbourProcess
+
+logger = logging.getLogger(__name__)
 
 _DISTANCE_EDGES = np.linspace(0, 1.5, 21)
 
@@ -31,6 +34,7 @@ def predictions(
         }
         samples.append(("MCMC", first))
     for name, calls in samples:
+        logger.info("Predicting the test points from %s, %d calls.", name, len(calls["chi2"]))
         good = np.isfinite(calls["chi2"])
         process = NeighbourProcess(len(BOUNDS), len(good))
         process.add(to_unit_cube(calls["points"][good], BOUNDS), calls["chi2"][good])

@@ -40,6 +40,7 @@ def draw_test_points(centre: np.ndarray, axes: np.ndarray, n: int, seed: int) ->
     """Draw half of `n` points evenly over the box, and half evenly in ln(radius) about `centre`.
 
     The region fills a few millionths of the box, so even points alone would hardly sample it.
+    A point that falls outside the box is drawn again, which favours small radii.
     """
     rng = np.random.default_rng([seed, n])
     points = from_unit_cube(rng.random((n, len(BOUNDS))), BOUNDS)
