@@ -1,5 +1,6 @@
 """Predicting a snapshot that passes for N-body, from input that the model covers."""
 
+import logging
 import os
 import tempfile
 from collections.abc import Iterator
@@ -31,6 +32,10 @@ from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
 from cosmoloom.snapshots.uniqueness import check_unique_ids
 from cosmoloom.snapshots.writing import write_piecewise
 from cosmoloom.stored import Provenance
+
+logger = logging.getLogger(__name__)
+
+TRUSTED_SIDE = 48  # spacings; a smaller training box holds no massive cluster
 
 Input = Snapshot | SnapshotReader
 
@@ -140,6 +145,14 @@ def _predict_bins(
     signature = take_signature(np.concatenate(world.allgather(np.concatenate(in_cube))), cube)
     model.coverage.check_signature(signature, name, same_solver=bool(model.solver))
     in_cube.clear()
+    trained_side = max(known.side for known in model.coverage.signatures)
+    if len(model.passes) > 1 and trained_side < min(signature.side, TRUSTED_SIDE) and world.is_root:
+        logger.warning(
+            "Warning: the model learnt to form haloes in a box of %.0f spacings, and has never "
+            "seen the clusters of a larger one; their power may be 25%% low. Train on %d or more.",
+            trained_side,
+            TRUSTED_SIDE,
+        )
     for number, particles in relocate(model.passes, bins, folder, world):
         yield number, to_snapshot(particles, header)
 
