@@ -36,9 +36,26 @@ def test_the_packaged_profile_gives_way_to_the_users(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     packaged = str(PIPELINE / "profiles/slurm")
     assert snakemake_arguments(["--profile", "slurm"])[-1] == packaged
-    assert snakemake_arguments(["--profile=slurm"])[-1] == f"--profile={packaged}"
+    assert snakemake_arguments(["--profile=slurm"])[-1] == packaged
     (tmp_path / "slurm").mkdir()
     assert snakemake_arguments(["--profile", "slurm"])[-1] == "slurm"
+
+
+def test_run_takes_a_config_indented_with_tabs(tmp_path):
+    (tmp_path / "my config's.yaml").write_text("simulations:\n\ttabbed:\n\t\tgenerate:\t{}\n")
+    command = ["cosmoloom", "run", "--configfile", "my config's.yaml", "--dry-run"]
+    assert "simulation=tabbed" in subprocess.check_output(command, cwd=tmp_path, text=True)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(None, "does not exist"), (b"seed: 1\nx: y: z", "line 2"), ("a: 1".encode("utf-16"), "UTF-8")],
+)
+def test_run_names_what_is_wrong_with_a_config_file(tmp_path, caplog, content, cause):
+    if content:
+        (tmp_path / "config.yaml").write_bytes(content)
+    assert main(["run", "--configfile", str(tmp_path / "config.yaml")]) == 1
+    assert cause in caplog.text
 
 
 @pytest.mark.parametrize(

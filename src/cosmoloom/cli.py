@@ -12,6 +12,7 @@ from cosmoloom.jobs.reporting import run_on_ranks
 from cosmoloom.parallel import World, launched_ranks
 
 PIPELINE = Path(__file__).parent / "pipeline"
+PLACEMENT_FLAGS = "--cores", "-c", "--jobs", "-j", "--executor", "-e"
 TEMPLATES = {
     "cosmoloom.yaml": "config/own_simulations.yaml",
     "slurm/config.yaml": "profiles/slurm/config.yaml",
@@ -23,25 +24,25 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
 
     ``--profile slurm`` means the working directory's ``slurm`` folder, or else the packaged one.
     """
+    from cosmoloom.config.yaml_files import for_snakemake
+
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--profile", action="append", default=[])
-    parser.add_argument("--executor", "-e")
-    parser.add_argument("--cores", "-c", "--jobs", "-j", nargs="?", const="all")
-    given, _ = parser.parse_known_args(arguments)
+    parser.add_argument("--configfile", "--configfiles", nargs="+", type=Path, default=[])
+    given, others = parser.parse_known_args(arguments)
 
-    completed = list(arguments)
-    if "slurm" in given.profile and not Path("slurm").is_dir():
-        packaged = str(PIPELINE / "profiles" / "slurm")
-        for i, (before, word) in enumerate(zip(["", *arguments], arguments, strict=False)):
-            if word == "--profile=slurm" or (before, word) == ("--profile", "slurm"):
-                completed[i] = word.replace("slurm", packaged)
-    added = ["--snakefile", str((PIPELINE / "Snakefile").resolve())]
-    if not (given.profile or given.executor or given.cores):
-        added = ["--cores", "all", *added]
-    return added + completed
+    completed = ["--snakefile", str((PIPELINE / "Snakefile").resolve())]
+    for profile in given.profile:
+        is_packaged = profile == "slurm" and not Path(profile).is_dir()
+        completed += ["--profile", str(PIPELINE / "profiles/slurm") if is_packaged else profile]
+    if not given.profile and not any(word.startswith(PLACEMENT_FLAGS) for word in others):
+        completed = ["--cores", "all", *completed]
+    if given.configfile:
+        completed = ["--configfile", *map(str, map(for_snakemake, given.configfile)), *completed]
+    return completed + others
 
 
-def run(arguments: Sequence[str]) -> None:
+def run(arguments: Sequence[str], world: World) -> None:
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *snakemake_arguments(arguments)])
 
 
@@ -97,7 +98,7 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     if arguments[:1] == ["run"]:
-        run(arguments[1:])
+        return run_on_ranks(1, partial(run, arguments[1:]))
     options = _parser().parse_args(arguments)
     if (n_ranks := launched_ranks()) > 1:
         os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -8,7 +8,8 @@ from urllib.parse import unquote
 import pytest
 
 NAME = """<img src=x onerror="document.title='hit'"> & 'co'"""
-PROBE = """<script>onload = () => document.body.textContent = "PROBE" + encodeURIComponent(JSON.stringify({
+PROBE = """<script>
+onload = () => document.body.textContent = "PROBE" + encodeURIComponent(JSON.stringify({
     title: document.title,
     headings: [...document.querySelectorAll("h2")].map(h => h.textContent),
     first: document.querySelector("h1 + *").className,

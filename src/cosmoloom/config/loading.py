@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from cosmoloom.config.settings import Settings
+from cosmoloom.config.yaml_files import checked_text
 from cosmoloom.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -61,18 +62,6 @@ def checked(section: type[Model], config: Mapping[str, Any]) -> Model:
         raise InputError(_explain(first)) from None
 
 
-def _refuse_repeated_keys(node: yaml.Node | None, path: Path) -> None:
-    """YAML keeps only the last of two equal keys, which would silently drop a simulation."""
-    if isinstance(node, yaml.MappingNode):
-        seen = set()
-        for key, value in node.value:
-            if key.value in seen:
-                line = key.start_mark.line + 1
-                raise InputError(f"{path}, line {line}: '{key.value}' is repeated; keep one")
-            seen.add(key.value)
-            _refuse_repeated_keys(value, path)
-
-
 def load_settings(config: Mapping[str, Any], *, files: list[Path], demo: Path) -> Settings:
     """Check the `config` that Snakemake gathered from `files` and from ``--config``.
 
@@ -80,7 +69,7 @@ def load_settings(config: Mapping[str, Any], *, files: list[Path], demo: Path) -
     such as ``seed`` and ``results`` adjust it.
     """
     for path in files:
-        _refuse_repeated_keys(yaml.compose(path.read_bytes().expandtabs()), path)
+        checked_text(path)
     if not files and not CONTENT_KEYS & config.keys():
         config = yaml.safe_load(demo.read_bytes()) | dict(config)
     return checked(Settings, config)
