@@ -15,6 +15,7 @@ from cosmoloom import map_region
 from cosmoloom.cmb.likelihood import cmb_likelihood
 from cosmoloom.config.cmb import WIDE_BOX
 from cosmoloom.config.terms import Term
+from cosmoloom.regions.boundary import random_directions
 
 BOX = np.array(list(WIDE_BOX.values()))
 TAU_PRIOR = 0.0506, 0.0086
@@ -55,19 +56,19 @@ class Problem:
 
     @cached_property
     def fresh(self) -> np.ndarray:
-        """Points near the joint 95% boundary, in random directions from the direct fit."""
+        """Points on the joint 95% boundary, in random directions from the posterior's mean."""
         guide = map_region(self.residuals, BOX)
-        rng = np.random.default_rng(2018)
+        samples, level = guide.posterior_samples().points, self.chi2_min + guide.delta_chi2
+        middle, axes = samples.mean(axis=0), np.linalg.cholesky(np.cov(samples.T)).T
 
-        def on_boundary(heading: np.ndarray) -> np.ndarray:
+        def on_boundary(direction: np.ndarray) -> np.ndarray:
             def ray(length: float) -> np.ndarray:
-                return np.clip(self.best_fit + length * heading, *BOX.T)
+                return np.clip(middle + length * direction @ axes, *BOX.T)
 
-            level = self.chi2_min + guide.delta_chi2
-            return ray(round(brentq(lambda t: guide.predict(ray(t))[0] - level, 0, 10), 1))
+            return ray(brentq(lambda length: guide.predict(ray(length))[0] - level, 0, 20))
 
-        headings = rng.normal(size=(N_FRESH, len(BOX))) @ np.linalg.cholesky(self.covariance).T
-        return np.array([on_boundary(heading) for heading in headings])
+        directions = random_directions(N_FRESH, len(BOX), np.random.default_rng(2018))
+        return np.array([on_boundary(direction) for direction in directions])
 
     def row(self, *, scalar: bool, budget: int | None, seed: int) -> list[object]:
         function = self.chi2 if scalar else self.residuals

@@ -116,6 +116,18 @@ def test_a_mode_that_falls_apart_at_a_lower_level_keeps_both_pieces():
     assert_ends(map_region(twins, BOX).intervals(1), around([0, 0, 0], [3, 1, 1]), 0.01)
 
 
+def test_a_mode_in_the_shadow_of_a_close_neighbour_is_found():
+    """From most of the box, the second mode lowers chi2 by only a few per cent."""
+    region = map_region(lambda x: min(bowl(x), 1 + bowl(x - [0, 9, 0])), 10 * BOX)
+    assert region.converged
+    assert region.modes == pytest.approx(np.array([[0, 0, 0], [0, 9, 0]]), abs=0.1)
+
+
+def test_a_level_far_below_one_is_mapped_as_accurately():
+    toy = toys.banana(bend=0.6)
+    assert_ends(map_region(toy.chi2, toy.bounds + 3, 0.01).intervals(), toy.intervals(0.01), 0.02)
+
+
 def test_two_curved_modes_are_both_found():
     valley, centre = toys.banana(3, bend=0.4), np.array([12, -12, 10])
     region = map_region(

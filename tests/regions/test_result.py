@@ -94,6 +94,12 @@ def test_each_mode_has_its_own_intervals_until_the_level_drops_below_it(pair):
     assert pair.intervals(1) == pytest.approx(np.array([[-21, -19], [4, 6]]), abs=0.02)
 
 
+def test_a_profile_climbs_the_ridge_between_modes(pair):
+    x, rise = pair.profile(0)
+    exact = np.min((x[:, None] - CENTRES[:, 0]) ** 2 / WIDTHS**2 + FLOORS, axis=1)
+    assert rise.max() > 100 and rise == pytest.approx(exact, rel=0.01, abs=0.01)
+
+
 def test_contours_of_several_modes_enclose_the_right_ground(pair):
     x, y, rise = pair.profile_2d(0, 1)
     exact = two_modes(np.stack(np.meshgrid(x, y), axis=-1))

@@ -10,7 +10,9 @@ from cosmoloom.regions.kernels import squared_distances
 from cosmoloom.regions.newton import minimise
 
 # Per side of a 2-D profile. A bicubic spline, exact for a Gaussian, fills in between.
-_NODES = 23
+_NODES = 23, 45, 67
+# The next size is tried if a spline through every other node misses chi2 by this, as at a kink.
+_COARSE_MISFIT = 0.5
 _RAYS = 256
 # These three are in units of the frame, in which the region is about the unit ball.
 _TOLERANCE, _APART, _HIGHEST_OF_INTEREST = 2e-5, 0.3, 3.0
@@ -76,6 +78,11 @@ def profile_surface(
     patch: Patch, held: tuple[int, int], spans: np.ndarray, rng: np.random.Generator
 ) -> RectBivariateSpline:
     """Return the profile over the rectangle `spans`, ``(2, 2)``; it is constant beyond."""
-    x, y = (np.linspace(low, high, _NODES) for low, high in spans)
-    grid = np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1)
-    return RectBivariateSpline(x, y, profile(patch, held, grid, rng))
+    level = patch.surrogate.chi2_centre + patch.rise
+    for n_nodes in _NODES:
+        x, y = (np.linspace(low, high, n_nodes) for low, high in spans)
+        chi2 = profile(patch, held, np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1), rng)
+        misfit = RectBivariateSpline(x[::2], y[::2], chi2[::2, ::2])(x, y) - chi2
+        if np.all(np.abs(misfit[chi2 < level]) < _COARSE_MISFIT):
+            break
+    return RectBivariateSpline(x, y, chi2)

@@ -28,6 +28,8 @@ _EXTRA_PROBES_PER_PARAMETER = 50
 _RIVAL_LEVELS = 10
 # A flat box is searched as hard as one with this many modes.
 _MODES_IF_FLAT = 4
+# This many calls inside the level and in no basin show that an earlier run has mapped one.
+_MAPPED_PER_PARAMETER = 3
 _SETTLING_FITS = 3
 
 
@@ -166,12 +168,20 @@ class _Search:
 
     def _pursue(self, start: int) -> bool:
         """Descend from a call; return whether that led to a new basin."""
-        self._starts.add(start)
-        basin = Basin(self._ledger, start, self._delta_chi2, self._basins)
-        self._basins.append(basin)
+        is_mapped = len(self._unclaimed()) > _MAPPED_PER_PARAMETER * self._ledger.n_parameters
+        basin = self._new_basin(start, n_fits=2 * _SETTLING_FITS if is_mapped else 0)
         descend(basin, self._rng, abandon=lambda: self._holder(basin) is not None)
         self._drop_repeats()
         return basin in self._basins
+
+    def _new_basin(self, start: int, *, n_fits: int) -> Basin:
+        """Open a basin, and grow it by `n_fits` steps over the calls already made around it."""
+        self._starts.add(start)
+        basin = Basin(self._ledger, start, self._delta_chi2, self._basins)
+        self._basins.append(basin)
+        for _ in range(n_fits):
+            basin.refit_region()
+        return basin
 
     def _settle(self) -> None:
         """With no calls left, fit every mode that the calls show as well as they allow."""
@@ -180,10 +190,7 @@ class _Search:
                 for _ in range(_SETTLING_FITS):
                     basin.refit_region()
         while (stray := self._stray()) is not None:
-            self._starts.add(stray)
-            self._basins.append(Basin(self._ledger, stray, self._delta_chi2, self._basins))
-            for _ in range(2 * _SETTLING_FITS):
-                self._basins[-1].refit_region()
+            self._new_basin(stray, n_fits=2 * _SETTLING_FITS)
         self._drop_repeats()
 
     def _modes(self) -> list[Basin]:
@@ -206,15 +213,17 @@ class _Search:
                 if holder.lowest == basin.lowest:
                     holder.refit_region()
 
+    def _unclaimed(self) -> list[int]:
+        """Return the calls well inside the level that are members of no basin, lowest first."""
+        chi2 = self._ledger.chi2
+        low = np.flatnonzero(chi2 < self._ledger.chi2_min + (1 - CLEARLY) * self._delta_chi2)
+        claimed = [*self._starts, *(row for b in self._basins for row in (b.lowest, *b.members))]
+        return sorted(np.setdiff1d(low, claimed).tolist(), key=chi2.__getitem__)
+
     def _stray(self) -> int | None:
-        """Return the lowest call well inside the level that no mode accounts for."""
-        ledger = self._ledger
-        level = ledger.chi2_min + self._delta_chi2
-        low = np.flatnonzero(ledger.chi2 < level - CLEARLY * self._delta_chi2)
-        accounted = [*self._starts, *(row for b in self._basins for row in (b.lowest, *b.members))]
-        low = np.setdiff1d(low, accounted)
-        for row in low[np.argsort(ledger.chi2[low], kind="stable")].tolist():
-            if row == ledger.best or not any(basin.holds(row) for basin in self._basins):
+        """Return the lowest call well inside the level that no basin accounts for."""
+        for row in self._unclaimed():
+            if row == self._ledger.best or not any(basin.holds(row) for basin in self._basins):
                 return row
         return None
 

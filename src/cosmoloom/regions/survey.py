@@ -8,19 +8,20 @@ import numpy as np
 from scipy.stats import qmc
 
 from cosmoloom.regions.basin import EXPLAINED, Basin
+from cosmoloom.regions.kernels import squared_distances
 from cosmoloom.regions.ledger import Ledger
 
-# Where the way from a best fit to a suspect is checked for a ridge.
-_CHECKPOINT = 0.7
+# Where the way from a best fit to a suspect is checked for a ridge, and give or take what.
+_CHECKPOINT, _SAME_CHECKPOINT = 0.7, 0.01
 _CONFIDENCE = 0.95
 
 
 class Survey:
     """Probes of the whole box, each either accounted for by a known basin or still suspect."""
 
-    def __init__(self, ledger: Ledger, seed: np.random.Generator) -> None:
+    def __init__(self, ledger: Ledger, rng: np.random.Generator) -> None:
         self._ledger = ledger
-        self._sequence = qmc.Sobol(ledger.n_parameters, rng=seed)
+        self._sequence = qmc.Sobol(ledger.n_parameters, rng=rng)
         self._points = self._sequence.random_base2(6)
         self._probes = np.empty(0, dtype=int)
         self._cleared: set[int] = set()
@@ -100,9 +101,13 @@ class Survey:
         if not unchecked.any():
             return
         rows, centres = suspects[unchecked], np.array([basin.centre for basin in basins])[unchecked]
-        checks = ledger.call(
-            centres + _CHECKPOINT * (ledger.points[rows] - centres), "seeking ridges"
-        )
+        ways = ledger.points[rows] - centres
+        points = centres + _CHECKPOINT * ways
+        # An earlier run has checked the same ways, though from a slightly different best fit.
+        gaps = squared_distances(points, ledger.points)
+        checks = gaps.argmin(axis=1)
+        unpaid = gaps.min(axis=1) > _SAME_CHECKPOINT**2 * np.sum(ways**2, axis=1)
+        checks[unpaid] = ledger.call(points[unpaid], "seeking ridges")
         downhill = ledger.chi2[checks] <= ledger.chi2[rows] + EXPLAINED * basins[0].delta_chi2
         self._cleared.update(rows[downhill].tolist())
         self._behind_ridge.update(rows[~downhill].tolist())
