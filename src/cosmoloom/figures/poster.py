@@ -125,13 +125,12 @@ def _constraints(table: pd.DataFrame) -> Figure:
 
 def _limits(table: pd.DataFrame) -> Figure:
     figure, axes = new_figure(size=(10.5, 3.4))
-    ranges = table["low"].map("{:#.3g}".format) + " to " + table["high"].map("{:#.3g}".format)
-    cells = (
-        ranges.where(table["low"].notna(), "none")
-        .to_numpy()
-        .reshape(-1, table["parameter"].nunique())
-        .T
+    low, high = (
+        table[end].map("{:#.3g}".format) + table[f"{end}_at_wall"].map({True: "*", False: ""})
+        for end in ("low", "high")
     )
+    ranges = (low + " to " + high).where(table["low"].notna(), "none")
+    cells = ranges.to_numpy().reshape(-1, table["parameter"].nunique()).T
     methods = table[:: len(cells)].itertuples()
     grid = axes.table(
         cells,
@@ -143,7 +142,7 @@ def _limits(table: pd.DataFrame) -> Figure:
     )
     for column in range(cells.shape[1]):
         grid[0, column].set_height(2.4 * grid[1, column].get_height())
-    axes.set_title("95% limits on single parameters")
+    axes.set_title("95% limits on single parameters (* a wall of the box, not a measurement)")
     axes.set_axis_off()
     return figure
 

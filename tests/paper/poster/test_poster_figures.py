@@ -88,6 +88,8 @@ def test_the_chains_agree_with_the_default_method_and_the_region_holds_the_truth
     assert in_box(credible.T, joint).all()
     np.testing.assert_allclose(np.diff(credible), np.diff(profile), rtol=0.5)
     assert in_box(TRUTH, joint)
+    walled = tables["limits"].query("kind == 'extent of the region' and parameter == 'tau'")
+    assert walled[["low_at_wall", "high_at_wall"]].all(axis=None)
 
 
 def test_test_points_meet_their_own_chi2_across_shards(tables):

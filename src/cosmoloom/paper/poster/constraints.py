@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 
 from cosmoloom.paper.curves import curve
 from cosmoloom.paper.poster.records import Record
-from cosmoloom.paper.poster.reference import NAMES
+from cosmoloom.paper.poster.reference import BOUNDS, NAMES
 
 _LEVEL = 0.95
 _BURN_IN = 0.1
@@ -76,7 +76,9 @@ def limit_curves(
     ]
     n_calls = _n_calls(reference, searches, chains)
     return [
-        curve(name, parameter=NAMES, low=low, high=high, kind=kind, n_calls=n_calls[name])
+        curve(name, parameter=NAMES, low=low, high=high, kind=kind, n_calls=n_calls[name]).assign(
+            low_at_wall=low == BOUNDS[:, 0], high_at_wall=high == BOUNDS[:, 1]
+        )
         for name, kind, low, high in limits
     ]
 
