@@ -25,7 +25,7 @@ class _Trial:
 
     def __init__(self, patch: Patch, finish: Finish) -> None:
         particles = patch.particles
-        surroundings = Surroundings(particles, finish.view, patch.side)
+        surroundings = Surroundings(particles, finish.view, patch.side, mass=patch.mass)
         self._moves = np.empty((len(finish.position_amplitudes), 3, len(particles)), np.float32)
         self._kicks = np.empty((len(finish.velocity_amplitudes), 3, len(particles)), np.float32)
         for rows in blocks(len(particles)):

@@ -26,6 +26,9 @@ FINISH_VIEW = View(0.0, (0.5, 1.0, 2.0))
 # Input with less than this share of the exact power at k = 1.9 has yet to form its haloes.
 FORMED_POWER, FORMED_BAND = 0.6, BANDS.index(1.9)
 MAGNIFICATION = 1.5  # shows the networks clusters three times as massive as the patches hold
+# Networks do better on the haloes they were fitted to than on others, so amplitudes calibrated there
+# would leave other boxes short of power. At a magnification in between, the haloes are new.
+UNSEEN_MAGNIFICATION = 1.25
 MAX_EXAMPLES = 500_000
 # The amplitudes of the mean and of the scatter from which calibration starts, for such input:
 UNFORMED_POSITION_START, UNFORMED_VELOCITY_START = (1.0, 0.4), (1.0, 1.0)
@@ -39,12 +42,13 @@ def fit_passes(patches: Sequence[Patch], *, seed: int = 0, world: World = SERIAL
         formed = np.mean(_gather(ratios, world)) > FORMED_POWER
         zooms = (1.0,) if formed else (1.0, MAGNIFICATION)
         copies = [patch.magnified(zoom) for patch in patches for zoom in zooms]
+        unseen = [patch.magnified(1.0 if formed else UNSEEN_MAGNIFICATION) for patch in patches]
         rng = np.random.default_rng(seed)
 
         passes: list[Pass] = []
         for view in () if formed else APPROACH_VIEWS:
             passes.append(Approach(view, *_fit_networks(copies, view, ["move"], rng, world)))
-            for patch in copies:
+            for patch in copies + unseen:
                 advance(patch, passes[-1])
 
         starts = (
@@ -57,7 +61,8 @@ def fit_passes(patches: Sequence[Patch], *, seed: int = 0, world: World = SERIAL
             np.pad(starts[1], (0, N_VELOCITY_TERMS - 2)),
             seed,
         )
-        return [*passes, calibrate(finish, copies[:: len(zooms)], world)]
+        del copies
+        return [*passes, calibrate(finish, unseen, world)]
 
 
 def transported(patch: Patch, passes: Sequence[Pass]) -> np.ndarray:

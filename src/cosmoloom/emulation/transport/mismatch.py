@@ -104,7 +104,8 @@ class Mismatch:
 
     def _soft_halo_counts(self, points: np.ndarray) -> np.ndarray:
         side = self._patch.side
-        groups = find_groups(wrap(points.astype(float), side), LINKING_LENGTH, side)
+        length = LINKING_LENGTH * np.cbrt(self._patch.mass)
+        groups = find_groups(wrap(points.astype(float), side), length, side)
         sizes = np.bincount(groups)
         large = np.flatnonzero(sizes > HALO_THRESHOLDS[0] / 2)
         shares = np.bincount(groups, self._patch.usable)[large] / sizes[large]
