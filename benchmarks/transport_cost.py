@@ -20,7 +20,7 @@ from cosmoloom.config.emulation import Solver
 from cosmoloom.figures.style import BLUE, VERMILION, new_figure, save_figure
 
 PLAIN, OURS = "Plain particle mesh", "Cosmoloom, whole command"
-PLAIN_SETTINGS = (10, 1), (10, 2), (20, 2), (40, 3), (20, 4), (60, 4)  # steps, mesh factor
+PLAIN_SETTINGS = (10, 1), (10, 2), (20, 2), (20, 4), (60, 4)  # steps, mesh factor
 OUR_SETTINGS = {
     "from 2LPT": ("lpt.hdf5", None),
     "12 steps": ("ics.hdf5", Solver(steps=12)),
@@ -55,7 +55,7 @@ def points(folder: Path) -> Iterator[Point]:
 
 
 def draw(measured: list[Point]) -> None:
-    figure, panels = new_figure(1, 2, sharex=True)
+    figure, panels = new_figure(1, 2, size=(9, 4.2), sharex=True)
     labels = {
         "power_error": "Largest error in power, k = 0.2 to 3 h/Mpc (%)",
         "decorrelation": "1 - correlation at k = 3 h/Mpc (%)",
@@ -64,12 +64,13 @@ def draw(measured: list[Point]) -> None:
         for code, colour, marker in (PLAIN, VERMILION, "s"), (OURS, BLUE, "o"):
             own = {p.setting: (p.seconds, getattr(p, error)) for p in measured if p.code == code}
             axes.loglog(*zip(*own.values(), strict=True), marker, color=colour, label=code)
+            offset, side = ((6, 0), "left") if code == PLAIN else ((-6, -3), "right")
             for setting, place in own.items():
-                axes.annotate(setting, place, (5, 2), textcoords="offset points", size=7, c=colour)
-        axes.set(xlabel="CPU time on one core (s)", ylabel=label, xlim=(0.1, 200))
+                axes.annotate(setting, place, offset, textcoords="offset points", ha=side, size=7)
+        axes.set(xlabel="CPU time on one core (s)", ylabel=label, xlim=(0.4, 200))
         for axis in axes.xaxis, axes.yaxis:
             axis.set_major_formatter("{x:g}")
-    panels[0].legend(loc="lower left")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     figure.suptitle("64³ particles in 64 Mpc/h at z = 0, against GADGET-4; trained on another seed")
     save_figure(figure, ROOT / "docs/images/error_against_cost.png")
 

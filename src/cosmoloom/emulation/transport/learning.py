@@ -26,8 +26,8 @@ FINISH_VIEW = View(0.0, (0.5, 1.0, 2.0))
 # Input with less than this share of the exact power at k = 1.9 has yet to form its haloes.
 FORMED_POWER, FORMED_BAND = 0.6, BANDS.index(1.9)
 MAGNIFICATION = 1.5  # shows the networks clusters three times as massive as the patches hold
-# Networks do better on the haloes they were fitted to than on others, so amplitudes calibrated there
-# would leave other boxes short of power. At a magnification in between, the haloes are new.
+# Amplitudes calibrated on the very haloes that the networks were fitted to leave other boxes short
+# of power. At a magnification in between, the haloes are new to the networks.
 UNSEEN_MAGNIFICATION = 1.25
 MAX_EXAMPLES = 500_000
 # The amplitudes of the mean and of the scatter from which calibration starts, for such input:
