@@ -13,12 +13,17 @@ BIN_SIZE = 96
 class Solver(Section):
     """The built-in solver's fast run, which turns `initial` into an approximation."""
 
-    steps: int = Field(36, ge=1, le=2000, description="Time steps; cluster cores take substeps.")
+    steps: int = Field(
+        default=36, ge=1, le=2000, description="Time steps; cluster cores take substeps."
+    )
     mesh_factor: float = Field(
-        2, ge=1, le=8, description="Mesh cells per mean particle spacing; best a whole number."
+        default=2,
+        ge=1,
+        le=8,
+        description="Mesh cells per mean particle spacing; best a whole number.",
     )
     softening: float | None = Field(
-        0.2,
+        default=0.2,
         ge=0.05,
         le=1,
         description="Of the short-range pair force, in particle spacings; null for the mesh alone.",

@@ -54,9 +54,11 @@ def fit_passes(patches: Sequence[Patch], *, seed: int = 0, world: World = SERIAL
         starts = (
             (FORMED_START,) * 2 if formed else (UNFORMED_POSITION_START, UNFORMED_VELOCITY_START)
         )
+        moves, kicks = _fit_networks(copies, FINISH_VIEW, ["move", "velocity"], rng, world)
         finish = Finish(
             FINISH_VIEW,
-            *_fit_networks(copies, FINISH_VIEW, ["move", "velocity"], rng, world),
+            moves,
+            kicks,
             np.pad(starts[0], (0, N_POSITION_TERMS - 2)),
             np.pad(starts[1], (0, N_VELOCITY_TERMS - 2)),
             seed,
@@ -99,5 +101,6 @@ def _fit_networks(
     parts, targets = zip(*_gather(examples, world), strict=True)
     features = Features.joined(parts)
     del examples, parts
-    by_field = np.concatenate(targets, axis=1) if world.is_root else []
-    return world.broadcast([fit_network(features, wanted, rng) for wanted in by_field])
+    by_field = np.concatenate(targets, axis=1)
+    networks = [fit_network(features, wanted, rng) for wanted in by_field if world.is_root]
+    return world.broadcast(networks)

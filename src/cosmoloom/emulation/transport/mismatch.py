@@ -7,6 +7,7 @@ hundreds of haloes, so only the second tells how a correction should depend on t
 import numpy as np
 from scipy import fft, ndimage, special
 
+from cosmoloom.distributions.binning import cell_indices
 from cosmoloom.emulation.scores.haloes import LINKING_LENGTH, find_groups
 from cosmoloom.emulation.transport.patches import Patch
 from cosmoloom.snapshots.density import PARTICLE_WEIGHT, deposit, new_mesh
@@ -42,9 +43,9 @@ class Mismatch:
         ]
 
         points = patch.exact_points()
-        grid = {"bins": n, "range": [(0, patch.side)] * 3}
-        usable = np.histogramdd(points[patch.usable], **grid)[0]
-        self._weights = usable.ravel() / np.maximum(np.histogramdd(points, **grid)[0].ravel(), 1)
+        places = cell_indices(points, n, box_size=patch.side)
+        counts = np.maximum(np.bincount(places, minlength=n**3), 1)
+        self._weights = np.bincount(places, patch.usable, n**3) / counts
         self._weights /= self._weights.sum()
         self._bands = self._band_pass(points)
         self._power = self._local_means(self._bands, self._bands)

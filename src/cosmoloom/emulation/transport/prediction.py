@@ -83,6 +83,8 @@ def predict_to_file(
         write_piecewise(output, header, world, provenance=provenance) as writer,
     ):
         for order, part in _predict_bins(model, snapshot, header, folder, world, bin_size, evolved):
+            assert part.velocities is not None
+            assert part.ids is not None
             writer.append(part.positions, part.velocities, part.ids, order=order)
 
 
@@ -158,7 +160,7 @@ def _predict_bins(
 
 
 def _chunks(snapshot: Snapshot) -> Iterator[tuple[int, Snapshot]]:
-    columns = snapshot.positions, snapshot.velocities, snapshot.ids
     for start in range(0, len(snapshot.positions), CHUNK_ROWS):
         rows = slice(start, start + CHUNK_ROWS)
-        yield start, Snapshot(snapshot.header, *(c if c is None else c[rows] for c in columns))
+        rest = (c if c is None else c[rows] for c in (snapshot.velocities, snapshot.ids))
+        yield start, Snapshot(snapshot.header, snapshot.positions[rows], *rest)

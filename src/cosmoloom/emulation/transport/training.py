@@ -158,7 +158,7 @@ def _cut(
     pair: Pair, cubes: Sequence[Cube], scratch: Path, world: World
 ) -> list[tuple[Cube, Snapshot, Snapshot]]:
     """For each cube, on every rank, both runs' rows of the particles that start in it."""
-    found: list[list[np.ndarray]] = [[] for _ in cubes]
+    found: list[list[list[np.ndarray]]] = [[] for _ in cubes]
     with join_pair(*pair, scratch, world) as joined:
         for part in world.share(joined.n_parts):
             cheap, exact = joined.read(part)
@@ -171,7 +171,7 @@ def _cut(
             )
             for cube, own in zip(cubes, found, strict=True):
                 rows = np.flatnonzero(cube.holds(cheap.positions / cheap.header.spacing))
-                own.append([column[rows] for column in columns])
+                own.append([np.asarray(column)[rows] for column in columns])
     cut = []
     for cube, own in zip(cubes, found, strict=True):
         parts = [part for of_rank in world.allgather(own) for part in of_rank]
@@ -183,7 +183,8 @@ def _cut(
 
 def _score(passes: Sequence[Pass], patch: Patch, cube: Cube) -> dict[str, Any]:
     states = transported(patch, passes), patch.particles, patch.exact
-    numbers = score_snapshots(*(patch.excerpt(state, cube) for state in states)).numbers
+    predicted, untouched, exact = (patch.excerpt(state, cube) for state in states)
+    numbers = score_snapshots(predicted, untouched, exact).numbers
     note = (
         f"Taken in a cube of {numbers['box_size']:.4g} Mpc/h of the first training pair, which "
         "neither the regression nor the calibration saw. So small a volume is noisier than a box."
