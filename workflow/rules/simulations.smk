@@ -111,7 +111,7 @@ def solver_resources(solver):
 
 rule run_reference:
     """Evolve a generated box at high resolution, in place of an N-body run."""
-    localrule: is_quick(100e-6)
+    localrule: is_quick(30e-6)
     input:
         initial=rules.generate_initial_conditions.output.snapshot,
     output:

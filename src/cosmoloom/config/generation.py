@@ -10,8 +10,8 @@ from cosmoloom.config.emulation import Solver
 DEFAULT_SIGMA8 = 0.8
 MAX_MEMBERS = 256
 REFERENCE_SOLVERS = {
-    "best": Solver(steps=160, mesh_factor=3, softening=0.14),
-    "cheap": Solver(steps=100, mesh_factor=2, softening=0.2),
+    "best": Solver(steps=112, mesh_factor=2, softening=0.12),
+    "cheap": Solver(steps=64, mesh_factor=2, softening=0.13),
 }
 
 

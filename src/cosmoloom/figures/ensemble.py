@@ -2,6 +2,7 @@
 
 import textwrap
 
+import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
@@ -12,7 +13,7 @@ from cosmoloom.figures.style import VERMILION, new_figure, plain
 
 def draw_ensemble(ensemble: Ensemble, name: str) -> Figure:
     figure, (absolute, relative) = new_figure(1, 2, size=(9.5, 4.2), sharex=True)
-    sigma8 = [cosmology["sigma8"] for cosmology in ensemble.cosmologies]
+    sigma8 = np.array([cosmology["sigma8"] for cosmology in ensemble.cosmologies])
     colours = ScalarMappable(Normalize(min(sigma8), max(sigma8)))
     for axes, curves in (absolute, ensemble.power), (relative, ensemble.power / ensemble.power[0]):
         for curve, colour in zip(curves[1:], colours.to_rgba(sigma8[1:]), strict=True):

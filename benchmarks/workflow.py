@@ -1,0 +1,33 @@
+"""What a user waits for: start-up, the demo from cold, and a run with nothing to do."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.timing import best_time, print_table
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        cold = os.environ | {"NUMBA_CACHE_DIR": str(Path(folder, "compiled"))}
+
+        def seconds(*arguments: str, repeats: int = 3) -> float:
+            command = [sys.executable, *arguments]
+            options = {"cwd": folder, "env": cold, "check": True, "capture_output": True}
+            return best_time(lambda: subprocess.run(command, **options), repeats=repeats)
+
+        demo = "-m", "cosmoloom", "run", "--cores", "2"
+        rows = [
+            ("`import cosmoloom`", seconds("-c", "import cosmoloom")),
+            ("`cosmoloom --help`", seconds("-m", "cosmoloom", "--help")),
+            ("The demo, compiling every kernel", seconds(*demo, repeats=1)),
+            ("A run with nothing to do", seconds(*demo)),
+            ("The demo, compiled", seconds(*demo, "--config", "results=again", repeats=1)),
+        ]
+    print_table("Workflow, on two cores", ["", "Seconds"], rows)
+
+
+if __name__ == "__main__":
+    main()
