@@ -1,6 +1,6 @@
 """Calls and errors of the search on real WMAP7 and Planck data, through CAMB.
 
-About 15 CPU-minutes a seed: ``python -m benchmarks.cmb_regions [N_SEEDS]``.
+About 12 CPU-minutes a seed: ``python -m benchmarks.cmb_regions [N_SEEDS]``.
 """
 
 import sys
