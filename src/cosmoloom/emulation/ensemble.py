@@ -42,5 +42,5 @@ class Ensemble(NamedTuple):
     def read(cls, path: Path) -> Self:
         content: dict[str, Any] = read_json(path)
         FORMAT.check(content, path)
-        arrays = {key: np.array(content[key], dtype=float) for key in ("k", "power")}
-        return cls(**{key: content[key] for key in cls._fields} | arrays)
+        content |= {key: np.array(content[key], dtype=float) for key in ("k", "power")}
+        return cls(**{key: content[key] for key in cls._fields})
