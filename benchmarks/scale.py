@@ -17,9 +17,11 @@ import yaml
 
 from benchmarks.tiling import write_tiling
 from benchmarks.timing import ROOT, SHARED, print_table
+from cosmoloom.emulation.scores.spectra import Reference
 from cosmoloom.files import read_json
 from cosmoloom.jobs.receipts import read_receipts
-from cosmoloom.snapshots.reading import read_snapshot
+from cosmoloom.snapshots.reading import open_snapshot, read_snapshot
+from cosmoloom.snapshots.snapshot import inside_cube
 
 RUNS = SHARED / "data/nbody"
 TILE_SIDE = 64
@@ -69,15 +71,28 @@ def costs(case: Case, results: Path) -> Iterator[tuple[object, ...]]:
             yield *case, rule, seconds, 1e9 * seconds / n_particles, rate, peak
 
 
+def first_tile(results: Path, simulation: str) -> np.ndarray:
+    """The predicted positions in the corner of the box that one tile fills."""
+    reader = open_snapshot(results / "emulation" / simulation / "predicted.hdf5")
+    chunks = reader.chunks(velocities=False, ids=False)
+    return np.concatenate([inside_cube(chunk.positions, TILE_SIDE) for chunk in chunks])
+
+
 def differences(case: Case, results: Path) -> Iterator[tuple[object, ...]]:
-    """A row for each score, with the largest relative difference between tiling and tile."""
+    """A row for each score, with the largest relative difference between tiling and tile.
 
-    def predicted(name: str) -> Any:
-        return read_json(results / "emulation" / name / "scores.json")["prediction"]
+    Particles are scored on one tile cut from the tiling. The stacked sub-volumes behind a large
+    box's own scores would line up with the tiles, and average away the predicted scatter.
+    """
 
-    tile, tiling = predicted("tile"), predicted("tiling")
-    names = "mean_l2_error", "power_ratio", "correlation", "redshift_space_power_ratio"
-    for name in filter(tile.get, names):
+    def scores(simulation: str) -> dict[str, Any]:
+        if case.method == "thesis":
+            return read_json(results / "emulation" / simulation / "scores.json")["prediction"]
+        exact = Reference(read_snapshot(RUNS / "seed2/nbody.hdf5").positions, TILE_SIDE, 1.0)
+        return exact.compare(first_tile(results, simulation))._asdict()
+
+    tile, tiling = scores("tile"), scores("tiling")
+    for name in sorted(tile.keys() & {"mean_l2_error", "power_ratio", "correlation"}):
         expected, found = np.atleast_1d(tile[name]), np.atleast_1d(tiling[name])
         shown = (" ".join(f"{value:.3f}" for value in values) for values in (expected, found))
         yield case.method, case.side, case.ranks, name, *shown, abs(found / expected - 1).max()

@@ -14,7 +14,7 @@ class Solver(Section):
     """The built-in solver's fast run, which turns `initial` into an approximation."""
 
     steps: int = Field(
-        default=36, ge=1, le=2000, description="Time steps; cluster cores take substeps."
+        default=48, ge=1, le=2000, description="Time steps; cluster cores take substeps."
     )
     mesh_factor: float = Field(
         default=2,
@@ -23,7 +23,7 @@ class Solver(Section):
         description="Mesh cells per mean particle spacing; best a whole number.",
     )
     softening: float | None = Field(
-        default=0.2,
+        default=0.19,
         ge=0.05,
         le=1,
         description="Of the short-range pair force, in particle spacings; null for the mesh alone.",
