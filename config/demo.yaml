@@ -1,9 +1,9 @@
 # The demo: it needs no data. Your own file, given by --configfile, replaces this one.
 simulations:
   training:
-    generate: {particles: 32, box_size: 32, seed: 1, reference: cheap}
+    generate: {particles: 48, box_size: 48, seed: 1, reference: cheap}
   unseen:
-    generate: {particles: 32, box_size: 32, seed: 2, reference: cheap}
+    generate: {particles: 48, box_size: 48, seed: 2, reference: cheap}
 emulation:
   train: [training]
   predict: [unseen]
