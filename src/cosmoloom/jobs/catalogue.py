@@ -124,4 +124,4 @@ class Catalogue:
             return generate.particles**3
         pieces = self._own_files.get((name, "initial")) or self._own_files[name, "approximate"]
         files = [file for p in pieces for file in (p.rglob("*") if p.is_dir() else [p])]
-        return sum(file.stat().st_size for file in files) / FEWEST_BYTES_PER_PARTICLE
+        return 1 + sum(file.stat().st_size for file in files) / FEWEST_BYTES_PER_PARTICLE

@@ -201,3 +201,11 @@ def test_a_file_that_is_no_model_is_refused(lpt_model, simulate, saved, tmp_path
     for path, cause in causes.items():
         with pytest.raises(InputError, match=cause):
             load_model(path)
+
+
+def test_a_cluster_larger_than_any_in_training_is_not_made_worse(solver_model, simulate):
+    """The fast run alone is within 3% here; extrapolated corrections would be 9% off."""
+    runs = simulate(2, 36)
+    predicted = predict(solver_model, runs.initial)
+    comparison = Reference(runs.exact.positions, 36.0, 1.0).compare(predicted.positions)
+    np.testing.assert_allclose(comparison.power_ratio, 1, atol=0.03)

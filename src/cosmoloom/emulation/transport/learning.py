@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cosmoloom.emulation.transport.calibration import calibrate
-from cosmoloom.emulation.transport.features import Features
+from cosmoloom.emulation.transport.features import LOG_DENSITY, Features
 from cosmoloom.emulation.transport.mismatch import BANDS, Mismatch
 from cosmoloom.emulation.transport.network import Network, fit_network
 from cosmoloom.emulation.transport.passes import (
@@ -25,6 +25,9 @@ APPROACH_VIEWS = View(0.45, (1.0, 2.0, 4.0)), View(0.0, (0.7, 1.4, 2.8))
 FINISH_VIEW = View(0.0, (0.5, 1.0, 2.0))
 # Input with less than this share of the exact power at k = 1.9 has yet to form its haloes.
 FORMED_POWER, FORMED_BAND = 0.6, BANDS.index(1.9)
+# Input with more than this share is better left alone, in clusters larger than any in training,
+# than corrected by extrapolation.
+CLOSE_POWER = 0.9
 MAGNIFICATION = 1.5  # shows the networks clusters three times as massive as the patches hold
 # Amplitudes calibrated on the very haloes that the networks were fitted to leave other boxes short
 # of power. At a magnification in between, the haloes are new to the networks.
@@ -39,7 +42,8 @@ def fit_passes(patches: Sequence[Patch], *, seed: int = 0, world: World = SERIAL
     """Learn to turn cheap particles into exact ones. Collective; `patches` are this rank's."""
     with threadpool_limits(1):
         ratios = [Mismatch(p).power_ratios(p.particles["position"])[FORMED_BAND] for p in patches]
-        formed = np.mean(_gather(ratios, world)) > FORMED_POWER
+        power = np.mean(_gather(ratios, world))
+        formed = power > FORMED_POWER
         zooms = (1.0,) if formed else (1.0, MAGNIFICATION)
         copies = [patch.magnified(zoom) for patch in patches for zoom in zooms]
         unseen = [patch.magnified(1.0 if formed else UNSEEN_MAGNIFICATION) for patch in patches]
@@ -62,6 +66,7 @@ def fit_passes(patches: Sequence[Patch], *, seed: int = 0, world: World = SERIAL
             np.pad(starts[0], (0, N_POSITION_TERMS - 2)),
             np.pad(starts[1], (0, N_VELOCITY_TERMS - 2)),
             seed,
+            max(_gather(list(map(_densest, patches)), world)) if power > CLOSE_POWER else np.inf,
         )
         del copies
         return [*passes, calibrate(finish, unseen, world)]
@@ -80,6 +85,12 @@ def advance(patch: Patch, step: Pass) -> None:
     surroundings = Surroundings(patch.particles, step.view, patch.side, mass=patch.mass)
     for rows in blocks(len(patch.particles)):
         step.apply(patch.particles[rows], surroundings.features(rows))
+
+
+def _densest(patch: Patch) -> float:
+    """The highest log density, at the finish's coarsest scale, around a usable particle."""
+    surroundings = Surroundings(patch.particles, FINISH_VIEW, patch.side, mass=patch.mass)
+    return float(surroundings.sample(np.flatnonzero(patch.usable)).scalar(LOG_DENSITY)[-1].max())
 
 
 def _gather(own: list, world: World) -> list:

@@ -115,4 +115,5 @@ def _read_pass(group: h5py.Group) -> Pass:
         np.array(group["position_amplitudes"]),
         np.array(group["velocity_amplitudes"]),
         int(group["seed"][()]),
+        float(group["densest"][()]),
     )

@@ -12,6 +12,7 @@ from cosmoloom.emulation.transport.views import View
 HALO_DENSITY = 10.0  # over the mean at one spacing; terms that reshape haloes fade out below it
 TYPICAL_LOG_DENSITY = 3.0  # of a halo at two spacings
 TYPICAL_CONCENTRATION = 1.0  # the fall of its log density from one scale to the next
+FADING = 0.5  # in log density, from where the terms begin to fade to where they are gone
 N_POSITION_TERMS, N_VELOCITY_TERMS = 11, 6
 
 
@@ -30,6 +31,7 @@ class Finish(NamedTuple):
     """Gives haloes the right inner structure and velocities, by calibrated sums of terms.
 
     Expected positions alone would make haloes too compact, and expected velocities too cold.
+    Above the log density `densest`, at two spacings, the terms fade and leave a cluster as it is.
     """
 
     view: View
@@ -38,6 +40,7 @@ class Finish(NamedTuple):
     position_amplitudes: np.ndarray
     velocity_amplitudes: np.ndarray
     seed: int
+    densest: float
 
     def apply(self, particles: np.ndarray, features: Features) -> None:
         """Give `particles` their final moves and velocities, in place."""
@@ -67,10 +70,13 @@ class Finish(NamedTuple):
         )
         contractions = [up * trait for up in features.vector(UPHILL)[:2] for trait in traits]
         coolings = [drag * trait for drag in features.vector(DRAG)[:2] for trait in traits[:2]]
-        return (
-            np.array([move.mean, move.spread * noise[:3], *contractions, features.vectors[-1]]),
-            np.array([kick.mean, kick.spread * noise[3:], *coolings]),
-        )
+        moves = np.array([move.mean, move.spread * noise[:3], *contractions, features.vectors[-1]])
+        kicks = np.array([kick.mean, kick.spread * noise[3:], *coolings])
+        if coarse.max() > self.densest:
+            trust = np.clip(1 - (coarse - self.densest) / FADING, 0, 1)
+            moves *= trust
+            kicks *= trust
+        return moves, kicks
 
 
 Pass = Approach | Finish
