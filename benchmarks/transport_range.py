@@ -1,7 +1,7 @@
 """The emulator's error away from its training pair: across the WMAP7 region, and at the margins.
 
 One box at the WMAP7 best fit is trained on. Others, of another seed, are compared with their own
-reference runs. The corners lie outside the joint 95% region, whose extents they combine.
+reference runs. The corners lie at the margins, which enclose the joint 95% region.
 """
 
 import argparse
@@ -38,14 +38,14 @@ class Box(NamedTuple):
     redshift: float = 0.0
 
 
-LOW = {"omega_m": 0.176, "omega_b": 0.0388, "h": 0.8, "ns": 1.035}
-HIGH = {"omega_m": 0.433, "omega_b": 0.055, "h": 0.6, "ns": 0.903}
+LOW = {"omega_m": 0.158, "omega_b": 0.034, "h": 0.86, "ns": 1.035}
+HIGH = {"omega_m": 0.51, "omega_b": 0.065, "h": 0.555, "ns": 0.903}
 CASES = {
     "Best fit": Box(),
-    "Ωm 0.176, lnA 2.84": Box(**LOW, lnA=2.84),
-    "Ωm 0.176, lnA 3.28": Box(**LOW, lnA=3.28),
-    "Ωm 0.433, lnA 2.84": Box(**HIGH, lnA=2.84),
-    "Ωm 0.433, lnA 3.28": Box(**HIGH, lnA=3.28),
+    "Ωm 0.158, lnA 2.84": Box(**LOW, lnA=2.84),
+    "Ωm 0.158, lnA 3.28": Box(**LOW, lnA=3.28),
+    "Ωm 0.51, lnA 2.84": Box(**HIGH, lnA=2.84),
+    "Ωm 0.51, lnA 3.28": Box(**HIGH, lnA=3.28),
     "Ωm 0.23, h 0.77": Box(omega_m=0.23, omega_b=0.037, h=0.77),
     "Ωm 0.35, h 0.62": Box(omega_m=0.35, omega_b=0.057, h=0.62),
     "Spacing 0.92": Box(spacing=0.92),

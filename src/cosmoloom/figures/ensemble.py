@@ -8,7 +8,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from cosmoloom.emulation.ensemble import Ensemble
-from cosmoloom.figures.style import VERMILION, new_figure, plain
+from cosmoloom.figures.style import VERMILION, new_figure, plain, wavenumber_axis
 
 
 def draw_ensemble(ensemble: Ensemble, name: str) -> Figure:
@@ -19,7 +19,7 @@ def draw_ensemble(ensemble: Ensemble, name: str) -> Figure:
         for curve, colour in zip(curves[1:], colours.to_rgba(sigma8[1:]), strict=True):
             axes.plot(ensemble.k, curve, color=colour, linewidth=1.1)
         axes.plot(ensemble.k, curves[0], "--", color=VERMILION, linewidth=2, label="best fit")
-        axes.set(xscale="log", xlabel="$k$ [$h$/Mpc]")
+        wavenumber_axis(axes)
     absolute.set(yscale="log", ylabel="$P(k)$ [(Mpc/$h$)$^3$]")
     absolute.legend()
     relative.set_ylabel("$P(k)$ over the best fit's")

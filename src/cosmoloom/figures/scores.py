@@ -8,10 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from cosmoloom.emulation.scores.storage import Slices
-from cosmoloom.figures.style import BLACK, BLUE, GREY, VERMILION, new_figure, plain
+from cosmoloom.figures.style import BLACK, BLUE, GREY, VERMILION, new_figure, plain, wavenumber_axis
 
 LINES: dict[str, dict[str, Any]] = {
     "input": {"color": VERMILION, "linestyle": "--", "zorder": 3},
@@ -50,9 +49,8 @@ def draw_spectra(scores: Scores) -> Figure:
         for name, own in spectra.items():
             if needs in own:
                 ax.semilogx(own["k"], values(own), label=_label(scores, name), **LINES[name])
-        ax.set(xlabel="$k$ [$h$/Mpc]", ylabel=label)
-        ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
-        ax.xaxis.set_major_formatter("{x:g}")
+        ax.set_ylabel(label)
+        wavenumber_axis(ax)
 
     panel(axes[0, 0], "$P$ [(Mpc/$h$)$^3$]", "power", lambda s: s["power"])
     panel(axes[0, 1], r"$P\,/\,P_\mathrm{exact}$", "power", lambda s: s["power_ratio"])

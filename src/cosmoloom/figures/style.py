@@ -5,7 +5,9 @@ from typing import Any
 
 import matplotlib as mpl
 from cycler import cycler
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from cosmoloom.files import atomic_path
 
@@ -34,6 +36,13 @@ def new_figure(
     mpl.rcParams.update(STYLE)
     figure = Figure(figsize=size or (1.4 + 3.8 * columns, 0.8 + 3.0 * rows), layout="constrained")
     return figure, figure.subplots(rows, columns, **options)
+
+
+def wavenumber_axis(axes: Axes) -> None:
+    """Make x a logarithmic k, with labels that stay apart over a decade or two."""
+    axes.set(xscale="log", xlabel="$k$ [$h$/Mpc]")
+    axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
+    axes.xaxis.set_major_formatter("{x:g}")
 
 
 def save_figure(figure: Figure, *paths: str | Path) -> None:

@@ -10,6 +10,7 @@ from benchmarks.tiling import tiled_header, tiles
 from cosmoloom import InputError, load_model, predict, read_snapshot, train
 from cosmoloom.emulation.particle_mesh.solver import evolve
 from cosmoloom.emulation.scores.spectra import Reference
+from cosmoloom.emulation.transport.coverage import Coverage
 from cosmoloom.emulation.transport.prediction import predict_to_file
 from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.snapshots.snapshot import Cosmology, Snapshot, nearest_image
@@ -209,3 +210,12 @@ def test_a_cluster_larger_than_any_in_training_is_not_made_worse(solver_model, s
     predicted = predict(solver_model, runs.initial)
     comparison = Reference(runs.exact.positions, 36.0, 1.0).compare(predicted.positions)
     np.testing.assert_allclose(comparison.power_ratio, 1, atol=0.03)
+
+
+def test_a_model_of_wmap7s_best_fit_covers_its_joint_region(simulate):
+    def header(omega_m, h):
+        return replace(simulate(1).exact.header, cosmology=Cosmology(omega_m, 1 - omega_m, h))
+
+    coverage = Coverage.of([header(0.284, 0.691)], [], formed=True)
+    for end in header(0.163, 0.83), header(0.434, 0.6):
+        assert coverage.outlier(end, coverage.ranges) is None

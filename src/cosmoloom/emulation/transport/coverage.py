@@ -13,7 +13,7 @@ from cosmoloom.snapshots.snapshot import Header
 # The factors by which input may lie beyond the training pairs. A model that must form the haloes
 # itself has learnt more of its cosmology than one that only adjusts them.
 SCALE_FACTOR_MARGIN = 1.05
-FORMED_MARGINS = {"spacing": 1.1, "omega_m": 1.65, "h": 1.2}
+FORMED_MARGINS = {"spacing": 1.1, "omega_m": 1.8, "h": 1.25}
 UNFORMED_MARGINS = {"spacing": 1.05, "omega_m": 1.25, "h": 1.12}
 ROUNDING = 0.01  # of parameters that must equal those of training: curvature, w0 and wa
 SMALLEST_SIDE = 12  # spacings; the coarsest splines must fit in the box
