@@ -35,12 +35,17 @@ def write_text(path: str | Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
-def write_json(path: str | Path, content: Any) -> None:
-    """Write strict JSON atomically. NumPy values become plain ones; NaN and infinity, null."""
+def json_text(content: Any) -> str:
+    """Strict JSON. NumPy values become plain ones; NaN and infinity, null."""
     from pydantic_core import to_json
 
     encoded = to_json(content, indent=2, inf_nan_mode="null", fallback=lambda array: array.tolist())
-    write_text(path, encoded.decode() + "\n")
+    return encoded.decode()
+
+
+def write_json(path: str | Path, content: Any) -> None:
+    """Write `json_text` atomically."""
+    write_text(path, json_text(content) + "\n")
 
 
 def read_json(path: str | Path) -> Any:

@@ -38,6 +38,10 @@ class World:
         """Every rank's `value`, in rank order, on every rank."""
         return [value]
 
+    def joined(self, items: list[T]) -> list[T]:
+        """All ranks' `items` as one list, in rank order, on every rank."""
+        return [item for of_rank in self.allgather(items) for item in of_rank]
+
     def total(self, array: Any) -> Any:
         """The sum of a NumPy array over the ranks, on every rank; `array` may be overwritten.
 

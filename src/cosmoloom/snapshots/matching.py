@@ -159,7 +159,7 @@ def _sample(reader: SnapshotReader, labelling: Labelling, world: World) -> _Samp
         positions = chunk.positions[chosen].astype(float)
         velocities = 0 * positions if chunk.velocities is None else chunk.velocities[chosen]
         own.append((labels[chosen], positions, velocities))
-    found = [columns for of_rank in world.allgather(own) for columns in of_rank]
+    found = world.joined(own)
     labels, positions, velocities = map(np.concatenate, zip(*found, strict=True))
     order = np.argsort(labels)
     return _Sample(labels[order], positions[order], velocities[order], world.total(density))

@@ -61,8 +61,7 @@ def _least_squares(own: Sequence[Residuals], start: np.ndarray, world: World) ->
     identity = np.eye(len(start))
 
     def residuals(amplitudes: np.ndarray) -> np.ndarray:
-        by_rank = world.allgather([function(amplitudes) for function in own])
-        by_patch = [values for of_rank in by_rank for values in of_rank]
+        by_patch = world.joined([function(amplitudes) for function in own])
         prior = PRIOR_WEIGHT * (amplitudes - start)
         return np.concatenate([np.concatenate(by_patch) / len(by_patch) ** 0.5, prior])
 

@@ -42,7 +42,7 @@ def fit_passes(patches: Sequence[Patch], *, seed: int = 0, world: World = SERIAL
     """Learn to turn cheap particles into exact ones. Collective; `patches` are this rank's."""
     with threadpool_limits(1):
         ratios = [Mismatch(p).power_ratios(p.particles["position"])[FORMED_BAND] for p in patches]
-        power = np.mean(_gather(ratios, world))
+        power = np.mean(world.joined(ratios))
         formed = power > FORMED_POWER
         zooms = (1.0,) if formed else (1.0, MAGNIFICATION)
         copies = [patch.magnified(zoom) for patch in patches for zoom in zooms]
@@ -66,7 +66,7 @@ def fit_passes(patches: Sequence[Patch], *, seed: int = 0, world: World = SERIAL
             np.pad(starts[0], (0, N_POSITION_TERMS - 2)),
             np.pad(starts[1], (0, N_VELOCITY_TERMS - 2)),
             seed,
-            max(_gather(list(map(_densest, patches)), world)) if power > CLOSE_POWER else np.inf,
+            max(world.joined(list(map(_densest, patches)))) if power > CLOSE_POWER else np.inf,
         )
         del copies
         return [*passes, calibrate(finish, unseen, world)]
@@ -93,10 +93,6 @@ def _densest(patch: Patch) -> float:
     return float(surroundings.sample(np.flatnonzero(patch.usable)).scalar(LOG_DENSITY)[-1].max())
 
 
-def _gather(own: list, world: World) -> list:
-    return [item for of_rank in world.allgather(own) for item in of_rank]
-
-
 def _fit_networks(
     patches: Sequence[Patch], view: View, fields: list[str], rng: np.random.Generator, world: World
 ) -> list[Network]:
@@ -109,7 +105,7 @@ def _fit_networks(
         features = Surroundings(patch.particles, view, patch.side, mass=patch.mass).sample(rows)
         lacking = [patch.exact[name][rows] - patch.particles[name][rows] for name in fields]
         examples.append((features, np.array(lacking)))
-    parts, targets = zip(*_gather(examples, world), strict=True)
+    parts, targets = zip(*world.joined(examples), strict=True)
     features = Features.joined(parts)
     del examples, parts
     by_field = np.concatenate(targets, axis=1)

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic_core import to_json
 
 from cosmoloom.config.emulation import Solver
 from cosmoloom.emulation.scores.scoring import score_snapshots
@@ -23,6 +22,7 @@ from cosmoloom.emulation.transport.passes import Pass
 from cosmoloom.emulation.transport.patches import Cube, Patch
 from cosmoloom.emulation.transport.signature import Signature, take_signature
 from cosmoloom.errors import InputError
+from cosmoloom.files import json_text
 from cosmoloom.parallel import SERIAL, World
 from cosmoloom.snapshots.matching import match_pair
 from cosmoloom.snapshots.pairing import join_pair
@@ -99,7 +99,7 @@ def train_on_pairs(
             if (number, cube) in own:
                 patches.append(Patch.of(cheap, exact, cube))
                 own_signatures.append(take_signature(patches[-1].particles, cube))
-    signatures = [signature for of_rank in world.allgather(own_signatures) for signature in of_rank]
+    signatures = world.joined(own_signatures)
     if not solver:
         _check_one_kind([pairs[number] for number, _ in numbered], signatures)
 
@@ -174,7 +174,7 @@ def _cut(
                 own.append([np.asarray(column)[rows] for column in columns])
     cut = []
     for cube, own in zip(cubes, found, strict=True):
-        parts = [part for of_rank in world.allgather(own) for part in of_rank]
+        parts = world.joined(own)
         x, v, exact_x, exact_v, ids = map(np.concatenate, zip(*parts, strict=True))
         header = pair.approximate.header
         cut.append((cube, Snapshot(header, x, v, ids), Snapshot(header, exact_x, exact_v, ids)))
@@ -194,4 +194,4 @@ def _score(passes: Sequence[Pass], patch: Patch, cube: Cube) -> dict[str, Any]:
 
 def _plain(content: Any) -> Any:
     """`content` as it comes back from JSON."""
-    return json.loads(to_json(content, inf_nan_mode="null", fallback=lambda array: array.tolist()))
+    return json.loads(json_text(content))
