@@ -12,10 +12,10 @@ from scipy.optimize import brentq, lsq_linear
 
 from benchmarks.timing import SHARED, print_table
 from cosmoloom import map_region
-from cosmoloom.cmb.likelihood import cmb_likelihood
-from cosmoloom.config.cmb import WIDE_BOX
-from cosmoloom.config.terms import Term
-from cosmoloom.regions.boundary import random_directions
+from cosmoloom.likelihoods.cmb.likelihood import cmb_likelihood
+from cosmoloom.likelihoods.cmb.published import WIDE_BOX
+from cosmoloom.likelihoods.settings import Term
+from cosmoloom.regions.intervals.boundary import random_directions
 
 BOX = np.array(list(WIDE_BOX.values()))
 TAU_PRIOR = 0.0506, 0.0086

@@ -17,10 +17,10 @@ from cosmoloom.constraints.problem import Problem
 from cosmoloom.constraints.results import write_results
 from cosmoloom.constraints.summary import summarise
 from cosmoloom.regions import toys
-from cosmoloom.regions.children import ChildPool
-from cosmoloom.regions.durable import search_durably
-from cosmoloom.regions.evaluations import in_process
-from cosmoloom.regions.search import search_region
+from cosmoloom.regions.calls.child_pool import ChildPool
+from cosmoloom.regions.calls.evaluations import in_process
+from cosmoloom.regions.calls.resuming import search_durably
+from cosmoloom.regions.search.strategy import search_region
 from cosmoloom.stages.corner import plot_corner
 
 BATCH = 4

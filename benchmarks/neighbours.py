@@ -13,7 +13,7 @@ from cosmoloom import DistributionRegressor, fit_coefficients, read_snapshot
 from cosmoloom.distributions.binning import bin_uniformly
 from cosmoloom.distributions.cosine import cosine_basis
 from cosmoloom.distributions.neighbours import NeighbourIndex
-from cosmoloom.distributions.toy import Mixtures
+from cosmoloom.papers.thesis.toy import Mixtures
 
 cpu_time = partial(best_time, clock=time.process_time)
 K, TOY_TERMS, TOY_BANDWIDTH = 10, 15, 0.17

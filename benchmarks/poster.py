@@ -9,9 +9,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
 from benchmarks.timing import best_time, print_table
-from cosmoloom.regions.evaluations import in_process
-from cosmoloom.regions.neighbour_process import NeighbourProcess
-from cosmoloom.regions.poster import poster_search
+from cosmoloom.regions.calls.evaluations import in_process
+from cosmoloom.regions.search.poster import poster_search
+from cosmoloom.regions.surrogate.neighbour_process import NeighbourProcess
 from cosmoloom.regions.toys import gaussian
 
 N_STEPS, N_CANDIDATES, N_NEIGHBOURS = 300, 250, 45

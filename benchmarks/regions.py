@@ -11,9 +11,9 @@ from iminuit import Minuit
 from benchmarks.timing import best_time, print_table
 from cosmoloom import map_region
 from cosmoloom.regions import toys
-from cosmoloom.regions.evaluations import in_process
-from cosmoloom.regions.levels import delta_chi2_for
-from cosmoloom.regions.poster import poster_search
+from cosmoloom.regions.calls.evaluations import in_process
+from cosmoloom.regions.intervals.levels import delta_chi2_for
+from cosmoloom.regions.search.poster import poster_search
 
 PROFILE_95 = delta_chi2_for(0.95, 1)
 POSTER_CALLS = 10_000

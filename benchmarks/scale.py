@@ -17,11 +17,11 @@ import yaml
 
 from benchmarks.tiling import write_tiling
 from benchmarks.timing import ROOT, SHARED, print_table
-from cosmoloom.emulation.scores.spectra import Reference
-from cosmoloom.files import read_json
-from cosmoloom.jobs.receipts import read_receipts
+from cosmoloom.runtime.files import read_json
 from cosmoloom.snapshots.reading import open_snapshot, read_snapshot
 from cosmoloom.snapshots.snapshot import inside_cube
+from cosmoloom.stages.jobs.receipts import read_receipts
+from cosmoloom.statistics.spectra import Reference
 
 RUNS = SHARED / "data/nbody"
 TILE_SIDE = 64

@@ -11,10 +11,10 @@ import numpy as np
 
 from benchmarks.tiling import write_tiling
 from benchmarks.timing import SHARED, best_time, print_table
-from cosmoloom.emulation.scores.scoring import score_snapshots
-from cosmoloom.emulation.scores.spectra import CELLS_PER_SPACING, power_spectrum
 from cosmoloom.snapshots.reading import open_snapshot, read_snapshot
 from cosmoloom.snapshots.snapshot import Snapshot
+from cosmoloom.statistics.scoring import score_snapshots
+from cosmoloom.statistics.spectra import CELLS_PER_SPACING, power_spectrum
 
 cpu_time = partial(best_time, clock=time.process_time)
 

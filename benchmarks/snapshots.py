@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks import sample_files
 from benchmarks.timing import best_time, print_table
-from cosmoloom.parallel import n_threads
+from cosmoloom.runtime.parallel import n_threads
 from cosmoloom.snapshots.reading import read_snapshot
 from cosmoloom.snapshots.snapshot import Snapshot
 from cosmoloom.snapshots.writing import write_snapshot

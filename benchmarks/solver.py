@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.tiling import write_tiling
 from benchmarks.timing import SHARED, best_time, print_table
 from cosmoloom import read_snapshot
-from cosmoloom.config.emulation import Solver
+from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.particle_mesh.solver import evolve
 
 RUNS = SHARED / "data/nbody"

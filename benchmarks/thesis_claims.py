@@ -16,13 +16,13 @@ from cosmoloom.distributions.smoother import (
     l2_distances,
     validated_bandwidth,
 )
-from cosmoloom.emulation.scores.spectra import Reference
 from cosmoloom.emulation.transport.prediction import predict
 from cosmoloom.emulation.transport.training import train
-from cosmoloom.paper.thesis import toy_experiments as toy
-from cosmoloom.paper.thesis.learning_experiments import learning_curve
-from cosmoloom.paper.thesis.pair import APPROXIMATE, EXACT, Pair
+from cosmoloom.papers.thesis import toy_experiments as toy
+from cosmoloom.papers.thesis.learning_experiments import learning_curve
+from cosmoloom.papers.thesis.pair import APPROXIMATE, EXACT, Pair
 from cosmoloom.snapshots.reading import open_snapshot
+from cosmoloom.statistics.spectra import Reference
 
 RUNS = SHARED / "data/nbody"
 FILES = {APPROXIMATE: "lpt.hdf5", EXACT: "nbody.hdf5"}

@@ -16,8 +16,8 @@ from benchmarks.timing import ROOT, best_time, print_table
 from benchmarks.transport import ONE_CORE, cpu_seconds, predict_command
 from benchmarks.transport_accuracy import yardstick
 from cosmoloom import train
-from cosmoloom.config.emulation import Solver
-from cosmoloom.figures.style import BLUE, VERMILION, new_figure, save_figure
+from cosmoloom.emulation.particle_mesh.settings import Solver
+from cosmoloom.report.figures.style import BLUE, VERMILION, new_figure, save_figure
 
 PLAIN, OURS = "Plain particle mesh", "Cosmoloom, whole command"
 PLAIN_SETTINGS = (10, 1), (10, 2), (20, 2), (20, 4), (60, 4)  # steps, mesh factor

@@ -13,17 +13,17 @@ from typing import NamedTuple
 
 from benchmarks.timing import print_table
 from cosmoloom import InputError, predict, train, write_snapshot
-from cosmoloom.cmb.boltzmann import linear_power
 from cosmoloom.config.generation import REFERENCE_SOLVERS
+from cosmoloom.cosmology.boltzmann import linear_power
 from cosmoloom.emulation.initial_conditions import (
     STARTING_REDSHIFT,
     displaced_lattice,
     draw_displacements,
 )
 from cosmoloom.emulation.particle_mesh.solver import evolve
-from cosmoloom.emulation.scores.spectra import Reference
 from cosmoloom.emulation.transport.model import Model
 from cosmoloom.snapshots.snapshot import Cosmology, Snapshot
+from cosmoloom.statistics.spectra import Reference
 
 KINDS = "initial", "2LPT"
 

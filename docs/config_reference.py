@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cosmoloom.config.settings import Settings
-from cosmoloom.jobs.cluster import Site
+from cosmoloom.stages.jobs.cluster import Site
 
 INTRODUCTION = """# Config reference
 

@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 
 # Each public name loads its module on first use, so that importing the package is instant.
 _MODULES = {
-    "InputError": "errors",
+    "InputError": "runtime.errors",
     "read_snapshot": "snapshots.reading",
     "write_snapshot": "snapshots.writing",
     "train": "emulation.transport.training",

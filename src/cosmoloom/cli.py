@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from cosmoloom import __version__
-from cosmoloom.jobs.reporting import run_on_ranks
-from cosmoloom.parallel import World, launched_ranks
+from cosmoloom.runtime.launch import run_on_ranks
+from cosmoloom.runtime.parallel import World, launched_ranks
 
 PIPELINE = Path(__file__).parent / "pipeline"
 PLACEMENT_FLAGS = "--cores", "-c", "--jobs", "-j", "--executor", "-e"

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from cosmoloom.cli import PIPELINE
 from cosmoloom.config.loading import load_settings
-from cosmoloom.errors import InputError
-from cosmoloom.jobs.catalogue import Catalogue
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.stages.jobs.catalogue import Catalogue
 
 DEMO = PIPELINE / "config/demo.yaml"
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from cosmoloom.config.constraints import Constraint
-from cosmoloom.parallel import SERIAL
+from cosmoloom.constraints.settings import Constraint
+from cosmoloom.runtime.parallel import SERIAL
 from cosmoloom.stages.constraints import map_constraint
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cosmoloom.config.constraints import Constraint
 from cosmoloom.constraints.assembly import assemble
-from cosmoloom.errors import InputError
+from cosmoloom.constraints.settings import Constraint
+from cosmoloom.runtime.errors import InputError
 
 BOUNDS = {"y": [0, 9], "x": [0, 9]}
 POINT = np.array([2.0, 3.0])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import yaml
 
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 
 cobaya = pytest.importorskip("cobaya")
 

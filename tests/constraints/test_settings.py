@@ -1,10 +1,10 @@
 import pytest
 
-from cosmoloom.config.cmb import WIDE_BOX
-from cosmoloom.config.constraints import Constraint
 from cosmoloom.config.loading import checked
 from cosmoloom.config.settings import Settings
-from cosmoloom.errors import InputError
+from cosmoloom.constraints.settings import Constraint
+from cosmoloom.likelihoods.cmb.published import WIDE_BOX
+from cosmoloom.runtime.errors import InputError
 
 WMAP, PLANCK = {"likelihood": "wmap7_tt"}, {"likelihood": "planck2018_lite"}
 OWN = {"likelihood": "python", "function": "mine.py:chi2", "bounds": {"x": [0, 1]}}

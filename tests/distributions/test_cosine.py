@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cosmoloom import fit_coefficients
 from cosmoloom.distributions.cosine import density_on_grid, with_terms
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 
 
 def by_definition(points, n_terms):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from cosmoloom.distributions.neighbours import NeighbourIndex
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 
 
 @given(

@@ -9,8 +9,8 @@ from sklearn.model_selection import GridSearchCV
 
 from cosmoloom import DistributionRegressor
 from cosmoloom.distributions.cosine import density_on_grid
-from cosmoloom.distributions.toy import Mixtures
-from cosmoloom.errors import InputError
+from cosmoloom.papers.thesis.toy import Mixtures
+from cosmoloom.runtime.errors import InputError
 
 X = (np.arange(400) + 0.5) / 400
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosmoloom.cmb.boltzmann import linear_power
+from cosmoloom.cosmology.boltzmann import linear_power
 from cosmoloom.emulation.initial_conditions import displaced_lattice, draw_displacements
 from cosmoloom.emulation.linear_universe import WAVENUMBERS, LinearUniverse
 from cosmoloom.snapshots.snapshot import Cosmology

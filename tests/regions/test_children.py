@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cosmoloom.errors import InputError
-from cosmoloom.regions import children
-from cosmoloom.regions.children import ChildPool
+from cosmoloom.regions.calls import child_pool as children
+from cosmoloom.regions.calls.child_pool import ChildPool
+from cosmoloom.runtime.errors import InputError
 
 MOODS = """
 import ctypes, os, signal, subprocess, sys, time
@@ -103,7 +103,7 @@ def is_running(pid):
 @pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="reads /proc")
 def test_children_and_theirs_die_with_a_killed_parent(moods, tmp_path):
     script = (
-        "import functools, moods, numpy; from cosmoloom.regions.children import ChildPool;"
+        "import functools, moods, numpy; from cosmoloom.regions.calls.child_pool import ChildPool;"
         "pool = ChildPool(functools.partial(moods.load, '.'));"
         "list(pool.evaluate(numpy.array([[moods.STUCK_IN_C, 0.0]])))"
     )

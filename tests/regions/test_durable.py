@@ -5,9 +5,9 @@ import sys
 import numpy as np
 import pytest
 
-from cosmoloom.errors import InputError
-from cosmoloom.regions.durable import search_durably
-from cosmoloom.regions.evaluations import evaluate_point, failure
+from cosmoloom.regions.calls.evaluations import evaluate_point, failure
+from cosmoloom.regions.calls.resuming import search_durably
+from cosmoloom.runtime.errors import InputError
 
 
 class Killed(BaseException):
@@ -143,9 +143,9 @@ def test_a_store_from_a_later_release_is_refused(tmp_path):
 RANKS_SCRIPT = """
 import functools, operator, pathlib, sys
 import numpy as np
-from cosmoloom.parallel import MpiWorld
-from cosmoloom.regions.children import ChildPool
-from cosmoloom.regions.durable import search_durably
+from cosmoloom.runtime.parallel import MpiWorld
+from cosmoloom.regions.calls.child_pool import ChildPool
+from cosmoloom.regions.calls.resuming import search_durably
 
 def search(evaluate, known):
     calls = evaluate(np.arange(10.0).reshape(5, 2))

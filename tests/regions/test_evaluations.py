@@ -4,11 +4,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2
 
-from cosmoloom.errors import InputError
-from cosmoloom.regions.box import checked_bounds, from_unit_cube, to_unit_cube
-from cosmoloom.regions.evaluations import evaluate_point, failure, from_outcome, require_successes
-from cosmoloom.regions.kernels import straddle
-from cosmoloom.regions.levels import ONE_SIGMA, delta_chi2_for, standard_levels
+from cosmoloom.regions.calls.box import checked_bounds, from_unit_cube, to_unit_cube
+from cosmoloom.regions.calls.evaluations import (
+    evaluate_point,
+    failure,
+    from_outcome,
+    require_successes,
+)
+from cosmoloom.regions.intervals.levels import ONE_SIGMA, delta_chi2_for, standard_levels
+from cosmoloom.regions.surrogate.kernels import straddle
+from cosmoloom.runtime.errors import InputError
 
 POINT = np.array([1.0, 2.0])
 

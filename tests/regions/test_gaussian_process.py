@@ -4,8 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 
-from cosmoloom.regions.drifting_kernel import DriftingKernel
-from cosmoloom.regions.gaussian_process import Training, fit_process, negative_log_evidence
+from cosmoloom.regions.surrogate.drifting_kernel import DriftingKernel
+from cosmoloom.regions.surrogate.gaussian_process import (
+    Training,
+    fit_process,
+    negative_log_evidence,
+)
 
 seeds, degrees = st.integers(0, 2**32 - 1), st.sampled_from([1, 2])
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosmoloom.regions.evaluations import Evaluation, failure, from_outcome
-from cosmoloom.regions.journal import Journal, read_journals
+from cosmoloom.regions.calls.evaluations import Evaluation, failure, from_outcome
+from cosmoloom.regions.calls.journal import Journal, read_journals
 
 numbers = st.floats(-1e100, 1e100)
 vectors = st.lists(numbers, min_size=1, max_size=5).map(np.array)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from cosmoloom import InputError, map_region
 from cosmoloom.regions import mapping, toys
-from cosmoloom.regions.levels import standard_levels
+from cosmoloom.regions.intervals.levels import standard_levels
 
 BOX = np.array([[-20.0, 15.0], [-12.0, 25.0], [-18.0, 22.0]])
 

@@ -6,8 +6,8 @@ from scipy.spatial.distance import cdist
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
-from cosmoloom.regions.growing_tree import GrowingTree
-from cosmoloom.regions.neighbour_process import NeighbourProcess
+from cosmoloom.regions.surrogate.growing_tree import GrowingTree
+from cosmoloom.regions.surrogate.neighbour_process import NeighbourProcess
 
 
 def fitted(points, values, **options):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import lsq_linear
 
-from cosmoloom.regions.newton import Taylor, minimise
+from cosmoloom.regions.surrogate.newton import Taylor, minimise
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(2, 8), st.booleans())

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from cosmoloom.errors import InputError
 from cosmoloom.regions import toys
-from cosmoloom.regions.evaluations import in_process
-from cosmoloom.regions.poster import poster_search
+from cosmoloom.regions.calls.evaluations import in_process
+from cosmoloom.regions.search.poster import poster_search
+from cosmoloom.runtime.errors import InputError
 
 BOX = [[-10, 10], [-10, 10]]
 LEVEL = 5.991

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from cosmoloom.regions import toys
-from cosmoloom.regions.evaluations import from_outcome, in_process
-from cosmoloom.regions.search import search_region
+from cosmoloom.regions.calls.evaluations import from_outcome, in_process
+from cosmoloom.regions.search.strategy import search_region
 
 BANANA = toys.banana(4, bend=0.4)
 BOX = BANANA.bounds + np.array([[3], [-4], [5], [1]])

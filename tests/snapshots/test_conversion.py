@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks.sample_files import H, random_particles, save_gadget_hdf5, save_tipsy
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.reading import read_snapshot
 
 MPC = 3.085678e24

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.tiling import write_tiling
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.matching import check_realisation, match_pair
 from cosmoloom.snapshots.pairing import join_pair
 from cosmoloom.snapshots.reading import open_snapshot, read_snapshot

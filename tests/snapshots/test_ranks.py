@@ -12,9 +12,9 @@ PROGRAM = """
 import sys
 from pathlib import Path
 
-from cosmoloom.emulation.scores.scoring import score_snapshots
-from cosmoloom.files import write_json
-from cosmoloom.parallel import MpiWorld
+from cosmoloom.statistics.scoring import score_snapshots
+from cosmoloom.runtime.files import write_json
+from cosmoloom.runtime.parallel import MpiWorld
 from cosmoloom.snapshots.pairing import join_pair
 from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.snapshots.writing import write_piecewise

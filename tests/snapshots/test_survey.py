@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import sample_files as samples
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.ids import IdSummary
 from cosmoloom.snapshots.reading import open_snapshot, read_snapshot
 from cosmoloom.snapshots.uniqueness import check_unique_ids

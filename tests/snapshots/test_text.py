@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.reading import open_snapshot, read_snapshot
 
 TABLE = (

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks.sample_files import random_particles
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.locating import snapshot_files
 from cosmoloom.snapshots.reading import read_snapshot
 from cosmoloom.snapshots.snapshot import Cosmology, Header, Snapshot

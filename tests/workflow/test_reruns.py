@@ -98,7 +98,7 @@ def test_a_setting_reruns_just_the_stages_that_use_it(run):
 @pytest.mark.parametrize(
     ("module", "expected"),
     [
-        ("figures/corner.py", {"plot_corner", "write_report"}),
+        ("report/figures/corner.py", {"plot_corner", "write_report"}),
         ("emulation/transport/calibration.py", {"train_transport"} | AFTER_TRAINING),
         ("report/page.html.j2", {"write_report"}),
     ],

@@ -1,6 +1,6 @@
 """Confidence regions: fetch the data, search the likelihood, draw the result."""
 
-from cosmoloom.config.cmb import PUBLISHED_FILES
+from cosmoloom.likelihoods.cmb.published import PUBLISHED_FILES
 
 DOWNLOADS = RESULTS / "data"
 CONSTRAINT = RESULTS / "constraints/{constraint}"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from cosmoloom.jobs.fingerprint import code_fingerprint
+from cosmoloom.stages.jobs.fingerprint import code_fingerprint
 
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
 
@@ -20,11 +20,11 @@ THREADS = site.solver_threads if site else workflow.cores
 # For `shell:`. Each rank of an MPI job keeps to one thread.
 PYTHON = sys.executable
 _JOB = "{log:q} {params.task:q} {params.files:q} 2>&1 | tee {log:q}"
-RUN = "NUMBA_NUM_THREADS={threads} {PYTHON:q} -m cosmoloom.jobs.runner 1 " + _JOB
+RUN = "NUMBA_NUM_THREADS={threads} {PYTHON:q} -m cosmoloom.stages.jobs.runner 1 " + _JOB
 RUN_MPI = (
     "OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 NUMBA_NUM_THREADS=1 "
     "{resources.mpi} -n {resources.tasks} "
-    "{PYTHON:q} -m cosmoloom.jobs.runner {resources.tasks} " + _JOB
+    "{PYTHON:q} -m cosmoloom.stages.jobs.runner {resources.tasks} " + _JOB
 )
 
 # Every request allows for starting Python and compiling, and for a machine slower than ours.

@@ -3,8 +3,8 @@
 CAMB's calls go to paper/poster/calls/, undeclared so that Snakemake never deletes them.
 """
 
-from cosmoloom.config.cmb import WMAP7_SPECTRUM
-from cosmoloom.config.poster import CHAIN_FACTORS, N_CHAINS, PARAMETER_PAIRS
+from cosmoloom.likelihoods.cmb.published import WMAP7_SPECTRUM
+from cosmoloom.papers.poster.design import CHAIN_FACTORS, N_CHAINS, PARAMETER_PAIRS
 
 POSTER = settings.paper.poster.at(settings.paper.scale)
 BY_CAMB = POSTER.spectra == "camb"

@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 
 from cosmoloom.config.loading import load_settings
-from cosmoloom.errors import InputError
-from cosmoloom.jobs.catalogue import Catalogue
-from cosmoloom.jobs.cluster import read_site
-from cosmoloom.jobs.receipts import damaged_outputs, discard
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.stages.jobs.catalogue import Catalogue
+from cosmoloom.stages.jobs.cluster import read_site
+from cosmoloom.stages.jobs.receipts import damaged_outputs, discard
 
 try:
     settings = load_settings(

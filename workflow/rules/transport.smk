@@ -1,6 +1,6 @@
 """The default emulator: a fast run where there are only initial conditions, training, prediction."""
 
-from cosmoloom.config.emulation import Solver
+from cosmoloom.emulation.particle_mesh.settings import Solver
 
 FAST_SOLVER = settings.emulation.solver if settings.emulation else Solver()
 

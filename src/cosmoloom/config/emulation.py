@@ -4,30 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from cosmoloom.config.base import Name, Section
 from cosmoloom.config.thesis import Thesis
-
-BIN_SIZE = 96
-
-
-class Solver(Section):
-    """The built-in solver's fast run, which turns `initial` into an approximation."""
-
-    steps: int = Field(
-        default=48, ge=1, le=2000, description="Time steps; cluster cores take substeps."
-    )
-    mesh_factor: float = Field(
-        default=2,
-        ge=1,
-        le=8,
-        description="Mesh cells per mean particle spacing; best a whole number.",
-    )
-    softening: float | None = Field(
-        default=0.19,
-        ge=0.05,
-        le=1,
-        description="Of the short-range pair force, in particle spacings; null for the mesh alone.",
-    )
+from cosmoloom.emulation.particle_mesh.settings import Solver
+from cosmoloom.emulation.transport.settings import BIN_SIZE
+from cosmoloom.runtime.settings import Name, Section
 
 
 class Emulation(Section):

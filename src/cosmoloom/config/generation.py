@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from cosmoloom.config.base import Name, Section
-from cosmoloom.config.emulation import Solver
+from cosmoloom.emulation.particle_mesh.settings import Solver
+from cosmoloom.runtime.settings import Name, Section
 
 DEFAULT_SIGMA8 = 0.8
 MAX_MEMBERS = 256

@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from cosmoloom.config.settings import Settings
 from cosmoloom.config.yaml_files import checked_text
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
 

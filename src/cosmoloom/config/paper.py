@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from cosmoloom.config.base import ExistingPath, Name, Section
 from cosmoloom.config.poster import PosterFigures
+from cosmoloom.runtime.settings import ExistingPath, Name, Section
 
 
 class Paper(Section):

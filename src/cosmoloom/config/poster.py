@@ -4,12 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from cosmoloom.config.base import Section
-
-N_CHAINS = 4
-CHAIN_FACTORS = (1, 4, 16)
-"""The chains are judged when they have made these multiples of a search's calls, between them."""
-PARAMETER_PAIRS = ("ombh2_omch2", "ns_lnA")
+from cosmoloom.runtime.settings import Section
 
 _SCALES = {
     "quick": {"search_calls": 10_000, "test_points": 100_000, "spectra": "stand_in"},
@@ -22,7 +17,7 @@ class PosterFigures(Section):
 
     search_calls: int | None = Field(
         None,
-        ge=N_CHAINS,
+        ge=4,
         le=1_000_000,
         description="Calls of each of the poster's searches; the chains make 16 times as many. "
         "10,000 at `quick`, 40,000 at `full`.",

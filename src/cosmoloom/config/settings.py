@@ -5,12 +5,12 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from cosmoloom.config.base import Name, Section, UserPath
-from cosmoloom.config.constraints import Constraint
 from cosmoloom.config.emulation import Emulation
 from cosmoloom.config.generation import FittedCosmology
 from cosmoloom.config.paper import Paper
 from cosmoloom.config.simulations import Simulation
+from cosmoloom.constraints.settings import Constraint
+from cosmoloom.runtime.settings import Name, Section, UserPath
 
 
 def _usable_for_results(path: Path) -> Path:

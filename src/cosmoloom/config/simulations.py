@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from cosmoloom.config.base import Section, UserPath
 from cosmoloom.config.generation import Generation
+from cosmoloom.runtime.settings import Section, UserPath
 
 Role = Literal["initial", "approximate", "exact"]
 ROLES: tuple[Role, ...] = ("initial", "approximate", "exact")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cosmoloom.config.base import Section
+from cosmoloom.runtime.settings import Section
 
 Terms = Annotated[int, Field(ge=1, le=32)] | Literal["risk", "rule_of_thumb"]
 

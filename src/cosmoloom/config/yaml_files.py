@@ -5,8 +5,8 @@ from pathlib import Path
 
 import yaml
 
-from cosmoloom.errors import InputError
-from cosmoloom.files import write_text
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.files import write_text
 
 RETYPED = Path(".snakemake", "cosmoloom")
 

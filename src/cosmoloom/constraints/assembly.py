@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from cosmoloom.cmb import surveys
-from cosmoloom.config.cmb import POSSIBLE_VALUES
-from cosmoloom.config.constraints import Constraint
-from cosmoloom.config.terms import Term
-from cosmoloom.config.user_code import split_function
-from cosmoloom.constraints.likelihood import TermLoader, load_cmb, load_sum, prior_residuals
 from cosmoloom.constraints.problem import Problem
-from cosmoloom.constraints.user_function import load_function
+from cosmoloom.constraints.settings import Constraint
 from cosmoloom.constraints.wording import COBAYA_NOTE
-from cosmoloom.errors import InputError
-from cosmoloom.files import sha256
-from cosmoloom.regions.children import Loader
+from cosmoloom.likelihoods.cmb import data_sets
+from cosmoloom.likelihoods.cmb.published import POSSIBLE_VALUES
+from cosmoloom.likelihoods.settings import Term
+from cosmoloom.likelihoods.sums import TermLoader, load_cmb, load_sum, prior_residuals
+from cosmoloom.likelihoods.user_code import split_function
+from cosmoloom.likelihoods.user_function import load_function
+from cosmoloom.regions.calls.child_pool import Loader
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.files import sha256
 
 if TYPE_CHECKING:
-    from cosmoloom.cmb.cobaya_model import CobayaParameters
+    from cosmoloom.likelihoods.cobaya_model import CobayaParameters
 
 
 class Assembly(NamedTuple):
@@ -73,21 +73,21 @@ def _problem(
     constants = {name: value for model in models for name, value in model.constants.items()}
     if cmb:
         constants |= {
-            k: v for k, v in surveys.camb_settings(cmb)[0].items() if k in POSSIBLE_VALUES
+            k: v for k, v in data_sets.camb_settings(cmb)[0].items() if k in POSSIBLE_VALUES
         }
 
     def prior_chi2(values: Mapping[str, float]) -> float:
         gaussian = float(np.sum(prior_residuals(priors, values) ** 2))
         return gaussian + sum(model.prior_chi2(values) for model in models)
 
-    notes = [note for term in cmb for note in surveys.caveats(term, downloads)]
+    notes = [note for term in cmb for note in data_sets.caveats(term, downloads)]
     return Problem(
         label=" + ".join(map(_label, terms)),
         box=box,
         fixed={k: v for k, v in constants.items() if k not in box} | constraint.fixed,
         prior_chi2=prior_chi2,
         n_priors=len(priors) + sum(model.n_priors for model in models),
-        n_data=sum(map(surveys.count_data, cmb)) if cmb == terms else None,
+        n_data=sum(map(data_sets.count_data, cmb)) if cmb == terms else None,
         has_p_value=all(term.likelihood != "wmap7_tt" for term in terms),
         notes=notes + [COBAYA_NOTE] * bool(models),
         own_latex={name: text for model in models for name, text in model.latex.items()},
@@ -95,7 +95,7 @@ def _problem(
 
 
 def _cobaya_parameters(path: Path) -> "CobayaParameters":
-    from cosmoloom.cmb.cobaya_model import read_parameters
+    from cosmoloom.likelihoods.cobaya_model import read_parameters
 
     return read_parameters(path)
 
@@ -129,7 +129,7 @@ def _loaders(
             load = partial(load_function, file, file.read_bytes(), name, alone=not constraint.plus)
             loaders.append(partial(load, free=names, fixed=list(constraint.fixed)))
         elif term.yaml:
-            from cosmoloom.cmb.cobaya_model import load_model
+            from cosmoloom.likelihoods.cobaya_model import load_model
 
             loaders.append(partial(load_model, term.yaml))
     return loaders
@@ -138,7 +138,7 @@ def _loaders(
 def _label(term: Term) -> str:
     if term.function:
         return Path(term.function).name
-    return f"Cobaya model {term.yaml.name}" if term.yaml else surveys.label(term)
+    return f"Cobaya model {term.yaml.name}" if term.yaml else data_sets.label(term)
 
 
 def _identify(term: Term, downloads: Path) -> dict[str, Any]:

@@ -10,16 +10,16 @@ from cobaya.sampler import Sampler
 from cobaya.yaml import yaml_dump
 
 from cosmoloom import __version__
-from cosmoloom.cmb.cobaya_model import CobayaParameters, model_likelihood
 from cosmoloom.constraints.problem import Problem
 from cosmoloom.constraints.results import write_results
 from cosmoloom.constraints.summary import summarise
 from cosmoloom.constraints.wording import COBAYA_NOTE, headline
-from cosmoloom.parallel import SERIAL, MpiWorld
-from cosmoloom.regions.durable import search_durably
-from cosmoloom.regions.evaluations import Evaluation, Evaluator, Likelihood, evaluate_point
-from cosmoloom.regions.result import SurrogateRegion
-from cosmoloom.regions.search import search_region
+from cosmoloom.likelihoods.cobaya_model import CobayaParameters, model_likelihood
+from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, Likelihood, evaluate_point
+from cosmoloom.regions.calls.resuming import search_durably
+from cosmoloom.regions.intervals.result import SurrogateRegion
+from cosmoloom.regions.search.strategy import search_region
+from cosmoloom.runtime.parallel import SERIAL, MpiWorld
 
 _OPTIONS = ("delta_chi2", "max_evaluations", "batch_size", "seed")
 

@@ -3,10 +3,10 @@
 import logging
 from pathlib import Path
 
-from cosmoloom.cmb.parameters import derive
 from cosmoloom.constraints.formats import REGION_POINTS
-from cosmoloom.errors import InputError
-from cosmoloom.files import read_json
+from cosmoloom.cosmology.derived import derive
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.files import read_json
 
 logger = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 """The formats of a constraint's results, for their readers to check without loading the search."""
 
-from cosmoloom.stored import Format
+from cosmoloom.runtime.format_versions import Format
 
 SUMMARY = Format("cosmoloom constraint summary", 1)
 PROFILES = Format("cosmoloom constraint profiles", 1)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cosmoloom.cmb.parameters import LATEX, derive
+from cosmoloom.cosmology.derived import LATEX, derive
 
 
 @dataclass(frozen=True, kw_only=True)

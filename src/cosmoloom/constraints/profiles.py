@@ -9,9 +9,9 @@ import numpy as np
 from cosmoloom.constraints.cloud import calls_inside
 from cosmoloom.constraints.formats import PROFILES
 from cosmoloom.constraints.problem import Problem
-from cosmoloom.regions.levels import ONE_SIGMA, delta_chi2_for
-from cosmoloom.regions.poster_region import PosterRegion
-from cosmoloom.regions.result import SurrogateRegion
+from cosmoloom.regions.intervals.levels import ONE_SIGMA, delta_chi2_for
+from cosmoloom.regions.intervals.poster_region import PosterRegion
+from cosmoloom.regions.intervals.result import SurrogateRegion
 
 # A surface's points a side are shared among the modes, down to what still draws an ellipse.
 _SURFACE_POINTS, _FEWEST_PER_MODE = 81, 31

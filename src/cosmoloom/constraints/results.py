@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from cosmoloom.config.constraints import DEFAULT_CONTOURED
 from cosmoloom.constraints.cloud import cloud_spread
 from cosmoloom.constraints.formats import REGION_POINTS
 from cosmoloom.constraints.problem import Problem
 from cosmoloom.constraints.profiles import tabulate_profiles
 from cosmoloom.constraints.samples import write_getdist
+from cosmoloom.constraints.settings import DEFAULT_CONTOURED
 from cosmoloom.constraints.summary import AnyRegion
 from cosmoloom.constraints.tables import latex_table, write_evaluations, write_interval_csv
 from cosmoloom.constraints.wording import headline
-from cosmoloom.files import write_json, write_text
-from cosmoloom.regions.poster_region import PosterRegion
+from cosmoloom.regions.intervals.poster_region import PosterRegion
+from cosmoloom.runtime.files import write_json, write_text
 
 N_REGION_POINTS = 256
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cosmoloom.constraints.formats import SAMPLES
 from cosmoloom.constraints.problem import Problem
-from cosmoloom.files import write_text
+from cosmoloom.runtime.files import write_text
 
 
 def getdist_names(names: list[str]) -> list[str]:

@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from cosmoloom.config.constraints import POSTER_EVALUATIONS, Constraint
-from cosmoloom.regions.evaluations import Evaluation, Evaluator
-from cosmoloom.regions.poster import poster_search
-from cosmoloom.regions.poster_region import PosterRegion
-from cosmoloom.regions.result import SurrogateRegion
-from cosmoloom.regions.search import search_region
+from cosmoloom.constraints.settings import POSTER_EVALUATIONS, Constraint
+from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator
+from cosmoloom.regions.intervals.poster_region import PosterRegion
+from cosmoloom.regions.intervals.result import SurrogateRegion
+from cosmoloom.regions.search.poster import poster_search
+from cosmoloom.regions.search.strategy import search_region
 
 
 def run_strategy(

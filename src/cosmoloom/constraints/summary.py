@@ -11,9 +11,9 @@ from cosmoloom.constraints.cloud import calls_inside, cloud_derived_extent, clou
 from cosmoloom.constraints.formats import SUMMARY
 from cosmoloom.constraints.problem import Problem
 from cosmoloom.constraints.wording import notes, verdict
-from cosmoloom.regions.levels import standard_levels
-from cosmoloom.regions.poster_region import PosterRegion
-from cosmoloom.regions.result import Extent, SurrogateRegion
+from cosmoloom.regions.intervals.levels import standard_levels
+from cosmoloom.regions.intervals.poster_region import PosterRegion
+from cosmoloom.regions.intervals.result import Extent, SurrogateRegion
 
 _VALIDATION_KEYS = ("n_calls", "rms_error", "max_error")
 

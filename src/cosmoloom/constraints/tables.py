@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from cosmoloom.constraints.problem import Problem
 from cosmoloom.constraints.wording import END_LEGENDS, END_MARKS, LEVEL_TITLES, headline
-from cosmoloom.files import atomic_path
-from cosmoloom.regions.evaluations import Evaluation
+from cosmoloom.regions.calls.evaluations import Evaluation
+from cosmoloom.runtime.files import atomic_path
 
 _WIDTH_DIGITS = 3  # of the narrowest interval's width
 _PLAIN_EXPONENTS = range(-4, 6)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from cosmoloom.buckets import group_by_key
+from cosmoloom.runtime.buckets import group_by_key
 
 
 class Binned(NamedTuple):

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmoloom.distributions.cosine_kernel import fit_bins
-from cosmoloom.errors import InputError
-from cosmoloom.threads import map_pieces
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.threads import map_pieces
 
 MAX_DIMENSIONS = 6
 MAX_TERMS = 2**12

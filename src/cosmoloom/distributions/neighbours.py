@@ -13,9 +13,9 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from cosmoloom.distributions.simd import at_most, fill, load, multiply_add
-from cosmoloom.errors import InputError
-from cosmoloom.parallel import n_threads
-from cosmoloom.threads import map_pieces
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.parallel import n_threads
+from cosmoloom.runtime.threads import map_pieces
 
 PANEL = 64
 """Points scanned together; their sums for four queries fill sixteen 512-bit registers."""

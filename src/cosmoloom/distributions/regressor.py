@@ -24,7 +24,7 @@ from cosmoloom.distributions.smoother import (
     errors_beside_baselines,
     validated_bandwidth,
 )
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 
 RISK_SAMPLES = 256
 """Samples whose total risk settles the number of terms; more change nothing but the time."""

@@ -11,7 +11,7 @@ from cosmoloom.distributions.cosine import (
     first_outside,
     fit_coefficients,
 )
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 
 SampleList = Sequence[np.ndarray | Sequence[Any]] | np.ndarray
 """Samples of shape ``(n_i, D)``, or ``(n_i,)`` in one dimension, with values in [0, 1]."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from cosmoloom.distributions.cosine import density_on_grid, terms_per_axis
 from cosmoloom.distributions.neighbours import NeighbourIndex
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 
 Distance = Literal["l2", "l1"]
 Kernel = Literal["gaussian", "triangle"]

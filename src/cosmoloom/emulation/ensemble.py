@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cosmoloom.files import read_json, write_json
-from cosmoloom.stored import Format, Provenance
+from cosmoloom.runtime.files import read_json, write_json
+from cosmoloom.runtime.format_versions import Format, Provenance
 
 FORMAT = Format("cosmoloom ensemble power", 1)
 

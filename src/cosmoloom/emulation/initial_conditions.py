@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from cosmoloom.emulation import growth
-from cosmoloom.parallel import n_threads
+from cosmoloom.cosmology import growth
+from cosmoloom.runtime.parallel import n_threads
 from cosmoloom.snapshots.snapshot import Cosmology, Header, Snapshot, wrap
 
 STARTING_REDSHIFT = 49.0

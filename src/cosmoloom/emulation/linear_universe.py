@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cosmoloom.files import read_json, write_json
+from cosmoloom.runtime.files import read_json, write_json
+from cosmoloom.runtime.format_versions import Format, Provenance
 from cosmoloom.snapshots.snapshot import Cosmology
-from cosmoloom.stored import Format, Provenance
 
 FORMAT = Format("cosmoloom linear universe", 1)
 

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from cosmoloom import __version__
-from cosmoloom.errors import InputError
-from cosmoloom.files import describe_file
-from cosmoloom.hdf5 import open_hdf5
-from cosmoloom.parallel import World
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.files import describe_file
+from cosmoloom.runtime.hdf5 import open_hdf5
+from cosmoloom.runtime.parallel import World
 from cosmoloom.snapshots.locating import snapshot_files
 from cosmoloom.snapshots.reading import open_snapshot
 

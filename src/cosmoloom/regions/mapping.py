@@ -8,12 +8,12 @@ import cloudpickle
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cosmoloom.errors import InputError
-from cosmoloom.progress import Progress
-from cosmoloom.regions.children import ChildPool
-from cosmoloom.regions.evaluations import Evaluation, Evaluator, Likelihood, in_process
-from cosmoloom.regions.result import SurrogateRegion
-from cosmoloom.regions.search import search_region, whole_number
+from cosmoloom.regions.calls.child_pool import ChildPool
+from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, Likelihood, in_process
+from cosmoloom.regions.intervals.result import SurrogateRegion
+from cosmoloom.regions.search.strategy import search_region, whole_number
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.progress import Progress
 
 
 def map_region(

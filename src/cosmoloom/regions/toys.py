@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cosmoloom.regions.levels import delta_chi2_for
+from cosmoloom.regions.intervals.levels import delta_chi2_for
 
 
 @dataclass(frozen=True)

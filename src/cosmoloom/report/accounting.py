@@ -2,19 +2,18 @@
 
 from collections import defaultdict
 from importlib.metadata import version
-from pathlib import Path
+from typing import Any
 
-from cosmoloom.jobs.receipts import read_receipts
 from cosmoloom.report.page import Chapter, Table
-from cosmoloom.stored import Provenance
+from cosmoloom.runtime.format_versions import Provenance
 
 LIBRARIES = ("camb", "numpy", "scipy", "numba", "snakemake")
 
 
-def cost_chapter(results: Path, provenance: Provenance) -> Chapter:
+def cost_chapter(receipts: dict[str, dict[str, Any]], provenance: Provenance) -> Chapter:
     """The cost of the jobs behind this report, whichever run made them."""
     by_rule = defaultdict(list)
-    for job, receipt in read_receipts(results).items():
+    for job, receipt in receipts.items():
         if job in provenance["upstream"]:
             by_rule[job.partition("/")[0].replace("_", " ")].append(receipt)
     rows = []

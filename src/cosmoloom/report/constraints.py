@@ -6,8 +6,8 @@ from cosmoloom.constraints.formats import SUMMARY
 from cosmoloom.constraints.tables import interval_rows, mark_legends
 from cosmoloom.constraints.wording import LEVEL_TITLES, headline
 from cosmoloom.emulation.ensemble import Ensemble
-from cosmoloom.files import read_json
 from cosmoloom.report.page import Chapter, Table
+from cosmoloom.runtime.files import read_json
 
 
 def constraint_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapter:

@@ -4,9 +4,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from cosmoloom.emulation.scores.storage import read_scores
-from cosmoloom.files import read_json
 from cosmoloom.report.page import Chapter, Table
+from cosmoloom.runtime.files import read_json
+from cosmoloom.statistics.storage import read_scores
 
 DOUBTFUL_POWER_ERROR = 0.1
 RESOLVED_HALO = 50  # particles

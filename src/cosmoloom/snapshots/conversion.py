@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.formats.piece import Piece
 from cosmoloom.snapshots.snapshot import Header
 from cosmoloom.snapshots.survey import census, other_species

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 
 _MODULUS = 2**64
 

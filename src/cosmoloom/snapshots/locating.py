@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 
 _NUMBERED = re.compile(r"(?P<base>.+)\.(?P<number>0|[1-9]\d*)(?P<suffix>\.hdf5|\.hdf|\.h5|)")
 _HDF5_SUFFIXES = (".hdf5", ".hdf", ".h5")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosmoloom.errors import InputError
-from cosmoloom.parallel import SERIAL, World
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.snapshots import realisation
 from cosmoloom.snapshots.density import deposit, new_mesh
 from cosmoloom.snapshots.ids import IdSummary, hash_ids

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cosmoloom.buckets import Buckets, scratch_folder, write_buckets
-from cosmoloom.parallel import SERIAL, World
+from cosmoloom.runtime.buckets import Buckets, scratch_folder, write_buckets
+from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.snapshots.ids import hash_ids
 from cosmoloom.snapshots.matching import OTHER_IDS, Labelling, match_pair, mismatch
 from cosmoloom.snapshots.reading import SnapshotReader

@@ -9,14 +9,14 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from cosmoloom.errors import InputError
-from cosmoloom.parallel import SERIAL, World
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.parallel import SERIAL, World
+from cosmoloom.runtime.threads import map_pieces
 from cosmoloom.snapshots.conversion import Conversion, missing_redshift, settle
 from cosmoloom.snapshots.formats.piece import Piece
 from cosmoloom.snapshots.ids import IdSummary, refuse_duplicates
 from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
 from cosmoloom.snapshots.survey import find_pieces
-from cosmoloom.threads import map_pieces
 
 CHUNK_ROWS = 2**20  # 32 MB in single precision: few calls, little memory
 SPAN_ROWS = 2**19  # one thread's task, and so the most of a file that it has mapped

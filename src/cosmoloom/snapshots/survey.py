@@ -6,7 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.formats import fastpm, gadget_binary, hdf5, npy, text, tipsy
 from cosmoloom.snapshots.formats.piece import (
     DARK_MATTER,

@@ -3,7 +3,7 @@
 import math
 import re
 
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 
 MPC_IN_CM = 3.085678e24
 KM_IN_CM = 1e5

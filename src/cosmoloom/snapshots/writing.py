@@ -10,14 +10,14 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from cosmoloom.buckets import Buckets, BucketWriter, scratch_folder, write_buckets
-from cosmoloom.errors import InputError
-from cosmoloom.hdf5 import new_hdf5
-from cosmoloom.parallel import SERIAL, World
+from cosmoloom.runtime.buckets import Buckets, BucketWriter, scratch_folder, write_buckets
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.format_versions import Format, Provenance
+from cosmoloom.runtime.hdf5 import new_hdf5
+from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.snapshots.locating import parts_folder
 from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
 from cosmoloom.snapshots.units import CRITICAL_DENSITY, KM_IN_CM, MASS_UNIT_IN_G, MPC_IN_CM
-from cosmoloom.stored import Format, Provenance
 
 FORMAT = Format("cosmoloom snapshot", 1)
 PARTICLES_PER_FILE = 2**24  # 256^3 particles, half a gigabyte

@@ -4,17 +4,17 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from cosmoloom.config.constraints import Constraint
 from cosmoloom.constraints.assembly import assemble
 from cosmoloom.constraints.results import write_results
+from cosmoloom.constraints.settings import Constraint
 from cosmoloom.constraints.strategies import run_strategy
 from cosmoloom.constraints.summary import summarise
 from cosmoloom.constraints.wording import headline
-from cosmoloom.parallel import World
-from cosmoloom.progress import Progress
-from cosmoloom.regions.children import ChildPool
-from cosmoloom.regions.durable import search_durably
-from cosmoloom.stored import Provenance
+from cosmoloom.regions.calls.child_pool import ChildPool
+from cosmoloom.regions.calls.resuming import search_durably
+from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.parallel import World
+from cosmoloom.runtime.progress import Progress
 
 logger = logging.getLogger(__name__)
 

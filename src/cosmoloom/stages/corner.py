@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from cosmoloom.constraints.formats import PROFILES, SUMMARY
-from cosmoloom.figures.corner import corner_plot
-from cosmoloom.figures.style import save_figure
-from cosmoloom.files import read_json
+from cosmoloom.report.figures.corner import corner_plot
+from cosmoloom.report.figures.style import save_figure
+from cosmoloom.runtime.files import read_json
 
 
 def plot_corner(summary: Path, profiles: Path, figures: list[Path]) -> None:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from cosmoloom.cmb.download import download
-from cosmoloom.config.cmb import PUBLISHED_FILES
+from cosmoloom.likelihoods.cmb.download import download
+from cosmoloom.likelihoods.cmb.published import PUBLISHED_FILES
 
 
 def download_data(file: Path, likelihood: str, mirror: str | None) -> None:

@@ -6,11 +6,11 @@ import numpy as np
 
 from cosmoloom.emulation.ensemble import Ensemble
 from cosmoloom.emulation.linear_universe import LinearUniverse
-from cosmoloom.emulation.scores.spectra import power_spectrum
-from cosmoloom.files import read_json
-from cosmoloom.parallel import World
+from cosmoloom.runtime.files import read_json
+from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.parallel import World
 from cosmoloom.snapshots.reading import open_snapshot
-from cosmoloom.stored import Provenance
+from cosmoloom.statistics.spectra import power_spectrum
 
 
 def measure_ensemble(

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from cosmoloom.emulation.ensemble import Ensemble
-from cosmoloom.figures.ensemble import draw_ensemble
-from cosmoloom.figures.style import save_figure
+from cosmoloom.report.figures.ensemble import draw_ensemble
+from cosmoloom.report.figures.style import save_figure
 
 
 def plot_ensemble(*, power: Path, figures: list[Path], name: str) -> None:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from cosmoloom.config.emulation import Solver
 from cosmoloom.config.simulations import SnapshotSource
+from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.transport.fast_run import check_initial_conditions, run_fast
+from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.snapshots.matching import match_pair
 from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.snapshots.writing import write_snapshot
-from cosmoloom.stored import Provenance
 
 LABEL = "fast run of the built-in solver, before emulation"
 

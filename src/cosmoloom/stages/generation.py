@@ -8,8 +8,8 @@ from cosmoloom.emulation.initial_conditions import (
     draw_displacements,
 )
 from cosmoloom.emulation.linear_universe import LinearUniverse
+from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.snapshots.writing import write_snapshot
-from cosmoloom.stored import Provenance
 
 
 def displace_particles(

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from cosmoloom.cmb.boltzmann import linear_power
 from cosmoloom.config.generation import DEFAULT_SIGMA8, FlatCosmology
 from cosmoloom.constraints.cosmologies import read_cosmologies
+from cosmoloom.cosmology.boltzmann import linear_power
 from cosmoloom.emulation.linear_universe import WAVENUMBERS, LinearUniverse
-from cosmoloom.stored import Provenance
+from cosmoloom.runtime.format_versions import Provenance
 
 
 def solve_linear_theory(

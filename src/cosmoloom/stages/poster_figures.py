@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from cosmoloom.figures.poster import plot_poster_figure
-from cosmoloom.figures.style import save_figure
+from cosmoloom.papers.poster.figures import plot_poster_figure
+from cosmoloom.report.figures.style import save_figure
 
 
 def draw(table: Path, pdf: Path, png: Path, name: str) -> None:

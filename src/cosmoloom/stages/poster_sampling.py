@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from cosmoloom.paper.poster.chains import calls_record, metropolis
-from cosmoloom.paper.poster.likelihood import PosterLikelihood
-from cosmoloom.paper.poster.records import Record, read_record, write_record
-from cosmoloom.paper.poster.reference import BOUNDS, survey
-from cosmoloom.parallel import World
-from cosmoloom.progress import Progress
-from cosmoloom.regions.evaluations import Evaluator
-from cosmoloom.regions.poster import poster_search
-from cosmoloom.stored import Provenance
+from cosmoloom.papers.poster.chains import calls_record, metropolis
+from cosmoloom.papers.poster.likelihood import PosterLikelihood
+from cosmoloom.papers.poster.records import Record, read_record, write_record
+from cosmoloom.papers.poster.reference import BOUNDS, survey
+from cosmoloom.regions.calls.evaluations import Evaluator
+from cosmoloom.regions.search.poster import poster_search
+from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.parallel import World
+from cosmoloom.runtime.progress import Progress
 
 
 def _calls_beside(record: Path) -> Path:

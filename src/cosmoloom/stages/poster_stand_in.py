@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from cosmoloom.paper.poster.likelihood import camb_spectra
-from cosmoloom.paper.poster.records import write_record
-from cosmoloom.paper.poster.stand_in import StandIn, cosmologies
-from cosmoloom.parallel import World
-from cosmoloom.stored import Provenance
+from cosmoloom.papers.poster.likelihood import camb_spectra
+from cosmoloom.papers.poster.records import write_record
+from cosmoloom.papers.poster.stand_in import StandIn, cosmologies
+from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.parallel import World
 
 
 def train_stand_in(record: Path, world: World, provenance: Provenance) -> None:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cosmoloom.paper.curves import Result
-from cosmoloom.paper.poster import illustrations
-from cosmoloom.paper.poster.accuracy import accuracy_curves, predictions
-from cosmoloom.paper.poster.constraints import limit_curves, plane_curves
-from cosmoloom.paper.poster.records import Record, read_record
+from cosmoloom.papers.curves import Result
+from cosmoloom.papers.poster import illustrations
+from cosmoloom.papers.poster.accuracy import accuracy_curves, predictions
+from cosmoloom.papers.poster.constraints import limit_curves, plane_curves
+from cosmoloom.papers.poster.records import Record, read_record
 
 
 def _read(

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from cosmoloom.config.emulation import Solver
 from cosmoloom.emulation.particle_mesh.limits import check_size
+from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.particle_mesh.solver import evolve
+from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.snapshots.writing import write_snapshot
-from cosmoloom.stored import Provenance
 
 LABEL = "reference run of the built-in solver, not of an N-body code"
 

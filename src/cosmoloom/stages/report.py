@@ -4,13 +4,14 @@ import json
 from pathlib import Path
 from typing import Literal
 
-from cosmoloom.config.base import Section
-from cosmoloom.files import write_text
 from cosmoloom.report.accounting import cost_chapter, provenance_chapter
 from cosmoloom.report.constraints import constraint_chapter, ensemble_chapter
 from cosmoloom.report.emulation import bins_chapter, held_out_chapter, snapshot_chapter
 from cosmoloom.report.page import Chapter, render
-from cosmoloom.stored import Provenance
+from cosmoloom.runtime.files import write_text
+from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.settings import Section
+from cosmoloom.stages.jobs.receipts import read_receipts
 
 CHAPTERS = {
     "snapshot": snapshot_chapter,
@@ -39,6 +40,9 @@ class Entry(Section):
 
 def write_report(*, page: Path, title: str, entries: list[Entry], provenance: Provenance) -> None:
     chapters = [entry.chapter() for entry in entries]
-    chapters += [cost_chapter(page.parent, provenance), provenance_chapter(provenance)]
+    chapters += [
+        cost_chapter(read_receipts(page.parent), provenance),
+        provenance_chapter(provenance),
+    ]
     settings = json.dumps(provenance["upstream"], indent=2, ensure_ascii=False)
     write_text(page, render(title, chapters, settings=settings))

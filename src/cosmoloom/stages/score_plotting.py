@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from cosmoloom.emulation.scores.storage import Slices, read_scores
-from cosmoloom.figures.scores import draw_haloes, draw_slices, draw_spectra
-from cosmoloom.figures.style import save_figure
+from cosmoloom.report.figures.scores import draw_haloes, draw_slices, draw_spectra
+from cosmoloom.report.figures.style import save_figure
+from cosmoloom.statistics.storage import Slices, read_scores
 
 
 def plot_scores(

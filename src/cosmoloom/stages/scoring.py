@@ -4,12 +4,12 @@ import logging
 from pathlib import Path
 
 from cosmoloom.config.simulations import SnapshotSource
-from cosmoloom.emulation.scores.scoring import score_snapshots
-from cosmoloom.emulation.scores.storage import write_scores
-from cosmoloom.parallel import World
+from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.parallel import World
 from cosmoloom.snapshots.matching import check_realisation
 from cosmoloom.snapshots.reading import open_snapshot
-from cosmoloom.stored import Provenance
+from cosmoloom.statistics.scoring import score_snapshots
+from cosmoloom.statistics.storage import write_scores
 
 logger = logging.getLogger(__name__)
 

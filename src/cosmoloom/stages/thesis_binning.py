@@ -6,9 +6,9 @@ from cosmoloom.config.simulations import SnapshotSource
 from cosmoloom.distributions.binning import default_bins_per_side
 from cosmoloom.emulation.thesis.binning import bin_snapshots
 from cosmoloom.emulation.thesis.grid import Grid
-from cosmoloom.parallel import World
+from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.parallel import World
 from cosmoloom.snapshots.reading import SnapshotReader, open_snapshot
-from cosmoloom.stored import Provenance
 
 
 def bin_simulation(

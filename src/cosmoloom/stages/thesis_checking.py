@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from cosmoloom.config.simulations import SnapshotSource
-from cosmoloom.files import write_json
-from cosmoloom.parallel import World
+from cosmoloom.runtime.files import write_json
+from cosmoloom.runtime.format_versions import Format, Provenance
+from cosmoloom.runtime.parallel import World
 from cosmoloom.snapshots.matching import check_realisation
 from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.snapshots.uniqueness import check_unique_ids
-from cosmoloom.stored import Format, Provenance
 
 FORMAT = Format("cosmoloom checked snapshots", 1)
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from cosmoloom.config.simulations import SnapshotSource
-from cosmoloom.paper.curves import Result
-from cosmoloom.paper.thesis import simulation_experiments as simulation
-from cosmoloom.paper.thesis import timing_experiments as timing
-from cosmoloom.paper.thesis import toy_experiments as toy
-from cosmoloom.paper.thesis.learning_experiments import learning_curve
-from cosmoloom.paper.thesis.pair import APPROXIMATE, EXACT, TRANSPORT, Pair
-from cosmoloom.parallel import World
+from cosmoloom.papers.curves import Result
+from cosmoloom.papers.thesis import simulation_experiments as simulation
+from cosmoloom.papers.thesis import timing_experiments as timing
+from cosmoloom.papers.thesis import toy_experiments as toy
+from cosmoloom.papers.thesis.learning_experiments import learning_curve
+from cosmoloom.papers.thesis.pair import APPROXIMATE, EXACT, TRANSPORT, Pair
+from cosmoloom.runtime.parallel import World
 from cosmoloom.snapshots.matching import check_realisation
 from cosmoloom.snapshots.reading import open_snapshot
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from cosmoloom.figures.style import save_figure
-from cosmoloom.figures.thesis import plot_thesis_figure
+from cosmoloom.papers.thesis.figures import plot_thesis_figure
+from cosmoloom.report.figures.style import save_figure
 
 
 def draw(table: Path, pdf: Path, png: Path, number: str) -> None:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from cosmoloom.emulation.thesis.fitting import Fitting, fit_simulation
-from cosmoloom.parallel import World
-from cosmoloom.stored import Provenance
+from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.parallel import World
 
 
 def fit_bins(

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from cosmoloom.figures.bin_errors import plot_bin_errors
-from cosmoloom.figures.style import save_figure
-from cosmoloom.files import read_json
+from cosmoloom.report.figures.bin_errors import plot_bin_errors
+from cosmoloom.report.figures.style import save_figure
+from cosmoloom.runtime.files import read_json
 
 
 def plot_scores(scores: Path, figure: Path) -> None:

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from cosmoloom.config.emulation import Solver
 from cosmoloom.config.thesis import Terms
 from cosmoloom.distributions.smoother import Smoothing
+from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.thesis.model import Model, train_model
 from cosmoloom.emulation.thesis.prediction import predict_simulation
 from cosmoloom.emulation.thesis.scoring import score_prediction
-from cosmoloom.files import write_json
-from cosmoloom.parallel import World
-from cosmoloom.stored import Provenance
+from cosmoloom.runtime.files import write_json
+from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.parallel import World
 
 
 def train(

@@ -5,9 +5,9 @@ from pathlib import Path
 from cosmoloom.config.simulations import SnapshotSource
 from cosmoloom.emulation.transport.model import load_model
 from cosmoloom.emulation.transport.prediction import predict_to_file
-from cosmoloom.parallel import World
+from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.parallel import World
 from cosmoloom.snapshots.reading import open_snapshot
-from cosmoloom.stored import Provenance
 
 
 def predict_particles(

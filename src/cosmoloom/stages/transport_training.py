@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from cosmoloom.config.emulation import Solver
 from cosmoloom.config.simulations import SnapshotSource
-from cosmoloom.emulation.scores.storage import write_scores
+from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.transport.training import Pair, train_on_pairs
-from cosmoloom.parallel import World
+from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.parallel import World
 from cosmoloom.snapshots.reading import open_snapshot
-from cosmoloom.stored import Provenance
+from cosmoloom.statistics.storage import write_scores
 
 
 def train_transport(

@@ -9,9 +9,9 @@ from cosmoloom.emulation.particle_mesh.mesh_force import MeshForce
 from cosmoloom.emulation.particle_mesh.pair_force import PairForce
 from cosmoloom.emulation.particle_mesh.particles import SortedParticles
 from cosmoloom.emulation.particle_mesh.solver import REACH, evolve
-from cosmoloom.emulation.scores.scoring import score_snapshots
+from cosmoloom.runtime.threads import Threads
 from cosmoloom.snapshots.snapshot import Cosmology, Header, Snapshot, nearest_image
-from cosmoloom.threads import Threads
+from cosmoloom.statistics.scoring import score_snapshots
 
 MATTER_ONLY = Cosmology(1.0, 0.0, 0.7)
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from cosmoloom import fit_coefficients, read_snapshot
-from cosmoloom.config.emulation import Solver
 from cosmoloom.distributions.risk import unbiased_risk
 from cosmoloom.distributions.smoother import Smoothing
 from cosmoloom.emulation.initial_conditions import displaced_lattice, draw_displacements
+from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.thesis import binning, tables
 from cosmoloom.emulation.thesis.fitting import Fitting, fit_simulation
 from cosmoloom.emulation.thesis.grid import Grid
@@ -16,8 +16,8 @@ from cosmoloom.emulation.thesis.model import Model, train_model
 from cosmoloom.emulation.thesis.prediction import predict_simulation, predict_snapshot
 from cosmoloom.emulation.thesis.scoring import score_prediction
 from cosmoloom.emulation.transport.fast_run import run_fast
-from cosmoloom.errors import InputError
-from cosmoloom.parallel import SERIAL
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.parallel import SERIAL
 from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.snapshots.snapshot import Cosmology, Header
 from cosmoloom.snapshots.writing import write_snapshot

@@ -16,7 +16,7 @@ from cosmoloom.emulation.thesis import binning
 from cosmoloom.emulation.thesis.fitting import Fitting
 from cosmoloom.emulation.thesis.model import Model
 from cosmoloom.emulation.thesis.prediction import predict_snapshot
-from cosmoloom.parallel import MpiWorld
+from cosmoloom.runtime.parallel import MpiWorld
 from cosmoloom.snapshots.reading import open_snapshot
 
 binning.PIECE_ROWS = 100

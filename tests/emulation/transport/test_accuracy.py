@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cosmoloom import predict, read_snapshot, train
-from cosmoloom.emulation.scores.scoring import score_snapshots
+from cosmoloom.statistics.scoring import score_snapshots
 
 
 def scores_of(shared, file, trained, tested):

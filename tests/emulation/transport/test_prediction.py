@@ -9,18 +9,18 @@ import pytest
 from benchmarks.tiling import tiled_header, tiles
 from cosmoloom import InputError, load_model, predict, read_snapshot, train
 from cosmoloom.emulation.particle_mesh.solver import evolve
-from cosmoloom.emulation.scores.spectra import Reference
 from cosmoloom.emulation.transport.coverage import Coverage
 from cosmoloom.emulation.transport.prediction import predict_to_file
 from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.snapshots.snapshot import Cosmology, Snapshot, nearest_image
+from cosmoloom.statistics.spectra import Reference
 
 ON_RANKS = """
 import sys
 from pathlib import Path
 from cosmoloom.emulation.transport.prediction import predict_to_file
 from cosmoloom.emulation.transport.training import Pair, train_on_pairs
-from cosmoloom.parallel import SERIAL, MpiWorld
+from cosmoloom.runtime.parallel import SERIAL, MpiWorld
 from cosmoloom.snapshots.reading import open_snapshot
 
 size, output, *paths = sys.argv[1:]

@@ -2,7 +2,7 @@
 
 import os
 
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.snapshot import Header
 
 MAX_PARTICLES = 640**3

@@ -5,7 +5,7 @@ import numpy as np
 from scipy import fft, special
 
 from cosmoloom.emulation.particle_mesh.particles import SortedParticles
-from cosmoloom.threads import Threads
+from cosmoloom.runtime.threads import Threads
 
 BLOCK_CELLS = 2**16  # each FFT call works on this many cells, which stay in the cache
 

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from cosmoloom.emulation.particle_mesh.particles import SortedParticles
-from cosmoloom.threads import Threads
+from cosmoloom.runtime.threads import Threads
 
 CUBE_PER_SOFTENING = 1.8  # wider cubes would bind haloes too tightly
 MAX_CUBES = 8  # across a column

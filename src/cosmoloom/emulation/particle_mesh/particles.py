@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from cosmoloom.threads import Threads
+from cosmoloom.runtime.threads import Threads
 
 
 class SortedParticles:

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from cosmoloom import parallel
-from cosmoloom.emulation.growth import HUBBLE, growth_factor, velocity_per_displacement
+from cosmoloom.cosmology.growth import HUBBLE, growth_factor, velocity_per_displacement
 from cosmoloom.emulation.particle_mesh.limits import MIN_MESH, check_size, checked_omega_m
 from cosmoloom.emulation.particle_mesh.mesh_force import MeshForce
 from cosmoloom.emulation.particle_mesh.pair_force import PairForce, cubes_per_column
 from cosmoloom.emulation.particle_mesh.particles import SortedParticles
 from cosmoloom.emulation.particle_mesh.substeps import Step, drift_with_substeps
-from cosmoloom.errors import InputError
-from cosmoloom.progress import Progress
+from cosmoloom.runtime import parallel
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.progress import Progress
+from cosmoloom.runtime.threads import Threads
 from cosmoloom.snapshots.snapshot import Snapshot, wrap
-from cosmoloom.threads import Threads
 
 REACH = 2.5  # of the pair force, in cells; the mesh cannot draw a smaller cloud
 # Early haloes orbit faster than the steps can follow, so their softening is wider:

@@ -12,7 +12,7 @@ import numpy as np
 
 from cosmoloom.emulation.particle_mesh.pair_force import PairForce
 from cosmoloom.emulation.particle_mesh.particles import SortedParticles
-from cosmoloom.threads import Threads
+from cosmoloom.runtime.threads import Threads
 
 # Phase advances in radians, by the upper estimate of `PairForce.stiffness`:
 FAST_PHASE = 0.25  # per main step, above which a particle takes substeps; more cools haloes

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from cosmoloom.buckets import Buckets, write_buckets
 from cosmoloom.distributions.binning import cell_indices, grid_coordinates
 from cosmoloom.emulation.thesis.grid import Grid
-from cosmoloom.errors import InputError
-from cosmoloom.files import read_json, write_json
-from cosmoloom.parallel import World
-from cosmoloom.progress import Progress
+from cosmoloom.runtime.buckets import Buckets, write_buckets
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.files import read_json, write_json
+from cosmoloom.runtime.format_versions import Format, Provenance
+from cosmoloom.runtime.parallel import World
+from cosmoloom.runtime.progress import Progress
 from cosmoloom.snapshots.reading import SnapshotReader
 from cosmoloom.snapshots.snapshot import Snapshot
-from cosmoloom.stored import Format, Provenance
 
 FORMAT = Format("cosmoloom thesis bins", 1)
 DESCRIPTION = "grid.json"

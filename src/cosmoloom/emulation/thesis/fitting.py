@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosmoloom.buckets import group_by_key
 from cosmoloom.distributions.cosine import fit_coefficients
 from cosmoloom.distributions.octree import Leaves, finest_cells, grow_leaves, within_leaves
 from cosmoloom.distributions.risk import MOST_TERMS, mean_squares, risk_of_moments
 from cosmoloom.emulation.thesis.binning import BinnedSimulation, bins_per_bucket
 from cosmoloom.emulation.thesis.grid import Grid
 from cosmoloom.emulation.thesis.tables import Columns, write_table
-from cosmoloom.errors import InputError
-from cosmoloom.parallel import World
-from cosmoloom.progress import Progress
-from cosmoloom.stored import Format, Provenance
+from cosmoloom.runtime.buckets import group_by_key
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.format_versions import Format, Provenance
+from cosmoloom.runtime.parallel import World
+from cosmoloom.runtime.progress import Progress
 
 FORMAT = Format("cosmoloom thesis fitted bins", 1)
 

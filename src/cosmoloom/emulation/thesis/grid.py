@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.snapshot import Header
 
 MAX_BINS_PER_SIDE = 128

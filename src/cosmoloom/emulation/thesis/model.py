@@ -6,16 +6,16 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from cosmoloom.config.emulation import Solver
 from cosmoloom.distributions.cosine import with_terms
 from cosmoloom.distributions.risk import rule_of_thumb, terms_of_least_risk
 from cosmoloom.distributions.smoother import Smoother, Smoothing, validated_bandwidth
+from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.thesis.fitting import FORMAT as FITTED
 from cosmoloom.emulation.thesis.fitting import Fitting
 from cosmoloom.emulation.thesis.grid import Grid
 from cosmoloom.emulation.thesis.tables import open_table, write_table
-from cosmoloom.errors import InputError
-from cosmoloom.stored import Format, Provenance
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.format_versions import Format, Provenance
 
 FORMAT = Format("cosmoloom thesis model", 1)
 FEWEST_BINS = 2

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from cosmoloom.buckets import scratch_folder
 from cosmoloom.distributions.cosine import with_terms
 from cosmoloom.emulation.thesis.binning import bin_snapshots
 from cosmoloom.emulation.thesis.fitting import FORMAT as FITTED
@@ -15,12 +14,13 @@ from cosmoloom.emulation.thesis.grid import Grid
 from cosmoloom.emulation.thesis.model import Model
 from cosmoloom.emulation.thesis.tables import Columns, Table, open_table, write_table
 from cosmoloom.emulation.transport.fast_run import are_initial_conditions, run_fast
-from cosmoloom.errors import InputError
-from cosmoloom.parallel import SERIAL, World
+from cosmoloom.runtime.buckets import scratch_folder
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.format_versions import Format, Provenance
+from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.snapshots.reading import SnapshotReader, open_snapshot
 from cosmoloom.snapshots.uniqueness import check_unique_ids
 from cosmoloom.snapshots.writing import write_snapshot
-from cosmoloom.stored import Format, Provenance
 
 FORMAT = Format("cosmoloom thesis coefficients", 1)
 

@@ -11,8 +11,8 @@ from cosmoloom.emulation.thesis.fitting import FORMAT as FITTED
 from cosmoloom.emulation.thesis.model import ROLES, Model
 from cosmoloom.emulation.thesis.prediction import FORMAT as PREDICTED
 from cosmoloom.emulation.thesis.tables import open_table
-from cosmoloom.errors import InputError
-from cosmoloom.stored import Format
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.format_versions import Format
 
 FORMAT = Format("cosmoloom thesis scores", 1)
 COUNT_CLASSES = 8

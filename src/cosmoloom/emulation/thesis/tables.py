@@ -11,11 +11,11 @@ import h5py
 import numpy as np
 from pydantic_core import to_json
 
-from cosmoloom.buckets import scratch_folder
-from cosmoloom.errors import InputError
-from cosmoloom.hdf5 import new_hdf5, open_hdf5
-from cosmoloom.parallel import SERIAL, World
-from cosmoloom.stored import Format
+from cosmoloom.runtime.buckets import scratch_folder
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.format_versions import Format
+from cosmoloom.runtime.hdf5 import new_hdf5, open_hdf5
+from cosmoloom.runtime.parallel import SERIAL, World
 
 BLOCK_VALUES = 2**20
 """Numbers of one column that are in memory at a time."""

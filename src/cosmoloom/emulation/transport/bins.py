@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from cosmoloom.buckets import group_by_key
 from cosmoloom.distributions.binning import cell_indices
+from cosmoloom.runtime.buckets import group_by_key
 
 TILE = 4  # spacings; particles of one tile are kept together, so that their splines stay in cache
 TILES_ACROSS = 32  # after which the tiles' numbers repeat

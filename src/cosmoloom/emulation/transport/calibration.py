@@ -9,7 +9,7 @@ from cosmoloom.emulation.transport.mismatch import Mismatch
 from cosmoloom.emulation.transport.passes import Finish, combine
 from cosmoloom.emulation.transport.patches import Patch
 from cosmoloom.emulation.transport.views import Surroundings, blocks
-from cosmoloom.parallel import World
+from cosmoloom.runtime.parallel import World
 
 ITERATIONS = 4
 NUDGE = 0.04  # of an amplitude, for finite differences; much less would change no halo count

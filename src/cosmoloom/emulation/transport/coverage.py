@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from cosmoloom.emulation.transport.signature import Signature
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.snapshot import Header
 
 # The factors by which input may lie beyond the training pairs. A model that must form the haloes

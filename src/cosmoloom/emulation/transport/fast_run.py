@@ -1,9 +1,9 @@
 """The built-in solver's fast run, which stands in for an approximation."""
 
-from cosmoloom.config.emulation import Solver
 from cosmoloom.emulation.particle_mesh.limits import check_size, checked_omega_m
+from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.particle_mesh.solver import evolve
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.ids import IdSummary, refuse_duplicates
 from cosmoloom.snapshots.reading import SnapshotReader
 from cosmoloom.snapshots.snapshot import Header, Snapshot

@@ -19,7 +19,7 @@ from cosmoloom.emulation.transport.passes import (
 )
 from cosmoloom.emulation.transport.patches import Patch
 from cosmoloom.emulation.transport.views import Surroundings, View, blocks
-from cosmoloom.parallel import SERIAL, World
+from cosmoloom.runtime.parallel import SERIAL, World
 
 APPROACH_VIEWS = View(0.45, (1.0, 2.0, 4.0)), View(0.0, (0.7, 1.4, 2.8))
 FINISH_VIEW = View(0.0, (0.5, 1.0, 2.0))

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import fft, ndimage, special
 
 from cosmoloom.distributions.binning import cell_indices
-from cosmoloom.emulation.scores.haloes import LINKING_LENGTH, find_groups
 from cosmoloom.emulation.transport.patches import Patch
 from cosmoloom.snapshots.density import PARTICLE_WEIGHT, deposit, new_mesh
 from cosmoloom.snapshots.snapshot import wrap
+from cosmoloom.statistics.haloes import LINKING_LENGTH, find_groups
 
 BANDS = (0.25, 0.5, 1.0, 1.9, 2.9)  # wavenumbers per spacing
 BAND_WIDTH = 0.18  # standard deviation in ln k

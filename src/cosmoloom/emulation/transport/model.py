@@ -9,16 +9,16 @@ from typing import Any
 import h5py
 import numpy as np
 
-from cosmoloom.config.emulation import Solver
+from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.transport.coverage import Coverage
 from cosmoloom.emulation.transport.network import Network
 from cosmoloom.emulation.transport.passes import Approach, Finish, Pass
 from cosmoloom.emulation.transport.signature import Signature
 from cosmoloom.emulation.transport.views import View
-from cosmoloom.errors import InputError
-from cosmoloom.hdf5 import new_hdf5, open_hdf5
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.format_versions import Format, Provenance
+from cosmoloom.runtime.hdf5 import new_hdf5, open_hdf5
 from cosmoloom.snapshots.snapshot import Cosmology
-from cosmoloom.stored import Format, Provenance
 
 FORMAT = Format("cosmoloom transport model", 1)
 

@@ -4,8 +4,8 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from cosmoloom.emulation.growth import velocity_per_displacement
-from cosmoloom.errors import InputError
+from cosmoloom.cosmology.growth import velocity_per_displacement
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.snapshot import Cosmology, Header, Snapshot
 
 TYPICAL_OMEGA_M = 0.3  # for files that do not say; it only sets the unit of velocity

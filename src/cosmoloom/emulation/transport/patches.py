@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cosmoloom.emulation.growth import growth_rate
+from cosmoloom.cosmology.growth import growth_rate
 from cosmoloom.emulation.transport.bins import tile_numbers
 from cosmoloom.emulation.transport.particles import (
     box_side,

@@ -9,8 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from cosmoloom.buckets import scratch_folder
-from cosmoloom.config.emulation import BIN_SIZE
 from cosmoloom.emulation.transport.bins import Bins
 from cosmoloom.emulation.transport.fast_run import LATEST_START, are_initial_conditions, run_fast
 from cosmoloom.emulation.transport.model import Model
@@ -24,14 +22,16 @@ from cosmoloom.emulation.transport.particles import (
 )
 from cosmoloom.emulation.transport.patches import Cube
 from cosmoloom.emulation.transport.relocation import Batch, file_in_bins, relocate
+from cosmoloom.emulation.transport.settings import BIN_SIZE
 from cosmoloom.emulation.transport.signature import take_signature
-from cosmoloom.errors import InputError
-from cosmoloom.parallel import SERIAL, World
+from cosmoloom.runtime.buckets import scratch_folder
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.snapshots.reading import CHUNK_ROWS, SnapshotReader
 from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
 from cosmoloom.snapshots.uniqueness import check_unique_ids
 from cosmoloom.snapshots.writing import write_piecewise
-from cosmoloom.stored import Provenance
 
 logger = logging.getLogger(__name__)
 

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cosmoloom.buckets import Buckets, write_buckets
 from cosmoloom.emulation.transport.bins import Bins
 from cosmoloom.emulation.transport.particles import PARTICLE
 from cosmoloom.emulation.transport.passes import Pass
 from cosmoloom.emulation.transport.views import Surroundings, View, blocks
-from cosmoloom.parallel import World, n_threads
-from cosmoloom.progress import Progress
-from cosmoloom.threads import Threads
+from cosmoloom.runtime.buckets import Buckets, write_buckets
+from cosmoloom.runtime.parallel import World, n_threads
+from cosmoloom.runtime.progress import Progress
+from cosmoloom.runtime.threads import Threads
 
 
 class Batch(NamedTuple):

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cosmoloom.config.emulation import Solver
-from cosmoloom.emulation.scores.scoring import score_snapshots
+from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.transport.coverage import Coverage, check_side
 from cosmoloom.emulation.transport.fast_run import are_initial_conditions, run_fast
 from cosmoloom.emulation.transport.learning import fit_passes, transported
@@ -21,14 +20,15 @@ from cosmoloom.emulation.transport.particles import filled_in, require_velocitie
 from cosmoloom.emulation.transport.passes import Pass
 from cosmoloom.emulation.transport.patches import Cube, Patch
 from cosmoloom.emulation.transport.signature import Signature, take_signature
-from cosmoloom.errors import InputError
-from cosmoloom.files import json_text
-from cosmoloom.parallel import SERIAL, World
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.files import json_text
+from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.snapshots.matching import match_pair
 from cosmoloom.snapshots.pairing import join_pair
 from cosmoloom.snapshots.reading import SnapshotReader, open_snapshot
 from cosmoloom.snapshots.snapshot import Snapshot
 from cosmoloom.snapshots.writing import write_snapshot
+from cosmoloom.statistics.scoring import score_snapshots
 
 WANTED_PATCHES = 2  # over all pairs; more add little, though every pair gives at least one
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.formats.piece import (
     DARK_MATTER,
     N_TYPES,

@@ -9,8 +9,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from cosmoloom.errors import InputError
-from cosmoloom.hdf5 import open_hdf5
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.hdf5 import open_hdf5
 from cosmoloom.snapshots.formats.hdf5_conventions import (
     SWIFT_LENGTH,
     with_gadget_conventions,

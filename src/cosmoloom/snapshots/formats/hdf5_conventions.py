@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.formats.piece import (
     Attributes,
     Piece,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.formats.piece import (
     DARK_MATTER,
     BinaryTable,

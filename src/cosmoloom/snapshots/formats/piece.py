@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.snapshot import Cosmology
 
 GAS, DARK_MATTER, STARS = 0, 1, 4  # GADGET's particle types, which the other formats borrow

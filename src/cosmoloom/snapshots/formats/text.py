@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cosmoloom.errors import InputError
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.formats.piece import BLOCK_ROWS, DARK_MATTER, Fill, Piece, Species
 
 BLOCK_BYTES = 2**16  # parsed at a time; a title and header lie within the first

@@ -1,0 +1,1 @@
+"""Making likelihood calls, and keeping each one that has been paid for."""

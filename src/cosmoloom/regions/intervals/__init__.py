@@ -1,0 +1,1 @@
+"""What a finished search gives at no further call: intervals, profiles and samples."""

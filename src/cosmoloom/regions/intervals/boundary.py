@@ -1,0 +1,160 @@
+"""Points on the boundary of a surrogate's region: along rays, and at the ends of intervals."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cosmoloom.regions.surrogate.chi2_model import Surrogate
+from cosmoloom.regions.surrogate.connections import connected, downhill
+from cosmoloom.regions.surrogate.newton import Taylor, minimise
+
+_RAY_STEPS = 10
+_RAY_TOLERANCE = 5e-3
+_ISLAND_STARTS = 48
+_MULTIPLIER_UPDATES = 10
+_END_TOLERANCE, _ROUGH_TOLERANCE = 5e-4, 0.2
+# Of the penalty outside the region: stiffer converges in fewer updates, each of more steps.
+_STIFFNESS = 4.0
+
+Goal = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""Maps points ``(n, d)`` to the values ``(n, g)`` and gradients ``(n, g, d)`` of g quantities."""
+
+
+class Patch(NamedTuple):
+    """Where `surrogate` rises by less than `rise`, around the points `inside`, ``(n, d)``."""
+
+    surrogate: Surrogate
+    inside: np.ndarray
+    rise: float
+
+
+def coordinates(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the parameters themselves as a `Goal`."""
+    n_points, n_parameters = points.shape
+    return points, np.broadcast_to(np.eye(n_parameters), (n_points, n_parameters, n_parameters))
+
+
+def random_directions(n_directions: int, n_dimensions: int, rng: np.random.Generator) -> np.ndarray:
+    """Return unit vectors, ``(n_directions, n_dimensions)``, uniform on the sphere."""
+    directions = rng.normal(size=(n_directions, n_dimensions))
+    return directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+
+def cast_rays(patch: Patch, n_rays: int, rng: np.random.Generator) -> np.ndarray:
+    """Return `n_rays` random points of the boundary, which a wall of the cube may form.
+
+    Half of the rays leave from the first point inside, the best fit. The others leave from any,
+    and so see around the bends of a valley. A ray that meets a wall slides along it.
+    """
+    surrogate, inside, rise = patch
+    frame = surrogate.frame
+    chosen = rng.integers(len(inside), size=n_rays) * (np.arange(n_rays) % 2)
+    origins, depth = inside[chosen], (surrogate.rise(inside) / rise - 1)[chosen]
+    headings = random_directions(n_rays, len(frame.centre), rng) @ frame.axes
+    # Regula falsi in the squared length, in which a Gaussian rises linearly.
+    near, far = np.zeros((2, n_rays)), np.full((2, n_rays), np.inf)  # squared length, misfit
+    near[1] = np.minimum(depth, -_RAY_TOLERANCE)
+    squared = np.full(n_rays, rise / frame.height)
+    points, rows = origins.copy(), np.arange(n_rays)
+    for _ in range(_RAY_STEPS):
+        trials = np.clip(origins[rows] + np.sqrt(squared[rows, None]) * headings[rows], 0, 1)
+        misfit = surrogate.rise(trials) / rise - 1
+        outside = misfit > 0
+        points[rows[misfit < _RAY_TOLERANCE]] = trials[misfit < _RAY_TOLERANCE]
+        far[:, rows[outside]] = squared[rows[outside]], misfit[outside]
+        near[:, rows[~outside]] = squared[rows[~outside]], misfit[~outside]
+        rows = rows[np.abs(misfit) > _RAY_TOLERANCE]
+        if not len(rows):
+            break
+        squared[rows] = _next_guess(near[:, rows], far[:, rows], depth[rows])
+    return points
+
+
+def _next_guess(near: np.ndarray, far: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    growth = np.clip(depth / np.minimum(depth - near[1], -1e-9), 1.1, 4)
+    fraction = np.clip(near[1] / (near[1] - far[1]), 0.1, 0.9)
+    return np.where(np.isinf(far[0]), growth * near[0], near[0] + fraction * (far[0] - near[0]))
+
+
+def islands(patch: Patch, rng: np.random.Generator) -> np.ndarray:
+    """Return dips of the surrogate below the level that are cut off from the patch, ``(n, d)``.
+
+    Each is another mode close by, or an artefact of extrapolation: only a call can tell.
+    """
+    surrogate, inside, rise = patch
+    frame, level = surrogate.frame, surrogate.chi2_centre + rise
+    radii = surrogate.trusted_radius * rng.uniform(0.5, 1, (_ISLAND_STARTS, 1))
+    z = radii * random_directions(_ISLAND_STARTS, len(frame.centre), rng)
+    dips = downhill(surrogate, np.clip(frame.centre + z @ frame.axes, 0, 1))
+    dips = dips[np.unique(frame.whiten(dips).round(1), axis=0, return_index=True)[1]]
+    dips = dips[surrogate.chi2(dips) < level]
+    return dips[~connected(surrogate, inside, dips, surrogate.chi2(dips), level)]
+
+
+def extremes(
+    patch: Patch,
+    rng: np.random.Generator,
+    *,
+    goal: Goal = coordinates,
+    n_starts: int = 4,
+    precise: bool = True,
+) -> np.ndarray:
+    """Return the points of the region where each quantity is least and greatest, ``(g, 2, d)``.
+
+    Each is climbed to from `n_starts` places, by the exponential method of multipliers
+    (Tseng & Bertsekas 1993): minimise ``-quantity + weight * exp(k * misfit) / k``, then multiply
+    the weight by that exponential, until the point lies on the boundary or a wall stops it.
+    Unless `precise`, the points are only near the extremes, and may lie a little outside.
+    """
+    surrogate, inside, rise = patch
+    cloud = np.vstack([inside, cast_rays(patch, 32 * n_starts, rng)])
+    values = goal(cloud)[0]
+    signs = np.array([-1.0, 1.0])
+    scores = (values[:, :, None] * signs).reshape(len(cloud), -1)
+    groups = np.array_split(rng.permutation(len(cloud)), n_starts)
+    starts = cloud[np.concatenate([group[scores[group].argmax(axis=0)] for group in groups])]
+
+    quantity = np.arange(len(starts)) // 2 % values.shape[1]
+    half_widths = np.maximum(np.ptp(values, axis=0) / 2, np.finfo(float).tiny ** 0.25)
+    gain = np.resize(signs, len(starts)) / half_widths[quantity]
+    weight = np.full(len(starts), 0.5)  # exact for a Gaussian
+    steepness = _STIFFNESS * surrogate.frame.height / rise
+    points, active = starts.copy(), np.arange(len(starts))
+
+    def penalised(trials: np.ndarray, among_active: np.ndarray) -> Taylor:
+        rows, each = active[among_active], np.arange(len(trials))
+        value, gradient = (part[each, quantity[rows]] for part in goal(trials))
+        height, slope, curvature = surrogate.taylor(trials)
+        penalty = (
+            weight[rows] / _STIFFNESS * np.exp(np.minimum(steepness * height - _STIFFNESS, 50))
+        )
+        force = (steepness * penalty)[:, None]
+        return Taylor(
+            penalty - gain[rows] * value,
+            force * slope - gain[rows, None] * gradient,
+            force[:, None] * (curvature + steepness * slope[:, :, None] * slope[:, None]),
+        )
+
+    metric = surrogate.frame.metric * surrogate.frame.height / rise
+    for _ in range(_MULTIPLIER_UPDATES if precise else 2):
+        before = points[active]
+        points[active] = minimise(penalised, before, metric, tolerance=1e-7 if precise else 1e-3)[0]
+        misfit = surrogate.rise(points[active]) / rise - 1
+        weight[active] *= np.exp(_STIFFNESS * np.minimum(misfit, 1))
+        stopped = (misfit < -0.1) & np.all(points[active] == before, axis=1)
+        active = active[(np.abs(misfit) > _END_TOLERANCE) & ~stopped]
+        if not len(active):
+            break
+
+    misfit = surrogate.rise(points) / rise - 1
+    escaped = misfit > (_RAY_TOLERANCE if precise else _ROUGH_TOLERANCE)
+    points[escaped] = starts[escaped]
+    if precise:
+        level = surrogate.chi2_centre + rise * (1 + _RAY_TOLERANCE)
+        cut_off = ~connected(surrogate, inside, points, surrogate.chi2(points), level)
+        points[cut_off] = inside[np.tile(scores[: len(inside)].argmax(axis=0), n_starts)[cut_off]]
+    reached = gain * goal(points)[0][np.arange(len(points)), quantity]
+    best = reached.reshape(n_starts, -1).argmax(axis=0)
+    ends = points.reshape(n_starts, len(best), -1)[best, np.arange(len(best))]
+    return ends.reshape(values.shape[1], 2, -1)

@@ -1,0 +1,88 @@
+"""Profile likelihoods of a surrogate: the least chi2 with one or two parameters held."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.interpolate import RectBivariateSpline
+
+from cosmoloom.regions.intervals.boundary import Patch, cast_rays
+from cosmoloom.regions.surrogate.kernels import squared_distances
+from cosmoloom.regions.surrogate.newton import minimise
+
+# Per side of a 2-D profile. A bicubic spline, exact for a Gaussian, fills in between.
+_NODES = 23, 45, 67
+# The next size is tried if a spline through every other node misses chi2 by this, as at a kink.
+_COARSE_MISFIT = 0.5
+_RAYS = 256
+# These three are in units of the frame, in which the region is about the unit ball.
+_TOLERANCE, _APART, _HIGHEST_OF_INTEREST = 2e-5, 0.3, 3.0
+
+
+def profile(
+    patch: Patch, held: Sequence[int], grid: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the least chi2 with the parameters `held` at each node of `grid`, ``(..., n_held)``.
+
+    Each minimisation starts from the best fit and from the nearest point of the boundary. Where
+    neighbouring nodes end far apart, as on opposite walls, each then tries the other's answer.
+    """
+    surrogate, held = patch.surrogate, list(held)
+    frame, values = surrogate.frame, grid.reshape(-1, len(held))
+    covariance = frame.axes.T @ frame.axes[:, held]
+    follow = np.linalg.solve(covariance[held], covariance.T)  # how the others move with the held
+    fixed = np.isin(np.arange(len(frame.centre)), held)
+    points, rises = np.tile(frame.centre, (len(values), 1)), np.full(len(values), np.inf)
+
+    def carried(origins: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        moved = np.clip(origins + (values[nodes] - origins[:, held]) @ follow, 0, 1)
+        moved[:, held] = values[nodes]
+        return moved
+
+    def improve(origins: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """Minimise at `nodes`, which may repeat; return those whose answer has changed."""
+        found, rise = minimise(
+            lambda trials, _: surrogate.taylor(trials),
+            carried(origins, nodes),
+            frame.metric,
+            tolerance=_TOLERANCE,
+            fixed=fixed,
+        )
+        better = np.flatnonzero(rise < rises[nodes] - 10 * _TOLERANCE)
+        better = better[np.argsort(rise[better], kind="stable")]
+        changed, first = np.unique(nodes[better], return_index=True)
+        points[changed], rises[changed] = found[better[first]], rise[better[first]]
+        return changed
+
+    edge, extents = cast_rays(patch, _RAYS, rng), frame.extents[held]
+    offsets = (edge - frame.centre)[:, held] / extents, (values - frame.centre[held]) / extents
+    origins = np.vstack([points, edge[squared_distances(*offsets).argmin(axis=0)]])
+    changed = improve(origins, np.tile(np.arange(len(values)), 2))
+    neighbours = _neighbours(grid.shape[:-1])
+    while len(changed):
+        sources, nodes = neighbours[:, np.isin(neighbours, changed).any(axis=0)]
+        gaps = (carried(points[sources], nodes) - points[nodes]) @ frame.whitening
+        apart = (np.linalg.norm(gaps, axis=1) > _APART) & (rises[sources] < _HIGHEST_OF_INTEREST)
+        changed = improve(points[sources[apart]], nodes[apart])
+    return surrogate.chi2_centre + frame.height * rises.reshape(grid.shape[:-1])
+
+
+def _neighbours(shape: tuple[int, ...]) -> np.ndarray:
+    """Return the flat indices, ``(2, n)``, of every ordered pair of adjacent nodes."""
+    indices = np.arange(np.prod(shape)).reshape(shape)
+    lines = [np.moveaxis(indices, axis, 0) for axis in range(len(shape))]
+    pairs = np.hstack([[line[:-1].ravel(), line[1:].ravel()] for line in lines])
+    return np.hstack([pairs, pairs[::-1]])
+
+
+def profile_surface(
+    patch: Patch, held: tuple[int, int], spans: np.ndarray, rng: np.random.Generator
+) -> RectBivariateSpline:
+    """Return the profile over the rectangle `spans`, ``(2, 2)``; it is constant beyond."""
+    level = patch.surrogate.chi2_centre + patch.rise
+    for n_nodes in _NODES:
+        x, y = (np.linspace(low, high, n_nodes) for low, high in spans)
+        chi2 = profile(patch, held, np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1), rng)
+        misfit = RectBivariateSpline(x[::2], y[::2], chi2[::2, ::2])(x, y) - chi2
+        if np.all(np.abs(misfit[chi2 < level]) < _COARSE_MISFIT):
+            break
+    return RectBivariateSpline(x, y, chi2)

@@ -1,0 +1,1 @@
+"""Strategies that choose where to call a likelihood next."""

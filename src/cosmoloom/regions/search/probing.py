@@ -1,0 +1,113 @@
+"""The global search: quasi-random probes of the box, and which of them hint at another basin.
+
+Another basin can only lower chi2. So a probe is a suspect when it comes out lower than the
+quadratics of all known basins predict.
+"""
+
+import numpy as np
+from scipy.stats import qmc
+
+from cosmoloom.regions.search.basin import EXPLAINED, Basin
+from cosmoloom.regions.search.budget import Ledger
+from cosmoloom.regions.surrogate.kernels import squared_distances
+
+# Where the way from a best fit to a suspect is checked for a ridge, and give or take what.
+_CHECKPOINT, _SAME_CHECKPOINT = 0.7, 0.01
+_CONFIDENCE = 0.95
+
+
+class Survey:
+    """Probes of the whole box, each either accounted for by a known basin or still suspect."""
+
+    def __init__(self, ledger: Ledger, rng: np.random.Generator) -> None:
+        self._ledger = ledger
+        self._sequence = qmc.Sobol(ledger.n_parameters, rng=rng)
+        self._points = self._sequence.random_base2(6)
+        self._probes = np.empty(0, dtype=int)
+        self._cleared: set[int] = set()
+        self._behind_ridge: set[int] = set()
+        self._wasted_calls = 0
+
+    def extend_to(self, n_probes: int) -> None:
+        """Probe the box until it has `n_probes` in all."""
+        while len(self._points) < n_probes + self._ledger.whole_batches(1):
+            self._points = np.vstack([self._points, self._sequence.random(len(self._points))])
+        while (n_done := len(self._probes)) < n_probes:
+            size = self._ledger.whole_batches(min(n_probes - n_done, 32))
+            batch = self._points[n_done : n_done + min(size, max(1, self._ledger.remaining))]
+            self._probes = np.append(self._probes, self._ledger.call(batch, "searching the box"))
+
+    @property
+    def n_probes(self) -> int:
+        """How many probes have been made."""
+        return len(self._probes)
+
+    def next_lead(self, basins: list[Basin]) -> int | None:
+        """Return the suspect most worth a descent, if there is one.
+
+        Where chi2 is known to be quadratic far out, every suspect is. Elsewhere half of all
+        probes are suspects, so one call first looks for a ridge between each and its basin. The
+        descents that lead back to known basins may cost as many calls as the probes did.
+        """
+        rows, shortfalls, nearest = self._compare(basins)
+        suspect = self._suspect(rows, shortfalls)
+        never_above = bool(np.all(shortfalls > -2 * EXPLAINED))
+        n_explained = np.sum(np.abs(shortfalls) < EXPLAINED)
+        quadratic = n_explained > (1 if never_above else len(rows) / 5)
+        patient = self._wasted_calls < self.n_probes
+        hopeful = quadratic or (never_above and self._wasted_calls < self.n_probes / 2)
+        if not (hopeful and patient):
+            self._look_for_ridges(rows[suspect], [basins[index] for index in nearest[suspect]])
+            suspect = self._suspect(rows, shortfalls) & patient
+        if not suspect.any():
+            return None
+        # The most anomalous lies deepest in another basin, but in rugged ground the lowest is best.
+        promise = shortfalls if quadratic or len(basins) == 1 else -self._ledger.chi2[rows]
+        return int(rows[suspect][np.argmax(promise[suspect])])
+
+    def settle(self, lead: int, *, wasted_calls: int) -> None:
+        """Record that a descent from `lead` has ended, and its cost if it found no new basin."""
+        self._cleared.add(lead)
+        self._wasted_calls += wasted_calls
+
+    def missed_basin(self, basins: list[Basin]) -> float:
+        """Return the share of the box that an unfound basin could fill.
+
+        A share v escapes N probes with probability ``(1 - v)^N``, which is set to 5%. To that is
+        added the share of probes that are still suspect.
+        """
+        if not self.n_probes:
+            return 1.0
+        rows, shortfalls, _ = self._compare(basins)
+        unprobed = 1 - (1 - _CONFIDENCE) ** (1 / self.n_probes)
+        return min(1.0, unprobed + float(self._suspect(rows, shortfalls).sum()) / self.n_probes)
+
+    def _suspect(self, rows: np.ndarray, shortfalls: np.ndarray) -> np.ndarray:
+        return (shortfalls > EXPLAINED) & ~np.isin(rows, list(self._cleared))
+
+    def _compare(self, basins: list[Basin]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the answered probes, ``ln(predicted / true rise)``, and the predicting basins."""
+        ledger = self._ledger
+        rows = self._probes[np.isfinite(ledger.chi2[self._probes])]
+        predicted = np.array([basin.surrogate.quadratic(ledger.points[rows]) for basin in basins])
+        base = basins[0].level - 2 * basins[0].delta_chi2
+        shortfalls = np.log((predicted.min(axis=0) - base) / (ledger.chi2[rows] - base))
+        return rows, shortfalls, predicted.argmin(axis=0)
+
+    def _look_for_ridges(self, suspects: np.ndarray, basins: list[Basin]) -> None:
+        """Clear each suspect from which the way to its basin leads downhill."""
+        ledger = self._ledger
+        unchecked = ~np.isin(suspects, list(self._behind_ridge))
+        if not unchecked.any():
+            return
+        rows, centres = suspects[unchecked], np.array([basin.centre for basin in basins])[unchecked]
+        ways = ledger.points[rows] - centres
+        points = centres + _CHECKPOINT * ways
+        # An earlier run has checked the same ways, though from a slightly different best fit.
+        gaps = squared_distances(points, ledger.points)
+        checks = gaps.argmin(axis=1)
+        unpaid = gaps.min(axis=1) > _SAME_CHECKPOINT**2 * np.sum(ways**2, axis=1)
+        checks[unpaid] = ledger.call(points[unpaid], "seeking ridges")
+        downhill = ledger.chi2[checks] <= ledger.chi2[rows] + EXPLAINED * basins[0].delta_chi2
+        self._cleared.update(rows[downhill].tolist())
+        self._behind_ridge.update(rows[~downhill].tolist())

@@ -1,0 +1,160 @@
+"""A cheap stand-in for chi2 in one basin, over the unit cube."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cosmoloom.regions.surrogate.frame import Frame
+from cosmoloom.regions.surrogate.gaussian_process import GaussianProcess
+from cosmoloom.regions.surrogate.newton import Taylor, absolute
+
+# How far a surrogate is believed, in units of the farthest call known to lie in its region.
+_TRUSTED_REACHES = 1.5
+# In heights: where fence and process meet is rounded, or Newton's method would stick there.
+_ROUNDING = 0.1
+# Kernel entries computed at once: small enough to stay in the processor's cache.
+_BLOCK_ENTRIES = 2**15
+
+
+@dataclass(frozen=True)
+class Surrogate(ABC):
+    """Predicts the rise of chi2 above `chi2_centre`, its true value at the frame's centre.
+
+    An extrapolating process can dip anywhere. So the rise is never taken below a fence, which
+    passes one `height` somewhat beyond `reach` and lies under any Gaussian.
+    """
+
+    frame: Frame
+    process: GaussianProcess
+    chi2_centre: float
+    reach: float
+
+    def rise(self, points: np.ndarray) -> np.ndarray:
+        """Return the predicted rise, ``(n,)``, at `points`, ``(n, d)``."""
+        z = self.frame.whiten(points)
+        rise = np.concatenate([self._value(block) for block in self._blocks(z)])
+        return self.frame.height * (rise + _ramp(self._fence(z) - rise)[0])
+
+    def chi2(self, points: np.ndarray) -> np.ndarray:
+        """Return the predicted chi2, ``(n,)``."""
+        return self.chi2_centre + self.rise(points)
+
+    def taylor(self, points: np.ndarray, *, fenced: bool = True) -> Taylor:
+        """Return the rise with its derivatives, in units of the frame's height."""
+        z, whitening = self.frame.whiten(points), self.frame.whitening
+        parts = zip(*(self._taylor(block) for block in self._blocks(z)), strict=True)
+        value, gradient, hessian = (np.concatenate(part) for part in parts)
+        if fenced:
+            lift, share, bend = _ramp(self._fence(z) - value)
+            slope = 2 * self._fence_curvature * z - gradient
+            curvature = 2 * self._fence_curvature * np.eye(z.shape[1]) - hessian
+            value += lift
+            gradient += share[:, None] * slope
+            hessian += share[:, None, None] * curvature
+            hessian += bend[:, None, None] * slope[:, :, None] * slope[:, None]
+        return Taylor(value, gradient @ whitening.T, whitening @ hessian @ whitening.T)
+
+    def quadratic(self, points: np.ndarray) -> np.ndarray:
+        """Return chi2 extrapolated from the centre to second order, never to below it."""
+        slope, curvature = self._at_centre
+        z = self.frame.whiten(points)
+        rise = z @ slope + np.sum(z @ curvature * z, axis=1)
+        return self.chi2_centre + self.frame.height * np.maximum(rise, 0)
+
+    @cached_property
+    def _at_centre(self) -> tuple[np.ndarray, np.ndarray]:
+        _, gradient, hessian = self._taylor(np.zeros((1, len(self.frame.centre))))
+        return gradient[0], absolute(hessian[0]) / 2
+
+    @property
+    def trusted_radius(self) -> float:
+        """The ``|z|`` at which the fence passes one height."""
+        return _TRUSTED_REACHES * self.reach
+
+    @abstractmethod
+    def covariance(self, points: np.ndarray) -> np.ndarray:
+        """Return the covariance, ``(n, n)``, of the errors of chi2 near the boundary."""
+
+    @abstractmethod
+    def _value(self, z: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def _taylor(self, z: np.ndarray) -> Taylor: ...
+
+    @property
+    def _fence_curvature(self) -> float:
+        return 2 / self.trusted_radius**2
+
+    def _fence(self, z: np.ndarray) -> np.ndarray:
+        return self._fence_curvature * np.sum(z**2, axis=1) - 1
+
+    def _blocks(self, z: np.ndarray) -> list[np.ndarray]:
+        size = max(_BLOCK_ENTRIES // len(self.process.sites), 8 * z.shape[1])
+        return [z[start : start + size] for start in range(0, max(len(z), 1), size)]
+
+
+@dataclass(frozen=True)
+class ScalarSurrogate(Surrogate):
+    """Models chi2 itself, as ``z @ curvature @ z`` plus the process."""
+
+    curvature: np.ndarray
+
+    def covariance(self, points: np.ndarray) -> np.ndarray:
+        """Return the covariance, ``(n, n)``, of the errors of chi2."""
+        return self.frame.height**2 * self.process.covariance(self.frame.whiten(points))
+
+    def _value(self, z: np.ndarray) -> np.ndarray:
+        return np.sum(z @ self.curvature * z, axis=1) + self.process.mean(z)[:, 0]
+
+    def _taylor(self, z: np.ndarray) -> Taylor:
+        expansion, weights = self.process.kernel.expand(z, self.process.sites), self.process.weights
+        pull = z @ self.curvature
+        return Taylor(
+            np.sum(pull * z, axis=1) + expansion.values @ weights[:, 0],
+            2 * pull + expansion.jacobian(weights)[:, :, 0],
+            2 * self.curvature + expansion.hessian(weights[:, 0]),
+        )
+
+
+@dataclass(frozen=True)
+class VectorSurrogate(Surrogate):
+    """Models the residuals, as ``sqrt(height) * basis @ (origin + process)``.
+
+    They are nearly linear where their sum of squares is sharply curved. The orthonormal `basis`
+    spans the residuals of the calls, so it has no more columns than there are calls.
+    """
+
+    origin: np.ndarray
+    basis: np.ndarray
+
+    def residuals(self, points: np.ndarray) -> np.ndarray:
+        """Return the predicted residual vectors, ``(n, m)``."""
+        change = self.process.mean(self.frame.whiten(points))
+        return np.sqrt(self.frame.height) * (self.origin + change) @ self.basis.T
+
+    def covariance(self, points: np.ndarray) -> np.ndarray:
+        """Return the covariance of the errors of chi2, where it has risen by one height."""
+        return 4 * self.frame.height**2 * self.process.covariance(self.frame.whiten(points))
+
+    def _value(self, z: np.ndarray) -> np.ndarray:
+        change = self.process.mean(z)
+        return np.sum(change * (2 * self.origin + change), axis=1)
+
+    def _taylor(self, z: np.ndarray) -> Taylor:
+        expansion, weights = self.process.kernel.expand(z, self.process.sites), self.process.weights
+        change, jacobian = expansion.values @ weights, expansion.jacobian(weights)
+        residuals = self.origin + change
+        return Taylor(
+            np.sum(change * (self.origin + residuals), axis=1),
+            2 * (jacobian @ residuals[:, :, None])[:, :, 0],
+            2 * (jacobian @ jacobian.transpose(0, 2, 1) + expansion.hessian(residuals @ weights.T)),
+        )
+
+
+def _ramp(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return ``max(values, 0)`` with its corner rounded, and its first two derivatives."""
+    slope = np.clip((values + _ROUNDING) / (2 * _ROUNDING), 0, 1)
+    ramp = np.where(slope < 1, _ROUNDING * slope**2, values)
+    return ramp, slope, (np.abs(values) < _ROUNDING) / (2 * _ROUNDING)

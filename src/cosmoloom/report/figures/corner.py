@@ -1,0 +1,161 @@
+"""The corner plot of a constraint: profile curves on the diagonal, profile contours below it."""
+
+import textwrap
+from collections.abc import Mapping
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.mathtext import MathTextParser
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from cosmoloom.constraints.wording import LEVEL_TITLES, headline
+from cosmoloom.report.figures.style import BLACK, BLUE, GREY, PURPLE, VERMILION, new_figure, plain
+
+# In inches. The panels are placed by hand: a layout engine takes seconds over 36 of them.
+PANEL, LEAST_GRID, LEFT, BOTTOM, RIGHT, TOP = 1.45, 5.0, 1.0, 0.9, 0.55, 0.85
+CHARACTERS_PER_INCH = 13
+PADDING = 0.12  # of an axis's range, beyond the widest interval
+HEADROOM = 1.2  # above the highest level
+GAP = 0.03  # of a curve's range: a longer step lies between modes, where nothing is known
+
+PALE_BLUE = "#B5D8EE"
+LEVEL_LINES: dict[str, Any] = {"profile_68": ":", "profile_95": "--", "joint_95": "-."}
+WALL: dict[str, Any] = {"facecolor": "#FBE9DD", "edgecolor": VERMILION, "hatch": "////"}
+FAILURE: dict[str, Any] = {"color": PURPLE, "linestyle": "--", "linewidth": 1.5}
+BEST: dict[str, Any] = {"color": BLACK, "marker": "+", "linestyle": "none", "zorder": 4}
+CALL: dict[str, Any] = {"color": BLUE, "marker": ".", "markersize": 3, "linestyle": "none"}
+
+
+def corner_plot(summary: Mapping[str, Any], profiles: Mapping[str, Any], *, name: str) -> Figure:
+    """Draw the constraint `name` from the contents of its summary.json and profiles.json."""
+    shown = profiles["shown"]
+    side = max(PANEL * len(shown), LEAST_GRID)
+    width, height = LEFT + side + RIGHT, BOTTOM + side + TOP
+    figure, frame = new_figure(size=(width, height))
+    frame.remove()
+    figure.set_layout_engine("none")
+    margins = {"left": LEFT / width, "right": 1 - RIGHT / width, "bottom": BOTTOM / height}
+    grid = figure.add_gridspec(
+        len(shown), len(shown), top=1 - TOP / height, wspace=0.07, hspace=0.07, **margins
+    )
+    for (column, x), (row, y) in combinations_with_replacement(enumerate(shown), 2):
+        axes = figure.add_subplot(grid[row, column])
+        _frame_axis(axes, "x", summary, x, labelled=row == len(shown) - 1)
+        if row == column:
+            _draw_curve(axes, summary, profiles, x)
+        else:
+            _frame_axis(axes, "y", summary, y, labelled=column == 0)
+            _draw_surface(axes, summary, profiles, x, y)
+    title = textwrap.fill(f"{name}. {headline(summary)}", int(CHARACTERS_PER_INCH * side))
+    colour = BLACK if summary["converged"] else VERMILION
+    figure.text(LEFT / width, 1 - 0.15 / height, plain(title), va="top", color=colour)
+    corner = (1 - 0.1 / width, 1 - TOP / height)
+    figure.legend(handles=_legend(figure, summary, profiles), bbox_to_anchor=corner, fontsize=8.5)
+    return figure
+
+
+def _widest(summary: Mapping[str, Any]) -> tuple[float, Mapping[str, Any]]:
+    """The rise in chi2 and the intervals of the joint level, or of the mapped region if larger."""
+    region, joint = summary["region"], summary["levels"]["joint_95"]
+    if region["delta_chi2"] > joint:
+        return region["delta_chi2"], region
+    return joint, {key: summary[key]["joint_95"] for key in ("intervals", "ends")}
+
+
+def _frame_axis(
+    axes: Axes, which: str, summary: Mapping[str, Any], name: str, *, labelled: bool
+) -> None:
+    """Set the range, ticks and label of one axis, and mark its walls and failed ground."""
+    _, widest = _widest(summary)
+    (low, high), walls = widest["intervals"][name], summary["bounds"][name]
+    padding = PADDING * (high - low or walls[1] - walls[0])
+    limits = low - padding, high + padding
+    span, line = (axes.axvspan, axes.axvline) if which == "x" else (axes.axhspan, axes.axhline)
+    for limit, wall, end, kind in zip(
+        limits, walls, (low, high), widest["ends"][name], strict=True
+    ):
+        if not walls[0] <= limit <= walls[1]:
+            span(limit, wall, linewidth=0.8, zorder=3, **WALL)
+        if kind == "failure":
+            line(end, **FAILURE)
+    axes.set(**{f"{which}lim": limits})
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    axis.set_major_locator(MaxNLocator(4))
+    axis.set_tick_params(label1On=labelled, labelsize=8, labelrotation=45 * (which == "x"))
+    axis.get_offset_text().set_visible(labelled)
+    if labelled:
+        symbol = summary["latex"].get(name)
+        axis.set_label_text(f"${symbol}$" if symbol and _is_drawable(symbol) else plain(name))
+
+
+def _is_drawable(symbol: str) -> bool:
+    """Cobaya's labels may use more of LaTeX than Matplotlib knows."""
+    try:
+        MathTextParser("path").parse(f"${symbol}$")
+    except ValueError:
+        return False
+    return True
+
+
+def _draw_curve(
+    axes: Axes, summary: Mapping[str, Any], profiles: Mapping[str, Any], name: str
+) -> None:
+    if calls := profiles["calls"]:
+        axes.plot(calls["values"][name], calls["delta_chi2"], **CALL)
+    else:
+        curve = np.array([profiles["curves"][name][key] for key in ("values", "delta_chi2")], float)
+        gaps = np.flatnonzero(np.diff(curve[0]) > GAP * np.ptp(curve[0]))
+        axes.plot(*np.insert(curve, gaps + 1, np.nan, axis=1), color=BLUE)
+    for level, style in LEVEL_LINES.items():
+        axes.axhline(summary["levels"][level], color=GREY, linestyle=style, linewidth=0.7)
+    axes.set_ylim(0, HEADROOM * _widest(summary)[0])
+    axes.yaxis.set_major_locator(MaxNLocator(3, prune="lower"))
+    axes.yaxis.set(ticks_position="right", label_position="right", label_text=r"$\Delta\chi^2$")
+    axes.tick_params(axis="y", labelsize=8)
+
+
+def _draw_surface(
+    axes: Axes, summary: Mapping[str, Any], profiles: Mapping[str, Any], x: str, y: str
+) -> None:
+    if calls := profiles["calls"]:
+        axes.plot(calls["values"][x], calls["values"][y], **CALL)
+    else:
+        surface = next(s for s in profiles["surfaces"] if s["names"] == [x, y])
+        # The root of the rise is nearly linear between grid points, so contours come out smooth.
+        distance = np.sqrt(np.maximum(np.array(surface["delta_chi2"], dtype=float), 0))
+        grid = surface["x"], surface["y"], distance
+        axes.contourf(*grid, [-1, *np.sqrt(profiles["surface_levels"])], colors=[BLUE, PALE_BLUE])
+        joint = np.sqrt(summary["levels"]["joint_95"])
+        axes.contour(*grid, [joint], colors=GREY, linestyles="-.", linewidths=0.7)
+    fits = [mode["best_fit"] for mode in summary["modes"]] or [summary["best_fit"]]
+    axes.plot([fit[x] for fit in fits], [fit[y] for fit in fits], **BEST)
+
+
+def _legend(
+    figure: Figure, summary: Mapping[str, Any], profiles: Mapping[str, Any]
+) -> list[Artist]:
+    def with_rise(title: str, rise: float) -> str:
+        return rf"{title}, $\Delta\chi^2$ = {rise:.3g}"
+
+    entries: list[Artist] = []
+    if profiles["calls"]:
+        entries.append(Line2D([], [], label="calls inside the region", **CALL))
+    elif profiles["surfaces"]:
+        shades = zip(("68%", "95%"), profiles["surface_levels"], (BLUE, PALE_BLUE), strict=True)
+        entries += [Patch(color=c, label=with_rise(f"{p} for two", r)) for p, r, c in shades]
+    for level, style in LEVEL_LINES.items():
+        label = with_rise(LEVEL_TITLES[level], summary["levels"][level])
+        entries.append(Line2D([], [], color=GREY, linestyle=style, linewidth=0.9, label=label))
+    if len(profiles["shown"]) > 1:
+        entries.append(Line2D([], [], label="best fit", **BEST))
+    if any(axes.patches for axes in figure.axes):
+        entries.append(Patch(label="wall of the box", **WALL))
+    if any("failure" in ends for ends in _widest(summary)[1]["ends"].values()):
+        entries.append(Line2D([], [], label="likelihood fails beyond", **FAILURE))
+    return entries

@@ -1,0 +1,139 @@
+"""A predicted snapshot beside its input and the exact run."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from cosmoloom.report.figures.style import (
+    BLACK,
+    BLUE,
+    GREY,
+    VERMILION,
+    new_figure,
+    plain,
+    wavenumber_axis,
+)
+from cosmoloom.statistics.storage import Slices
+
+LINES: dict[str, dict[str, Any]] = {
+    "input": {"color": VERMILION, "linestyle": "--", "zorder": 3},
+    "prediction": {"color": BLUE, "zorder": 4},
+    "exact": {"color": BLACK, "linewidth": 3, "alpha": 0.35, "zorder": 2},
+}
+BAND = 0.05  # shaded about a ratio of 1
+EMPTIEST = 0.1  # of the mean density; below this a slice shows single particles
+
+Scores = dict[str, Any]
+Spectra = dict[str, np.ndarray]
+
+
+def _title(scores: Scores) -> str:
+    return (
+        f"{plain(scores['labels']['simulation'])}: {scores['n_particles']:,} particles in "
+        f"{scores['box_size']:g} Mpc/h at z = {scores['redshift']:.3g}"
+    )
+
+
+def _label(scores: Scores, name: str) -> str:
+    return str(scores["labels"].get(name, name.capitalize()))
+
+
+def draw_spectra(scores: Scores) -> Figure:
+    """Power, its ratio and the correlation; below, the multipoles in redshift space, if known."""
+    spectra = {
+        name: {key: np.array(values, float) for key, values in scores[name]["spectra"].items()}
+        for name in LINES
+    }
+    exact = spectra["exact"]
+    distorted = "monopole" in exact
+    figure, axes = new_figure(1 + distorted, 3, size=(11, 3.6 + 2.8 * distorted), squeeze=False)
+
+    def panel(ax: Axes, label: str, needs: str, values: Callable[[Spectra], np.ndarray]) -> None:
+        for name, own in spectra.items():
+            if needs in own:
+                ax.semilogx(own["k"], values(own), label=_label(scores, name), **LINES[name])
+        ax.set_ylabel(label)
+        wavenumber_axis(ax)
+
+    panel(axes[0, 0], "$P$ [(Mpc/$h$)$^3$]", "power", lambda s: s["power"])
+    panel(axes[0, 1], r"$P\,/\,P_\mathrm{exact}$", "power", lambda s: s["power_ratio"])
+    panel(axes[0, 2], "Correlation with exact", "power", lambda s: s["correlation"])
+    if distorted:
+        ratio = r"Redshift-space $P_0\,/\,P_{0,\mathrm{exact}}$"
+        panel(
+            axes[1, 0], "Redshift-space $P_0$ [(Mpc/$h$)$^3$]", "monopole", lambda s: s["monopole"]
+        )
+        panel(axes[1, 1], ratio, "monopole", lambda s: s["monopole"] / exact["monopole"])
+        panel(
+            axes[1, 2],
+            "Quadrupole $P_2\\,/\\,P_0$",
+            "monopole",
+            lambda s: s["quadrupole"] / s["monopole"],
+        )
+    for absolute, relative, _ in axes:
+        absolute.set_yscale("log")
+        relative.axhspan(1 - BAND, 1 + BAND, color=GREY, alpha=0.15, lw=0, label=f"±{BAND:.0%}")
+    figure.legend(*axes[0, 1].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    figure.suptitle(_title(scores))
+    return figure
+
+
+def draw_haloes(scores: Scores) -> Figure:
+    """The distribution of density, and friends-of-friends haloes by size."""
+    figure, (density, haloes) = new_figure(1, 2, size=(9, 3.8))
+    sizes = scores["halo_sizes"]
+    places = np.arange(len(sizes))
+    for offset, (name, line) in enumerate(LINES.items(), start=-1):
+        shares = np.array(scores[name]["density_histogram"])
+        edges = scores["density_edges"]
+        label = _label(scores, name)
+        density.stairs(
+            np.where(shares > 0, shares, np.nan),
+            edges,
+            baseline=None,
+            label=label,
+            **{"linewidth": 1.5} | line,
+        )
+        bars = haloes.bar(
+            places + 0.28 * offset,
+            scores[name]["halos"],
+            0.26,
+            color=line["color"],
+            alpha=line.get("alpha"),
+        )
+        haloes.bar_label(bars, fontsize=7.5)
+    density.set(xscale="log", yscale="log", ylabel="Share of cells")
+    density.set_xlabel("Density / mean, in cells of one spacing (first bin: or less)")
+    classes = [f"{low}\N{EN DASH}{high - 1}" for low, high in pairwise(sizes)]
+    haloes.set_xticks(places, [*classes, f"{sizes[-1]}+"])
+    haloes.set(xlabel="Particles in the halo", ylabel="Friends-of-friends haloes")
+    figure.legend(loc="outside lower center", ncols=3)
+    figure.suptitle(_title(scores))
+    return figure
+
+
+def draw_slices(slices: Slices, scores: Scores) -> Figure:
+    """The same slab of all three snapshots, on one colour scale."""
+    figure, axes = new_figure(1, 3, size=(11.5, 4.2), sharey=True)
+    densest = max(10.0, *(np.quantile(image, 0.9995) for image in slices.images.values()))
+    scale = LogNorm(EMPTIEST, densest)
+    for ax, name in zip(axes, LINES, strict=True):
+        image = np.maximum(slices.images[name], EMPTIEST).T
+        shown = ax.imshow(
+            image,
+            norm=scale,
+            origin="lower",
+            interpolation="bilinear",
+            interpolation_stage="rgba",
+            extent=2 * slices.extent,
+        )
+        ax.set(title=_label(scores, name), xlabel="$x$ [Mpc/$h$]")
+    axes[0].set_ylabel("$y$ [Mpc/$h$]")
+    figure.colorbar(shown, ax=axes, label="Density / mean", shrink=0.9, pad=0.015)
+    figure.suptitle(f"{_title(scores)}; a slab {slices.depth[1] - slices.depth[0]:.3g} Mpc/h thick")
+    return figure

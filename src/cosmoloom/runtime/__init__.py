@@ -1,0 +1,1 @@
+"""Machinery that knows no science: ranks, threads, atomic files, format versions, errors."""

@@ -1,0 +1,127 @@
+"""The simulations of a run, and where each of their snapshots lies or will be written."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from cosmoloom.config.generation import FittedCosmology, Generation
+from cosmoloom.config.settings import Settings
+from cosmoloom.config.simulations import ROLES, Role, Simulation, SnapshotSource
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.snapshots.locating import snapshot_files
+from cosmoloom.snapshots.units import parse_length_unit
+
+PAPER_BOX = "paper_box"
+PAPER_GENERATION = {
+    "quick": Generation(particles=64, seed=1, reference="cheap"),
+    "full": Generation(particles=256, seed=1, reference="best"),
+}
+FEWEST_BYTES_PER_PARTICLE = 12
+"""Bare single-precision positions; compressed snapshots with velocities take about as much."""
+_MADE = {"initial": "initial.hdf5", "approximate": "approximate.hdf5", "exact": "reference.hdf5"}
+
+
+@contextmanager
+def _naming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
+
+
+class Catalogue:
+    """The configured simulations, with each ensemble spelt out as its members."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.ensembles: dict[str, list[str]] = {}
+        self._origins: dict[str, tuple[str, int]] = {}  # configured name, and place in an ensemble
+        for name, simulation in settings.simulations.items():
+            cosmology = simulation.generate and simulation.generate.cosmology
+            if isinstance(cosmology, FittedCosmology) and cosmology.members:
+                self.ensembles[name] = [f"{name}_{i}" for i in range(cosmology.members)]
+            for index, member in enumerate(self._members([name])):
+                if member in self._origins:
+                    raise InputError(f"simulations.{name}: '{member}' is named twice; rename one")
+                self._origins[member] = name, index
+        self.simulations = {
+            member: settings.simulations[name] for member, (name, _) in self._origins.items()
+        }
+        self.configured = list(self.simulations)
+        self.generated = [name for name, each in self.simulations.items() if each.generate]
+        self.train = self._members(settings.emulation.train if settings.emulation else [])
+        self.predict = self._members(settings.emulation.predict if settings.emulation else [])
+        paper_box = Simulation(generate=PAPER_GENERATION[settings.paper.scale])
+        self.simulations.setdefault(PAPER_BOX, paper_box)
+        self._own_files = self._locate()
+        self._check_redshifts()
+
+    def _members(self, names: list[str]) -> list[str]:
+        return [member for name in names for member in self.ensembles.get(name, [name])]
+
+    def _locate(self) -> dict[tuple[str, Role], list[Path]]:
+        located = {}
+        for name, simulation in self.simulations.items():
+            for role in ROLES:
+                if path := getattr(simulation, role):
+                    with _naming(f"simulations.{name}.{role}"):
+                        located[name, role] = snapshot_files(path)
+            if simulation.length_unit:
+                with _naming(f"simulations.{name}"):
+                    parse_length_unit(simulation.length_unit, h=1.0)
+        return located
+
+    def _check_redshifts(self) -> None:
+        generated = ((name, self.simulations[name].generate) for name in self.train + self.predict)
+        by_redshift = {generate.redshift: name for name, generate in generated if generate}
+        if len(by_redshift) > 1:
+            found = " and ".join(f"{z:g} for '{name}'" for z, name in by_redshift.items())
+            raise InputError(f"generate.redshift: found {found}; a model serves one redshift")
+
+    @cached_property
+    def paper(self) -> str:
+        """The simulation behind the thesis's figures."""
+        own = [name for name, simulation in self.simulations.items() if simulation.exact]
+        chosen = self._settings.paper.simulation
+        return self._members([chosen])[0] if chosen else next(iter(own), PAPER_BOX)
+
+    def generation(self, name: str) -> Generation:
+        """A generated simulation's settings, with the defaults that depend on the run filled in."""
+        generate = self.simulations[name].generate
+        assert generate is not None
+        origin, _ = self._origins.get(name, (name, 0))
+        by_name = zlib.crc32(origin.encode()) ^ self._settings.seed
+        needed = name in self.train or name == self.paper
+        filled = {
+            "seed": by_name if generate.seed is None else generate.seed,
+            "reference": generate.reference or ("best" if needed else None),
+        }
+        return generate.model_copy(update=filled)
+
+    def member(self, name: str) -> int:
+        """A simulation's place in its ensemble; 0 is the best fit."""
+        return self._origins.get(name, (name, 0))[1]
+
+    def has_exact(self, name: str) -> bool:
+        """Whether there is an N-body or a reference run to compare with."""
+        simulation = self.simulations[name]
+        return bool(self.generation(name).reference if simulation.generate else simulation.exact)
+
+    def source(self, name: str, role: Role) -> SnapshotSource:
+        """The user's snapshot in this role, or else the one that the workflow makes."""
+        made = self._settings.results / "simulations" / name / _MADE[role]
+        return self.simulations[name].source(role) or SnapshotSource(path=made)
+
+    def files(self, name: str, role: Role) -> list[str]:
+        """All pieces of that snapshot, for a rule's input."""
+        return list(map(str, self._own_files.get((name, role), [self.source(name, role).path])))
+
+    def n_particles(self, name: str) -> float:
+        """An upper estimate of the particle count, for sizing jobs without opening any file."""
+        if generate := self.simulations[name].generate:
+            return generate.particles**3
+        pieces = self._own_files.get((name, "initial")) or self._own_files[name, "approximate"]
+        files = [file for p in pieces for file in (p.rglob("*") if p.is_dir() else [p])]
+        return 1 + sum(file.stat().st_size for file in files) / FEWEST_BYTES_PER_PARTICLE

@@ -1,0 +1,47 @@
+"""A cluster's site settings, which stand among the profile's ``default-resources``."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from cosmoloom.config.loading import checked
+from cosmoloom.config.settings import Settings
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.settings import Section
+
+UNSAFE_IN_JOB_NAMES = set("\"'`$,=%")
+"""Snakemake's SLURM plugin puts names into a shell command and a file pattern without escaping."""
+
+
+class Site(Section):
+    """How jobs are placed on a cluster."""
+
+    mpi_launcher: str = Field(
+        "env MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1 srun --mpi=pmi2 --kill-on-bad-exit",
+        description="Starts one MPI world across a job's nodes; `-n RANKS` is added to it.",
+    )
+    mpi_nodes: int = Field(2, ge=1, description="Nodes of each MPI job.")
+    mpi_ranks: int = Field(4, ge=2, description="Its ranks, over all nodes.")
+    solver_threads: int = Field(2, ge=1, description="Cores of one node for the built-in solver.")
+    max_runtime: int = Field(1440, ge=1, description="Minutes that no time request passes.")
+
+    @model_validator(mode="after")
+    def _fills_its_nodes(self) -> Self:
+        if self.mpi_ranks < self.mpi_nodes:
+            raise ValueError(f"mpi_ranks is {self.mpi_ranks}; expected at least mpi_nodes")
+        return self
+
+
+def read_site(default_resources: Mapping[str, Any], settings: Settings) -> Site | None:
+    """The site settings of a run on a cluster, or None for a run on one machine."""
+    given = {key: value for key, value in default_resources.items() if key in Site.model_fields}
+    if not given and not any(key.startswith("slurm_") for key in default_resources):
+        return None
+    for name in (*settings.simulations, *settings.constraints):
+        if unsafe := sorted(set(name) & UNSAFE_IN_JOB_NAMES):
+            raise InputError(
+                f"the name {name} holds {' and '.join(unsafe)}, which SLURM jobs cannot carry; "
+                "rename it"
+            )
+    return checked(Site, given)

@@ -1,0 +1,27 @@
+"""A job as it travels from a rule to the process that runs it."""
+
+from pathlib import Path
+from typing import Any
+
+from cosmoloom.runtime.settings import Section
+
+
+class Task(Section):
+    """What a job computes. A change to any of it reruns the job."""
+
+    stage: str
+    """``module.function`` within `cosmoloom.stages`."""
+    code: str
+    settings: dict[str, Any]
+
+
+class Files(Section):
+    """Where a job reads and writes."""
+
+    results: Path
+    named: dict[str, Any]
+    """The rule's named inputs and outputs, which become arguments of the stage."""
+    inputs: list[Path]
+    outputs: list[Path]
+    seed: int
+    """The run's seed, for the record; a stage that uses it has it among its settings."""

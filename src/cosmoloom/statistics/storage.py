@@ -1,0 +1,50 @@
+"""The stored forms of scores and of density slices."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cosmoloom.runtime.files import read_json, write_json
+from cosmoloom.runtime.format_versions import Format, Provenance
+from cosmoloom.runtime.hdf5 import new_hdf5, open_hdf5
+
+SCORES = Format("cosmoloom snapshot scores", 1)
+SLICES = Format("cosmoloom density slices", 1)
+
+
+class Slices(NamedTuple):
+    """The density of "input", "prediction" and "exact" in one slab, in units of the mean.
+
+    Each image is indexed by x, then y. Both span `extent`, and the slab spans `depth`, in Mpc/h.
+    """
+
+    images: dict[str, np.ndarray]
+    extent: tuple[float, float]
+    depth: tuple[float, float]
+
+    def write(self, path: Path, provenance: Provenance) -> None:
+        """Store the slices as HDF5."""
+        with new_hdf5(path, SLICES, provenance) as file:
+            file.attrs.update(extent=self.extent, depth=self.depth)
+            file.update({name: image.astype(np.float32) for name, image in self.images.items()})
+
+    @classmethod
+    def read(cls, path: Path) -> "Slices":
+        """Load what `write` stored."""
+        with open_hdf5(path) as file:
+            SLICES.check(file.attrs, path)
+            images = {name: image[:] for name, image in file.items()}
+            return cls(images, tuple(file.attrs["extent"]), tuple(file.attrs["depth"]))
+
+
+def write_scores(path: Path, numbers: dict[str, Any], provenance: Provenance) -> None:
+    """Store scores as JSON, in which null stands for a shell that holds no mode."""
+    write_json(path, SCORES.tag() | numbers | {"provenance": provenance})
+
+
+def read_scores(path: Path) -> dict[str, Any]:
+    """Load what `write_scores` stored."""
+    scores: dict[str, Any] = read_json(path)
+    SCORES.check(scores, path)
+    return scores
