@@ -21,7 +21,7 @@ from cosmoloom.regions.calls.child_pool import ChildPool
 from cosmoloom.regions.calls.evaluations import in_process
 from cosmoloom.regions.calls.resuming import search_durably
 from cosmoloom.regions.search.strategy import search_region
-from cosmoloom.stages.corner import plot_corner
+from cosmoloom.stages.constraints import plot_corner
 
 BATCH = 4
 FREE_LIKELIHOOD = partial(operator.mul, 2.0)

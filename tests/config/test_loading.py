@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from cosmoloom.cli import PIPELINE
 from cosmoloom.config.loading import load_settings
+from cosmoloom.config.simulation_set import SimulationSet
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.stages.jobs.catalogue import Catalogue
 
 DEMO = PIPELINE / "config/demo.yaml"
 
@@ -22,7 +22,7 @@ def load(tmp_path, monkeypatch):
         path = tmp_path / "config.yaml"
         path.write_bytes(text.encode())
         settings = load_settings(yaml.safe_load(path.read_bytes()), files=[path], demo=DEMO)
-        Catalogue(settings)
+        SimulationSet(settings)
         return settings
 
     return load

@@ -9,7 +9,7 @@ from scipy.stats import chi2 as chi2_distribution
 from cosmoloom.constraints.cosmologies import read_cosmologies
 from cosmoloom.constraints.tables import interval_rows, mark_legends
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.stages.corner import plot_corner
+from cosmoloom.stages.constraints import plot_corner
 
 FUNCTIONS = """
 import numpy as np

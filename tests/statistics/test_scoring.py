@@ -11,8 +11,7 @@ from cosmoloom.runtime.parallel import SERIAL
 from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.snapshots.snapshot import Cosmology, Header, Snapshot
 from cosmoloom.snapshots.writing import write_snapshot
-from cosmoloom.stages.score_plotting import plot_scores
-from cosmoloom.stages.scoring import score_prediction
+from cosmoloom.stages.scoring import plot_scores, score_prediction
 from cosmoloom.statistics.scoring import score_snapshots
 from cosmoloom.statistics.storage import Slices, read_scores
 

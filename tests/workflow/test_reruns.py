@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -95,24 +96,22 @@ def test_a_setting_reruns_just_the_stages_that_use_it(run):
     assert run.pending() == {"evolve_initial_conditions", "train_transport"} | AFTER_TRAINING
 
 
-@pytest.mark.parametrize(
-    ("module", "expected"),
-    [
-        ("report/figures/corner.py", {"plot_corner", "write_report"}),
-        ("emulation/transport/calibration.py", {"train_transport"} | AFTER_TRAINING),
-        ("report/page.html.j2", {"write_report"}),
-    ],
-)
-def test_changed_code_reruns_just_the_stages_that_use_it(
-    run, tmp_path, monkeypatch, module, expected
-):
+def test_a_stages_version_reruns_it_and_other_edits_of_the_code_do_not(run, tmp_path, monkeypatch):
     copy = tmp_path / "code/cosmoloom"
     ignored = shutil.ignore_patterns("__pycache__", "pipeline")
     shutil.copytree(Path(cosmoloom.__file__).parent, copy, ignore=ignored)
-    with (copy / module).open("a") as file:
-        file.write("# changed\n")
+    for module in copy.glob("stages/*.py"):
+        source = re.sub(r"version=(\d+\)\ndef plot_corner)", r"version=9\1", module.read_text())
+        module.write_text(source + "# a comment\n")
     monkeypatch.setenv("PYTHONPATH", str(copy.parent))
-    assert run.pending() == expected
+    assert run.pending() == {"plot_corner", "write_report"}
+
+
+def test_another_camb_reruns_what_rests_on_it(run, tmp_path, monkeypatch):
+    (tmp_path / "camb-99.dist-info").mkdir()
+    (tmp_path / "camb-99.dist-info/METADATA").write_text("Name: camb\nVersion: 99\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    assert {"solve_linear_theory", "predict_particles"} <= run.pending()
 
 
 def test_adding_a_simulation_leaves_the_others_alone(run):

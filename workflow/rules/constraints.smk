@@ -52,7 +52,7 @@ rule download_data:
     log:
         LOGS / "download_data/{likelihood}/{file}.log",
     params:
-        **job("downloads.download_data", likelihood=lambda w: w.likelihood, mirror=mirror_of),
+        **job("constraints.download_data", likelihood=lambda w: w.likelihood, mirror=mirror_of),
     shell:
         RUN
 
@@ -101,7 +101,7 @@ rule plot_corner:
     log:
         LOGS / "plot_corner/{constraint}.log",
     params:
-        **job("corner.plot_corner"),
+        **job("constraints.plot_corner"),
     shell:
         RUN
 

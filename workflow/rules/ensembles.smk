@@ -2,7 +2,7 @@
 
 ENSEMBLES = [
     name
-    for name in catalogue.ensembles
+    for name in simulations.ensembles
     if settings.emulation
     and settings.emulation.method == "transport"
     and name in settings.emulation.predict
@@ -11,7 +11,7 @@ ENSEMBLES = [
 
 def for_members(pattern):
     return lambda wildcards: [
-        RESULTS / pattern.format(member) for member in catalogue.ensembles[wildcards.ensemble]
+        RESULTS / pattern.format(member) for member in simulations.ensembles[wildcards.ensemble]
     ]
 
 
@@ -21,7 +21,7 @@ def ensemble_summary(wildcards):
 
 
 def ensemble_seconds(wildcards):
-    return 1e-6 * sum(map(catalogue.n_particles, catalogue.ensembles[wildcards.ensemble]))
+    return 1e-6 * sum(map(simulations.n_particles, simulations.ensembles[wildcards.ensemble]))
 
 
 wildcard_constraints:
@@ -39,7 +39,7 @@ rule measure_ensemble:
     log:
         LOGS / "measure_ensemble/{ensemble}.log",
     params:
-        **job("ensemble.measure_ensemble", names=lambda w: catalogue.ensembles[w.ensemble]),
+        **job("ensembles.measure_ensemble", names=lambda w: simulations.ensembles[w.ensemble]),
     threads: RANKS
     resources:
         **mpi_resources(mem_mb=800, cpu_seconds=ensemble_seconds),
@@ -56,7 +56,7 @@ rule plot_ensemble:
     log:
         LOGS / "plot_ensemble/{ensemble}.log",
     params:
-        **job("ensemble_plotting.plot_ensemble", name=lambda wildcards: wildcards.ensemble),
+        **job("ensembles.plot_ensemble", name=lambda wildcards: wildcards.ensemble),
     shell:
         RUN
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from cosmoloom.stages.jobs.fingerprint import code_fingerprint
+from cosmoloom.stages.jobs.versions import versions_of
 
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
 
@@ -45,8 +45,7 @@ def job(stage, settings=None, /, **more):
 
     def task(wildcards):
         values = _at(wildcards, settings or {}) | {k: _at(wildcards, v) for k, v in more.items()}
-        code = code_fingerprint(f"cosmoloom.stages.{stage.rpartition('.')[0]}")
-        return to_json({"stage": stage, "code": code, "settings": values}).decode()
+        return to_json({"stage": stage, **versions_of(stage), "settings": values}).decode()
 
     # Snakemake leaves a function of `input` or `output` out of its rerun triggers.
     def files(wildcards, input, output):

@@ -34,7 +34,7 @@ SAMPLES = {
 
 
 def sampling_job(stage, **more):
-    return job(f"poster_sampling.{stage}", likelihood=LIKELIHOOD, **more)
+    return job(f"paper_poster.{stage}", likelihood=LIKELIHOOD, **more)
 
 
 def sampling_resources(mem_mb, seconds):
@@ -52,7 +52,7 @@ rule train_stand_in:
     log:
         LOGS / "train_stand_in.log",
     params:
-        **job("poster_stand_in.train_stand_in"),
+        **job("paper_poster.train_stand_in"),
     threads: RANKS
     resources:
         **mpi_resources(mem_mb=500, cpu_seconds=256 * CAMB_SECONDS),
@@ -145,7 +145,7 @@ rule poster_accuracy:
     log:
         LOGS / "poster_accuracy.log",
     params:
-        **job("poster_tables.measure_accuracy"),
+        **job("paper_poster.measure_accuracy"),
     resources:
         **serial_resources(2e-3 * CHAIN_CALLS + TEST_POINTS_MB, 6e-4 * POSTER.test_points),
     shell:
@@ -161,7 +161,7 @@ rule poster_constraints:
     log:
         LOGS / "poster_constraints.log",
     params:
-        **job("poster_tables.tabulate_constraints"),
+        **job("paper_poster.tabulate_constraints"),
     localrule: True
     shell:
         RUN
@@ -175,7 +175,7 @@ rule poster_illustration:
     wildcard_constraints:
         name=one_of(ILLUSTRATIONS),
     params:
-        **job("poster_tables.illustrate", name=lambda wildcards: wildcards.name, seed=SEED),
+        **job("paper_poster.illustrate", name=lambda wildcards: wildcards.name, seed=SEED),
     localrule: True
     shell:
         RUN
@@ -192,7 +192,7 @@ rule draw_poster_figure:
     wildcard_constraints:
         name=one_of(POSTER_FIGURES),
     params:
-        **job("poster_figures.draw", name=lambda wildcards: wildcards.name),
+        **job("paper_poster.draw", name=lambda wildcards: wildcards.name),
     localrule: True
     shell:
         RUN

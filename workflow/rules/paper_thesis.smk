@@ -14,9 +14,9 @@ LEARNING_PARTICLES = {"quick": 2**21, "full": 2**26}[settings.paper.scale]
 
 def thesis_pair():
     """The input files, settings and size of the pair: 2LPT, as in the thesis, if it is generated."""
-    name, simulation = catalogue.paper, catalogue.simulations[catalogue.paper]
-    files = {role: catalogue.files(name, role) for role in ("approximate", "exact")}
-    sources = {role.title(): catalogue.source(name, role) for role in files}
+    name, simulation = simulations.paper, simulations[simulations.paper]
+    files = {role: simulations.files(name, role) for role in ("approximate", "exact")}
+    sources = {role.title(): simulations.source(name, role) for role in files}
     if simulation.generate:
         files["approximate"] = expand(rules.extrapolate_2lpt.output, simulation=name)
         sources["Approximate"] = {"path": files["approximate"][0]}
@@ -25,7 +25,7 @@ def thesis_pair():
         fast_run = "the built-in solver's fast run" if simulation.initial else "its approximation"
         kind = f"{fast_run} against its exact run"
     pair = {"snapshots": sources, "origin": f"simulation '{name}' ({kind})"}
-    return [*files["approximate"], *files["exact"]], pair, catalogue.n_particles(name)
+    return [*files["approximate"], *files["exact"]], pair, simulations.n_particles(name)
 
 
 PAIR_FILES, PAIR, PAIR_PARTICLES = thesis_pair()
@@ -44,7 +44,7 @@ rule thesis_toy_numbers:
     wildcard_constraints:
         number=one_of(THESIS_FIGURES["toy"]),
     params:
-        **thesis_job("thesis_experiments.run_toy", seed=SEED),
+        **thesis_job("paper_thesis.run_toy", seed=SEED),
     localrule: True
     shell:
         RUN
@@ -59,7 +59,7 @@ rule thesis_timings:
     wildcard_constraints:
         number=one_of(THESIS_FIGURES["timing"]),
     params:
-        **thesis_job("thesis_experiments.run_timing", seed=SEED),
+        **thesis_job("paper_thesis.run_timing", seed=SEED),
     threads: RANKS
     resources:
         **mpi_resources(mem_mb=900),
@@ -78,7 +78,7 @@ rule thesis_pair_numbers:
     wildcard_constraints:
         number=one_of(THESIS_FIGURES["pair"]),
     params:
-        **thesis_job("thesis_experiments.inspect_pair", PAIR),
+        **thesis_job("paper_thesis.inspect_pair", PAIR),
     resources:
         **serial_resources(mem_mb=1000, seconds=6e-7 * PAIR_PARTICLES),
     shell:
@@ -94,7 +94,7 @@ rule thesis_transport:
     log:
         LOGS / "thesis_transport.log",
     params:
-        **job("thesis_comparison.transport_pair", snapshots=PAIR["snapshots"], seed=SEED),
+        **job("paper_thesis.transport_pair", snapshots=PAIR["snapshots"], seed=SEED),
     threads: RANKS
     resources:
         **mpi_resources(mem_mb=1500, cpu_seconds=100 + 7e-6 * PAIR_PARTICLES),
@@ -120,7 +120,7 @@ rule thesis_learning_curves:
         number=one_of(THESIS_FIGURES["identity"] + THESIS_FIGURES["regression"]),
     params:
         **thesis_job(
-            "thesis_experiments.learn_from_pair", PAIR, most_particles=LEARNING_PARTICLES, seed=SEED
+            "paper_thesis.learn_from_pair", PAIR, most_particles=LEARNING_PARTICLES, seed=SEED
         ),
     resources:
         **serial_resources(
@@ -142,7 +142,7 @@ rule draw_thesis_figure:
     wildcard_constraints:
         number=r"\d+_\d+",
     params:
-        **thesis_job("thesis_figures.draw"),
+        **thesis_job("paper_thesis.draw"),
     localrule: True
     shell:
         RUN

@@ -7,17 +7,17 @@ def entry(kind, name, numbers, *pictures, **more):
 
 
 def emulation_entries():
-    scored = list(filter(catalogue.has_exact, catalogue.predict))
+    scored = list(filter(simulations.has_exact, simulations.predict))
     if settings.emulation.method == "thesis":
         for name in scored:
             yield entry("bins", name, f"emulation/{name}/scores.json", f"emulation_{name}_scores")
     else:
         for name in scored:
             pictures = (f"emulation_{name}_{kind}" for kind in ("slices", "spectra", "haloes"))
-            notes = ["The model was trained on this simulation."] * (name in catalogue.train)
+            notes = ["The model was trained on this simulation."] * (name in simulations.train)
             yield entry("snapshot", name, f"emulation/{name}/scores.json", *pictures, notes=notes)
-        yield entry("held_out", ", ".join(catalogue.train), "emulation/held_out_scores.json")
-    if unscored := [name for name in catalogue.predict if name not in scored]:
+        yield entry("held_out", ", ".join(simulations.train), "emulation/held_out_scores.json")
+    if unscored := [name for name in simulations.predict if name not in scored]:
         yield {"kind": "plain", "name": "Predicted, with no exact run to score by", "notes": unscored}
 
 

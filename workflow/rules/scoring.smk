@@ -43,11 +43,11 @@ if settings.emulation and settings.emulation.method == "transport":
         log:
             LOGS / "plot_scores/{simulation}.log",
         params:
-            **job("score_plotting.plot_scores"),
+            **job("scoring.plot_scores"),
         shell:
             RUN
 
     TARGETS += expand(
         rules.score_prediction.output + rules.plot_scores.output,
-        simulation=list(filter(catalogue.has_exact, catalogue.predict)),
+        simulation=list(filter(simulations.has_exact, simulations.predict)),
     )

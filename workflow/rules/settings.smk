@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cosmoloom.config.loading import load_settings
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.stages.jobs.catalogue import Catalogue
+from cosmoloom.config.simulation_set import SimulationSet
 from cosmoloom.stages.jobs.cluster import read_site
 from cosmoloom.stages.jobs.receipts import damaged_outputs, discard
 
@@ -15,7 +15,7 @@ try:
         files=workflow.overwrite_configfiles,
         demo=Path(workflow.basedir, "config", "demo.yaml"),
     )
-    catalogue = Catalogue(settings)
+    simulations = SimulationSet(settings)
     defaults = workflow.resource_settings.default_resources or {}
     site = read_site({key: resource.raw for key, resource in defaults.items()}, settings)
 except InputError as error:
@@ -37,7 +37,7 @@ def one_of(names):
 
 
 wildcard_constraints:
-    simulation=one_of(catalogue.simulations),
+    simulation=one_of(simulations.by_name),
     constraint=one_of(settings.constraints),
 
 

@@ -1,40 +1,41 @@
-"""Simulations that Cosmoloom generates: initial conditions and reference runs."""
+"""Generated boxes, and runs of the built-in solver."""
 
 from cosmoloom.config.generation import REFERENCE_SOLVERS
 from cosmoloom.emulation.particle_mesh.limits import memory_needed
+from cosmoloom.emulation.particle_mesh.settings import Solver
 
 QUEUE_SECONDS = 10
 
 
 def snapshot_files(role):
     """For `input:`, unnamed: every piece of the simulation's initial, approximate or exact state."""
-    return lambda wildcards: catalogue.files(wildcards.simulation, role)
+    return lambda wildcards: simulations.files(wildcards.simulation, role)
 
 
 def snapshot_source(role):
     """For `job`: that snapshot as a `SnapshotSource`."""
-    return lambda wildcards: catalogue.source(wildcards.simulation, role)
+    return lambda wildcards: simulations.source(wildcards.simulation, role)
 
 
 def per_particle(amount):
     """For resources: `amount` times the simulation's number of particles."""
-    return lambda wildcards: amount * catalogue.n_particles(wildcards.simulation)
+    return lambda wildcards: amount * simulations.n_particles(wildcards.simulation)
 
 
 def is_quick(seconds_per_particle):
     """For `localrule:`: whether a step is over, in every simulation, before a queue would start it."""
-    largest = max(map(catalogue.n_particles, catalogue.configured or [catalogue.paper]))
+    largest = max(map(simulations.n_particles, simulations.configured or [simulations.paper]))
     return seconds_per_particle * largest < QUEUE_SECONDS
 
 
 def generation(*keys):
     return lambda wildcards: {
-        key: getattr(catalogue.generation(wildcards.simulation), key) for key in keys
+        key: getattr(simulations.generation(wildcards.simulation), key) for key in keys
     }
 
 
 def fitted_region(wildcards):
-    cosmology = catalogue.generation(wildcards.simulation).cosmology
+    cosmology = simulations.generation(wildcards.simulation).cosmology
     if constraint := getattr(cosmology, "constraint", None):
         return {"region_points": RESULTS / "constraints" / constraint / "region_points.json"}
     return {}
@@ -42,7 +43,7 @@ def fitted_region(wildcards):
 
 def chosen_cosmology(wildcards):
     if fitted_region(wildcards):
-        return {"member": catalogue.member(wildcards.simulation)}
+        return {"member": simulations.member(wildcards.simulation)}
     return generation("cosmology")(wildcards)
 
 
@@ -56,7 +57,7 @@ rule solve_linear_theory:
     log:
         LOGS / "solve_linear_theory/{simulation}.log",
     params:
-        **job("linear_theory.solve_linear_theory", chosen_cosmology),
+        **job("simulations.solve_linear_theory", chosen_cosmology),
     shell:
         RUN
 
@@ -71,7 +72,7 @@ rule generate_initial_conditions:
     log:
         LOGS / "generate_initial_conditions/{simulation}.log",
     params:
-        **job("generation.displace_particles", generation("particles", "side", "seed")),
+        **job("simulations.displace_particles", generation("particles", "side", "seed")),
     resources:
         **serial_resources(mem_mb=per_particle(130e-6), seconds=per_particle(1e-6)),
     shell:
@@ -84,16 +85,16 @@ use rule generate_initial_conditions as extrapolate_2lpt with:
     log:
         LOGS / "extrapolate_2lpt/{simulation}.log",
     params:
-        **job("generation.displace_particles", generation("particles", "side", "seed", "redshift")),
+        **job("simulations.displace_particles", generation("particles", "side", "seed", "redshift")),
 
 
 def reference_solver(wildcards):
-    return REFERENCE_SOLVERS[catalogue.generation(wildcards.simulation).reference or "best"]
+    return REFERENCE_SOLVERS[simulations.generation(wildcards.simulation).reference or "best"]
 
 
 def solver_threads(wildcards):
     """Small boxes gain more from running side by side than from threads."""
-    return min(THREADS, math.ceil(catalogue.n_particles(wildcards.simulation) / 2**17))
+    return min(THREADS, math.ceil(simulations.n_particles(wildcards.simulation) / 2**17))
 
 
 def solver_resources(solver):
@@ -119,7 +120,7 @@ rule run_reference:
     log:
         LOGS / "run_reference/{simulation}.log",
     params:
-        **job("reference.run_reference", generation("redshift"), solver=reference_solver),
+        **job("simulations.run_reference", generation("redshift"), solver=reference_solver),
     threads: solver_threads
     resources:
         **solver_resources(reference_solver),
@@ -127,7 +128,56 @@ rule run_reference:
         RUN
 
 
+FAST_SOLVER = settings.emulation.solver if settings.emulation else Solver()
+
+
+def uses_fast_run(name):
+    return not simulations[name].approximate
+
+
+def pacesetter(wildcards):
+    """The simulation whose final redshift a fast run takes: its own, or else a training pair's."""
+    simulation = simulations[wildcards.simulation]
+    return wildcards.simulation if simulation.generate or simulation.exact else simulations.train[0]
+
+
+def final_time(wildcards):
+    name = pacesetter(wildcards)
+    if generate := simulations[name].generate:
+        return {"until": generate.redshift, "paired": False}
+    return {"until": simulations.source(name, "exact"), "paired": name == wildcards.simulation}
+
+
+def final_time_files(wildcards):
+    name = pacesetter(wildcards)
+    return [] if simulations[name].generate else simulations.files(name, "exact")
+
+
+rule evolve_initial_conditions:
+    """Make the approximation with the built-in solver."""
+    localrule: is_quick(15e-6)
+    input:
+        snapshot_files("initial"),
+        final_time_files,
+    output:
+        approximate=RESULTS / "simulations/{simulation}/approximate.hdf5",
+    log:
+        LOGS / "evolve_initial_conditions/{simulation}.log",
+    params:
+        **job(
+            "simulations.evolve_initial_conditions",
+            final_time,
+            initial=snapshot_source("initial"),
+            solver=FAST_SOLVER,
+        ),
+    threads: solver_threads
+    resources:
+        **solver_resources(lambda wildcards: FAST_SOLVER),
+    shell:
+        RUN
+
+
 if not settings.emulation:  # then the generated boxes are themselves the results
-    for name in catalogue.generated:
-        roles = ["initial", "exact"] if catalogue.has_exact(name) else ["initial"]
-        TARGETS += [catalogue.source(name, role).path for role in roles]
+    for name in simulations.generated:
+        roles = ["initial", "exact"] if simulations.has_exact(name) else ["initial"]
+        TARGETS += [simulations.source(name, role).path for role in roles]

@@ -5,20 +5,20 @@ if settings.emulation and settings.emulation.method == "thesis":
     FITTED = RESULTS / "emulation/{simulation}/fitted.h5"
 
     def sources_by_role(wildcards):
-        roles = ["approximate"] + ["exact"] * catalogue.has_exact(wildcards.simulation)
-        return {role: catalogue.source(wildcards.simulation, role) for role in roles}
+        roles = ["approximate"] + ["exact"] * simulations.has_exact(wildcards.simulation)
+        return {role: simulations.source(wildcards.simulation, role) for role in roles}
 
     def files_of_all_roles(wildcards):
         return [f for role in sources_by_role(wildcards) for f in snapshot_files(role)(wildcards)]
 
     def regression_mb(_):
         """Four copies of the training inputs and outputs."""
-        n_particles = sum(map(catalogue.n_particles, catalogue.train))
+        n_particles = sum(map(simulations.n_particles, simulations.train))
         n_bins = thesis.bins_per_side**3 if thesis.bins_per_side else n_particles**0.5
         n_bins += 4 * n_particles / thesis.max_count if thesis.max_count else 0
         given = isinstance(thesis.n_terms, int)
         per_bin = thesis.n_terms ** (6 if thesis.velocities else 3) if given else 729
-        return 32e-6 * min(len(catalogue.train) * n_bins * per_bin, 2**26)
+        return 32e-6 * min(len(simulations.train) * n_bins * per_bin, 2**26)
 
     rule check_snapshots:
         """Refuse duplicate IDs, and a pair that is not one realisation."""
@@ -29,7 +29,7 @@ if settings.emulation and settings.emulation.method == "thesis":
         log:
             LOGS / "check_snapshots/{simulation}.log",
         params:
-            **job("thesis_checking.check_snapshots", snapshots=sources_by_role),
+            **job("thesis.check_snapshots", snapshots=sources_by_role),
         threads: RANKS
         resources:
             **mpi_resources(mem_mb=400, cpu_seconds=per_particle(3e-7)),
@@ -41,16 +41,16 @@ if settings.emulation and settings.emulation.method == "thesis":
         input:
             files_of_all_roles,
             rules.check_snapshots.output,
-            catalogue.files(catalogue.train[0], "approximate"),
+            simulations.files(simulations.train[0], "approximate"),
         output:
             bins=directory(RESULTS / "emulation/{simulation}/bins"),
         log:
             LOGS / "bin_particles/{simulation}.log",
         params:
             **job(
-                "thesis_binning.bin_simulation",
+                "thesis.bin_simulation",
                 snapshots=sources_by_role,
-                training=catalogue.source(catalogue.train[0], "approximate"),
+                training=simulations.source(simulations.train[0], "approximate"),
                 bins_per_side=thesis.bins_per_side,
                 velocity_scale=thesis.velocity_scale if thesis.velocities else None,
             ),
@@ -70,12 +70,12 @@ if settings.emulation and settings.emulation.method == "thesis":
             LOGS / "fit_bins/{simulation}.log",
         params:
             **job(
-                "thesis_fitting.fit_bins",
+                "thesis.fit_bins",
                 fitting=lambda w: {
                     "n_terms": thesis.n_terms if isinstance(thesis.n_terms, int) else None,
                     "max_count": thesis.max_count,
                     "max_depth": thesis.max_depth if thesis.max_count else 0,
-                    "with_risks": thesis.n_terms == "risk" and w.simulation in catalogue.train,
+                    "with_risks": thesis.n_terms == "risk" and w.simulation in simulations.train,
                 },
             ),
         threads: RANKS
@@ -87,19 +87,19 @@ if settings.emulation and settings.emulation.method == "thesis":
     rule train_smoother:
         """Choose the number of terms and the bandwidth."""
         input:
-            fitted=expand(FITTED, simulation=catalogue.train),
+            fitted=expand(FITTED, simulation=simulations.train),
         output:
             model=RESULTS / "emulation/model.h5",
         log:
             LOGS / "train_smoother.log",
         params:
             **job(
-                "thesis_regression.train",
+                "thesis.train",
                 thesis.model_dump(include={"n_terms", "min_count", "bandwidth"}),
                 smoothing=thesis.model_dump(include={"n_neighbours", "distance", "kernel"}),
-                names=catalogue.train,
+                names=simulations.train,
                 seed=SEED,
-                solver=FAST_SOLVER if all(map(uses_fast_run, catalogue.train)) else None,
+                solver=FAST_SOLVER if all(map(uses_fast_run, simulations.train)) else None,
             ),
         resources:
             **serial_resources(mem_mb=regression_mb, seconds=120),
@@ -116,7 +116,7 @@ if settings.emulation and settings.emulation.method == "thesis":
         log:
             LOGS / "predict_coefficients/{simulation}.log",
         params:
-            **job("thesis_regression.predict", name=lambda w: w.simulation),
+            **job("thesis.predict", name=lambda w: w.simulation),
         threads: RANKS
         resources:
             **mpi_resources(mem_mb=regression_mb, cpu_seconds=per_particle(1e-7)),
@@ -133,7 +133,7 @@ if settings.emulation and settings.emulation.method == "thesis":
         log:
             LOGS / "score_coefficients/{simulation}.log",
         params:
-            **job("thesis_regression.score", labels=lambda w: pair_labels(w.simulation)),
+            **job("thesis.score", labels=lambda w: pair_labels(w.simulation)),
         localrule: True
         shell:
             RUN
@@ -146,14 +146,14 @@ if settings.emulation and settings.emulation.method == "thesis":
         log:
             LOGS / "plot_bin_errors/{simulation}.log",
         params:
-            **job("thesis_plotting.plot_scores"),
+            **job("thesis.plot_scores"),
         localrule: True
         shell:
             RUN
 
-    scored = list(filter(catalogue.has_exact, catalogue.predict))
+    scored = list(filter(simulations.has_exact, simulations.predict))
     TARGETS += [
         *rules.train_smoother.output,
-        *expand(rules.predict_coefficients.output, simulation=catalogue.predict),
+        *expand(rules.predict_coefficients.output, simulation=simulations.predict),
         *expand(rules.score_coefficients.output + rules.plot_bin_errors.output, simulation=scored),
     ]

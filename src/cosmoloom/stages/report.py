@@ -12,6 +12,7 @@ from cosmoloom.runtime.files import write_text
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.settings import Section
 from cosmoloom.stages.jobs.receipts import read_receipts
+from cosmoloom.stages.jobs.versions import stage
 
 CHAPTERS = {
     "snapshot": snapshot_chapter,
@@ -38,6 +39,7 @@ class Entry(Section):
         return chapter._replace(verdict=" ".join([chapter.verdict, *self.notes]))
 
 
+@stage(version=1)
 def write_report(*, page: Path, title: str, entries: list[Entry], provenance: Provenance) -> None:
     chapters = [entry.chapter() for entry in entries]
     chapters += [

@@ -1,4 +1,4 @@
-"""Score a predicted snapshot and its input against the exact run."""
+"""Scores and pictures of a predicted snapshot and its input, against the exact run."""
 
 import logging
 from pathlib import Path
@@ -8,12 +8,14 @@ from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.parallel import World
 from cosmoloom.snapshots.matching import check_realisation
 from cosmoloom.snapshots.reading import open_snapshot
+from cosmoloom.stages.jobs.versions import stage
 from cosmoloom.statistics.scoring import score_snapshots
-from cosmoloom.statistics.storage import write_scores
+from cosmoloom.statistics.storage import Slices, read_scores, write_scores
 
 logger = logging.getLogger(__name__)
 
 
+@stage(version=1, libraries=["numpy", "scipy", "numba"])
 def score_prediction(
     *,
     predicted: Path,
@@ -36,3 +38,16 @@ def score_prediction(
             logger.info(note)
         result.slices.write(slices, provenance)
         write_scores(scores, {"labels": labels} | result.numbers, provenance)
+
+
+@stage(version=1)
+def plot_scores(
+    *, scores: Path, slices: Path, spectra: list[Path], haloes: list[Path], density: list[Path]
+) -> None:
+    from cosmoloom.report.figures.scores import draw_haloes, draw_slices, draw_spectra
+    from cosmoloom.report.figures.style import save_figure
+
+    numbers = read_scores(scores)
+    save_figure(draw_spectra(numbers), *spectra)
+    save_figure(draw_haloes(numbers), *haloes)
+    save_figure(draw_slices(Slices.read(slices), numbers), *density)

@@ -16,7 +16,7 @@ from cosmoloom.papers.poster.reference import BOUNDS, NAMES
 from cosmoloom.papers.poster.stand_in import StandIn, cosmologies
 from cosmoloom.regions.calls.journal import read_journals
 from cosmoloom.runtime.parallel import SERIAL
-from cosmoloom.stages import poster_sampling, poster_tables
+from cosmoloom.stages import paper_poster
 
 TRUTH = np.array([FIDUCIAL[name] for name in NAMES])
 
@@ -57,15 +57,15 @@ def tables(imitation, tmp_path_factory):
     }
     files = {name: folder / f"{name}.h5" for name in ("reference", "search", "lingering")}
     chains, shards = ([folder / f"{kind}{i}.h5" for i in range(2)] for kind in ("chain", "shard"))
-    poster_sampling.map_reference(files["reference"], n_test_points=1001, **job)
+    paper_poster.map_reference(files["reference"], n_test_points=1001, **job)
     job["reference"] = files["reference"]
     for name in "search", "lingering":
-        poster_sampling.run_search(
+        paper_poster.run_search(
             files[name], n_calls=200, batch_size=8, linger=name != "search", **job
         )
     for index in range(2):
-        poster_sampling.run_chain(chains[index], n_calls=1600, index=index, **job)
-        poster_sampling.evaluate_test_points(shards[index], index=index, n_shards=2, **job)
+        paper_poster.run_chain(chains[index], n_calls=1600, index=index, **job)
+        paper_poster.evaluate_test_points(shards[index], index=index, n_shards=2, **job)
     names = (
         "inaccuracy_chi2",
         "mischaracterised_distance",
@@ -74,8 +74,8 @@ def tables(imitation, tmp_path_factory):
         "limits",
     )
     *accuracies, plane, limits = paths = [folder / f"poster_{name}.csv" for name in names]
-    poster_tables.measure_accuracy(**files, chains=chains, shards=shards, tables=accuracies)
-    poster_tables.tabulate_constraints(**files, chains=chains, planes=[plane], limits=limits)
+    paper_poster.measure_accuracy(**files, chains=chains, shards=shards, tables=accuracies)
+    paper_poster.tabulate_constraints(**files, chains=chains, planes=[plane], limits=limits)
     return dict(zip(names, map(pd.read_csv, paths), strict=True))
 
 

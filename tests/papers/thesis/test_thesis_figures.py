@@ -9,7 +9,7 @@ from cosmoloom.papers.thesis.figures import LAYOUTS, plot_thesis_figure
 from cosmoloom.runtime.parallel import SERIAL
 from cosmoloom.snapshots.snapshot import Cosmology
 from cosmoloom.snapshots.writing import write_snapshot
-from cosmoloom.stages import thesis_experiments as stages
+from cosmoloom.stages import paper_thesis as stages
 
 SIDE = 24
 ORIGIN = "simulation 'a $ <b>'"

@@ -11,7 +11,8 @@ class Task(Section):
 
     stage: str
     """``module.function`` within `cosmoloom.stages`."""
-    code: str
+    stage_version: int
+    libraries: dict[str, str]
     settings: dict[str, Any]
 
 

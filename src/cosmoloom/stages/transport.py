@@ -1,16 +1,20 @@
-"""Train the transport model."""
+"""The default emulator: training and prediction."""
 
 from pathlib import Path
 
 from cosmoloom.config.simulations import SnapshotSource
 from cosmoloom.emulation.particle_mesh.settings import Solver
+from cosmoloom.emulation.transport.model import load_model
+from cosmoloom.emulation.transport.prediction import predict_to_file
 from cosmoloom.emulation.transport.training import Pair, train_on_pairs
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.parallel import World
 from cosmoloom.snapshots.reading import open_snapshot
+from cosmoloom.stages.jobs.versions import stage
 from cosmoloom.statistics.storage import write_scores
 
 
+@stage(version=1, libraries=["numpy", "scipy", "numba", "scikit-learn"])
 def train_transport(
     *,
     pairs: list[tuple[SnapshotSource, SnapshotSource]],
@@ -28,3 +32,26 @@ def train_transport(
         covers = {"labels": labels, "covers": trained.coverage.ranges}
         write_scores(held_out, covers | trained.held_out, provenance)
         trained.save(model, provenance)
+
+
+@stage(version=1, libraries=["numpy", "scipy", "numba"])
+def predict_particles(
+    *,
+    model: Path,
+    approximate: SnapshotSource,
+    evolved: bool,
+    bin_size: int,
+    predicted: Path,
+    world: World,
+    provenance: Provenance,
+) -> None:
+    reader = open_snapshot(approximate.path, **approximate.keywords, world=world)
+    predict_to_file(
+        load_model(model),
+        reader,
+        predicted,
+        world,
+        bin_size=bin_size,
+        evolved=evolved,
+        provenance=provenance,
+    )

@@ -3,20 +3,20 @@ from pathlib import Path
 import pytest
 
 from cosmoloom.config.settings import Settings
+from cosmoloom.config.simulation_set import SimulationSet
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.stages.jobs.catalogue import Catalogue
 from cosmoloom.stages.jobs.cluster import read_site
 
 SKY = {"sky": {"likelihood": "simulated_tt"}}
 ENSEMBLE = {"generate": {"cosmology": {"constraint": "sky", "members": 3}}}
 
 
-def catalogue(**config):
-    return Catalogue(Settings.model_validate(config))
+def simulation_set(**config):
+    return SimulationSet(Settings.model_validate(config))
 
 
 def test_an_ensembles_members_share_their_phases_and_only_training_gets_a_reference():
-    found = catalogue(
+    found = simulation_set(
         constraints=SKY,
         simulations={"a": {"generate": {}}, "mocks": ENSEMBLE},
         emulation={"train": ["a"], "predict": ["mocks"]},
@@ -32,12 +32,14 @@ def test_an_ensembles_members_share_their_phases_and_only_training_gets_a_refere
 
 def test_a_member_cannot_take_another_simulations_name():
     with pytest.raises(InputError, match="'mocks_1' is named twice"):
-        catalogue(constraints=SKY, simulations={"mocks_1": {"generate": {}}, "mocks": ENSEMBLE})
+        simulation_set(
+            constraints=SKY, simulations={"mocks_1": {"generate": {}}, "mocks": ENSEMBLE}
+        )
 
 
 def test_a_final_redshift_is_not_applied_to_initial_conditions(tmp_path):
     (file := tmp_path / "particles.txt").touch()
-    found = catalogue(simulations={"a": {"initial": file, "exact": file, "redshift": 1}})
+    found = simulation_set(simulations={"a": {"initial": file, "exact": file, "redshift": 1}})
     assert found.source("a", "exact").redshift == 1
     assert found.source("a", "initial").redshift is None
     assert found.source("a", "approximate").path == Path("results/simulations/a/approximate.hdf5")

@@ -10,9 +10,11 @@ from cosmoloom.runtime.files import read_json
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.parallel import World
 from cosmoloom.snapshots.reading import open_snapshot
+from cosmoloom.stages.jobs.versions import stage
 from cosmoloom.statistics.spectra import power_spectrum
 
 
+@stage(version=1, libraries=["numpy", "scipy", "numba"])
 def measure_ensemble(
     *,
     snapshots: list[Path],
@@ -40,3 +42,11 @@ def measure_ensemble(
             likelihood=search["likelihood"],
             verdict=search["verdict"],
         ).write(power, provenance)
+
+
+@stage(version=1)
+def plot_ensemble(*, power: Path, figures: list[Path], name: str) -> None:
+    from cosmoloom.report.figures.ensemble import draw_ensemble
+    from cosmoloom.report.figures.style import save_figure
+
+    save_figure(draw_ensemble(Ensemble.read(power), name), *figures)

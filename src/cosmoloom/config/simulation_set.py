@@ -31,7 +31,7 @@ def _naming(key: str) -> Iterator[None]:
         raise InputError(f"{key}: {error}") from None
 
 
-class Catalogue:
+class SimulationSet:
     """The configured simulations, with each ensemble spelt out as its members."""
 
     def __init__(self, settings: Settings) -> None:
@@ -46,24 +46,27 @@ class Catalogue:
                 if member in self._origins:
                     raise InputError(f"simulations.{name}: '{member}' is named twice; rename one")
                 self._origins[member] = name, index
-        self.simulations = {
+        self.by_name = {
             member: settings.simulations[name] for member, (name, _) in self._origins.items()
         }
-        self.configured = list(self.simulations)
-        self.generated = [name for name, each in self.simulations.items() if each.generate]
+        self.configured = list(self.by_name)
+        self.generated = [name for name, each in self.by_name.items() if each.generate]
         self.train = self._members(settings.emulation.train if settings.emulation else [])
         self.predict = self._members(settings.emulation.predict if settings.emulation else [])
         paper_box = Simulation(generate=PAPER_GENERATION[settings.paper.scale])
-        self.simulations.setdefault(PAPER_BOX, paper_box)
+        self.by_name.setdefault(PAPER_BOX, paper_box)
         self._own_files = self._locate()
         self._check_redshifts()
+
+    def __getitem__(self, name: str) -> Simulation:
+        return self.by_name[name]
 
     def _members(self, names: list[str]) -> list[str]:
         return [member for name in names for member in self.ensembles.get(name, [name])]
 
     def _locate(self) -> dict[tuple[str, Role], list[Path]]:
         located = {}
-        for name, simulation in self.simulations.items():
+        for name, simulation in self.by_name.items():
             for role in ROLES:
                 if path := getattr(simulation, role):
                     with _naming(f"simulations.{name}.{role}"):
@@ -74,7 +77,7 @@ class Catalogue:
         return located
 
     def _check_redshifts(self) -> None:
-        generated = ((name, self.simulations[name].generate) for name in self.train + self.predict)
+        generated = ((name, self.by_name[name].generate) for name in self.train + self.predict)
         by_redshift = {generate.redshift: name for name, generate in generated if generate}
         if len(by_redshift) > 1:
             found = " and ".join(f"{z:g} for '{name}'" for z, name in by_redshift.items())
@@ -83,13 +86,13 @@ class Catalogue:
     @cached_property
     def paper(self) -> str:
         """The simulation behind the thesis's figures."""
-        own = [name for name, simulation in self.simulations.items() if simulation.exact]
+        own = [name for name, simulation in self.by_name.items() if simulation.exact]
         chosen = self._settings.paper.simulation
         return self._members([chosen])[0] if chosen else next(iter(own), PAPER_BOX)
 
     def generation(self, name: str) -> Generation:
         """A generated simulation's settings, with the defaults that depend on the run filled in."""
-        generate = self.simulations[name].generate
+        generate = self.by_name[name].generate
         assert generate is not None
         origin, _ = self._origins.get(name, (name, 0))
         by_name = zlib.crc32(origin.encode()) ^ self._settings.seed
@@ -106,13 +109,13 @@ class Catalogue:
 
     def has_exact(self, name: str) -> bool:
         """Whether there is an N-body or a reference run to compare with."""
-        simulation = self.simulations[name]
+        simulation = self.by_name[name]
         return bool(self.generation(name).reference if simulation.generate else simulation.exact)
 
     def source(self, name: str, role: Role) -> SnapshotSource:
         """The user's snapshot in this role, or else the one that the workflow makes."""
         made = self._settings.results / "simulations" / name / _MADE[role]
-        return self.simulations[name].source(role) or SnapshotSource(path=made)
+        return self.by_name[name].source(role) or SnapshotSource(path=made)
 
     def files(self, name: str, role: Role) -> list[str]:
         """All pieces of that snapshot, for a rule's input."""
@@ -120,7 +123,7 @@ class Catalogue:
 
     def n_particles(self, name: str) -> float:
         """An upper estimate of the particle count, for sizing jobs without opening any file."""
-        if generate := self.simulations[name].generate:
+        if generate := self.by_name[name].generate:
             return generate.particles**3
         pieces = self._own_files.get((name, "initial")) or self._own_files[name, "approximate"]
         files = [file for p in pieces for file in (p.rglob("*") if p.is_dir() else [p])]
