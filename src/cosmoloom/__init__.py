@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Each public name loads its module on first use, so that importing the package is instant.
 _MODULES = {
     "InputError": "runtime.errors",
+    "Cosmology": "cosmology.background",
     "read_snapshot": "snapshots.reading",
     "write_snapshot": "snapshots.writing",
     "train": "emulation.transport.training",

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-NEUTRINO_EV = 93.14
-"""The sum of neutrino masses for which Omega_nu h^2 = 1."""
+from cosmoloom.cosmology.background import Cosmology
 
 LATEX = {
     "ombh2": r"\Omega_\mathrm{b} h^2",
@@ -35,10 +34,8 @@ def derive(values: Mapping[str, Any]) -> dict[str, Any]:
     temperature spectra measure.
     """
     derived = {}
-    h = values["H0"] / 100 if "H0" in values else values.get("h")
-    if h is not None and {"ombh2", "omch2"} <= values.keys():
-        neutrinos = values.get("mnu", 0.0) / NEUTRINO_EV
-        derived["Omega_m"] = (values["ombh2"] + values["omch2"] + neutrinos) / h**2
+    if {"ombh2", "omch2"} <= values.keys() and {"h", "H0"} & values.keys():
+        derived["Omega_m"] = Cosmology.from_parameters(values).omega_m
     if {"lnA", "tau"} <= values.keys():
         derived["As_exp_m2tau"] = np.exp(values["lnA"] - 2 * values["tau"]) / 10
     return derived

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from cosmoloom.cosmology import growth
 from cosmoloom.runtime.parallel import n_threads
 from cosmoloom.snapshots.snapshot import Cosmology, Header, Snapshot, wrap
 
@@ -72,16 +71,14 @@ def displaced_lattice(
 ) -> Snapshot:
     """Particles at x = q + D1 Ψ1 + D2 Ψ2, with the growing modes' velocities and IDs from 1."""
     first, second, box_size = displacements
-    omega_m, a = cosmology.omega_m, 1 / (1 + redshift)
-    assert omega_m is not None
-    d1 = growth.growth_factor(a, omega_m) / growth.growth_factor(1, omega_m)
-    d2 = growth.second_order_growth_ratio(a, omega_m) * d1**2
-    rate_ratio = growth.second_order_growth_rate(a, omega_m) / growth.growth_rate(a, omega_m)
+    a = 1 / (1 + redshift)
+    d1, rate, d2, second_rate = cosmology.growth(a)
+    rate_ratio = second_rate / rate
 
     side = round(len(first) ** (1 / 3))
     lattice = np.indices((side,) * 3, dtype=np.float32).reshape(3, -1).T * (box_size / side)
     positions = wrap(lattice + d1 * first + d2 * second, box_size)
-    velocities = growth.velocity_per_displacement(a, omega_m) * (
+    velocities = float(cosmology.velocity_per_displacement(a)) * (
         d1 * first + d2 * rate_ratio * second
     )
     header = Header(box_size, redshift, len(first), cosmology)

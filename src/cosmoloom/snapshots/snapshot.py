@@ -1,23 +1,10 @@
 """Dark-matter particles in a periodic box, in the units that the whole package uses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-
-@dataclass(frozen=True)
-class Cosmology:
-    """Background parameters today; None where a file does not say.
-
-    `w0` and `wa` give dark energy's equation of state, w = w0 + wa (1 - a).
-    """
-
-    omega_m: float | None = None
-    omega_lambda: float | None = None
-    h: float | None = None
-    omega_b: float | None = None
-    w0: float | None = None
-    wa: float | None = None
+from cosmoloom.cosmology.background import Cosmology
 
 
 @dataclass(frozen=True)
@@ -37,7 +24,7 @@ class Header:
     box_size: float
     redshift: float
     n_particles: int
-    cosmology: Cosmology = Cosmology()
+    cosmology: Cosmology = field(default_factory=Cosmology)
     has_ids: bool = True
     has_velocities: bool = True
     other_species: tuple[str, ...] = ()

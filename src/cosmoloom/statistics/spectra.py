@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosmoloom.cosmology.growth import HUBBLE, expansion_rate
+from cosmoloom.cosmology.background import HUBBLE
 from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.snapshots.density import deposit, new_mesh
 from cosmoloom.snapshots.snapshot import Header
@@ -144,9 +144,9 @@ def has_redshift_space(header: Header) -> bool:
 
 
 def redshift_space(positions: np.ndarray, velocities: np.ndarray, header: Header) -> np.ndarray:
-    """Positions as seen from afar along z: s = x + v_z / (a H), with H of flat LCDM."""
+    """Positions as seen from afar along z: s = x + v_z / (a H)."""
     a = header.scale_factor
-    hubble = HUBBLE * expansion_rate(a, header.cosmology.omega_m or 1.0)  # at a = 1, any will do
+    hubble = HUBBLE * (float(header.cosmology.expansion_rate(a)) if header.redshift else 1.0)
     shifted = positions.copy()
     shifted[:, 2] += velocities[:, 2] / (a * hubble)
     return shifted

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cosmoloom.cosmology.growth import HUBBLE, growth_factor, velocity_per_displacement
+from cosmoloom.cosmology.background import HUBBLE, Cosmology
 from cosmoloom.emulation.particle_mesh.limits import MIN_MESH, check_size, checked_omega_m
 from cosmoloom.emulation.particle_mesh.mesh_force import MeshForce
 from cosmoloom.emulation.particle_mesh.pair_force import PairForce, cubes_per_column
@@ -35,14 +35,16 @@ def time_steps(
     power = TIME_POWER if softening else 1.0
     times = np.linspace(start**power, end**power, steps + 1) ** (1 / power)
 
+    cosmology = Cosmology(omega_m)
+
     def momentum(a: float) -> float:
-        return a * velocity_per_displacement(a, omega_m) / HUBBLE * growth_factor(a, omega_m)
+        return a * cosmology.velocity_per_displacement(a) / HUBBLE * cosmology.growth(a).factor
 
     def softening_at(a: float) -> float:
         return softening * min((a / end) ** SOFTENING_SLOPE, MAX_WIDENING)
 
     def step(a: float, b: float) -> Step:
-        before, after = growth_factor(a, omega_m), growth_factor(b, omega_m)
+        before, after = cosmology.growth(a).factor, cosmology.growth(b).factor
         middle = momentum((a + b) / 2)
         kicks = (middle - momentum(a)) / before, (momentum(b) - middle) / after
         return Step(kicks, (after - before) / middle, (softening_at(a), softening_at(b)))

@@ -4,7 +4,6 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from cosmoloom.cosmology.growth import velocity_per_displacement
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.snapshot import Cosmology, Header, Snapshot
 
@@ -35,7 +34,9 @@ def matter_density(header: Header) -> float:
 
 def velocity_unit(header: Header) -> float:
     """The peculiar velocity in km/s that stands for a displacement of one spacing."""
-    return velocity_per_displacement(header.scale_factor, matter_density(header)) * header.spacing
+    return header.spacing * float(
+        Cosmology(matter_density(header)).velocity_per_displacement(header.scale_factor)
+    )
 
 
 def require_velocities(header: Header, name: object) -> None:

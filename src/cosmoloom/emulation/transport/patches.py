@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cosmoloom.cosmology.growth import growth_rate
+from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.emulation.transport.bins import tile_numbers
 from cosmoloom.emulation.transport.particles import (
     box_side,
@@ -89,7 +89,7 @@ class Patch:
     @property
     def growth_rate(self) -> float:
         """The shift in redshift space per unit of velocity."""
-        return growth_rate(self.header.scale_factor, matter_density(self.header))
+        return Cosmology(matter_density(self.header)).growth(self.header.scale_factor).rate
 
     def exact_points(self) -> np.ndarray:
         """Where the particles end in the exact run."""
