@@ -57,7 +57,7 @@ CASES = {
 
 def simulate(box: Box, side: int, seed: int) -> dict[str, Snapshot]:
     spectrum = {name: getattr(box, name) for name in ("omega_m", "omega_b", "h", "ns", "lnA")}
-    power = partial(linear_power, **spectrum)
+    power = partial(linear_power, cosmology=Cosmology(**spectrum))
     displacements = draw_displacements(power, side=side, box_size=side * box.spacing, seed=seed)
     cosmology = Cosmology(box.omega_m, 1 - box.omega_m, box.h, box.omega_b)
     initial = displaced_lattice(displacements, cosmology, STARTING_REDSHIFT)

@@ -15,7 +15,7 @@ GROWTH_SINCE_Z49 = 38.0006  # D(1) / D(0.02) in the GADGET-4 runs
 
 @pytest.fixture(scope="module")
 def universe():
-    return LinearUniverse(THESIS, linear_power(WAVENUMBERS, **THESIS))
+    return LinearUniverse(THESIS, linear_power(WAVENUMBERS, Cosmology(**THESIS)))
 
 
 def wavevectors(side, box):

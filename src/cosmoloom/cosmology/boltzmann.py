@@ -116,7 +116,7 @@ def matter_spectra(
     if (cosmology.sigma8 is None) == (cosmology.lnA is None):
         raise InputError("The linear spectrum needs one of sigma8 and lnA; state exactly one.")
     solved = sorted({0.0, *map(float, redshifts)})
-    results = _transfer_functions(cosmology, solved, dict(camb_settings or {}))
+    results = _transfer_functions(cosmology, solved, dict(camb_settings or {}), hmcode=hmcode)
     primordial = results.Params.InitPower
     if cosmology.sigma8 is not None:
         primordial.As *= (cosmology.sigma8 / results.get_sigma8_0()) ** 2
@@ -137,9 +137,7 @@ def matter_spectra(
     neutrinos = np.array([np.interp(np.log(WAVENUMBERS), log_k, ratio) for ratio in ratios])
     nonlinear = None
     if hmcode:
-        results.Params.NonLinear = camb.model.NonLinear_pk
-        results.Params.NonLinearModel.set_params("mead2020")
-        k, _, power = results.get_nonlinear_matter_power_spectrum(have_power_spectra=False)
+        k, _, power = results.get_nonlinear_matter_power_spectrum()
         boosts = power / results.get_linear_matter_power_spectrum()[2]
         nonlinear = total * [
             np.interp(np.log(WAVENUMBERS), np.log(k), boosts[row], right=np.nan) for row in rows
@@ -159,9 +157,11 @@ def linear_power(k: np.ndarray, cosmology: Cosmology) -> np.ndarray:
 
 
 def _transfer_functions(
-    cosmology: Cosmology, redshifts: list[float], others: dict[str, Any]
+    cosmology: Cosmology, redshifts: list[float], others: dict[str, Any], *, hmcode: bool
 ) -> camb.CAMBdata:
     keywords = _camb_keywords(cosmology) | {"redshifts": redshifts[::-1]}
+    if hmcode:
+        keywords |= {"NonLinear": camb.model.NonLinear_pk, "halofit_version": "mead2020"}
     if repeated := sorted(others.keys() & (keywords.keys() | Cosmology.parameter_names())):
         raise InputError(f"CAMB's {repeated[0]} follows from the cosmology; state it there.")
     try:

@@ -5,6 +5,7 @@ from pathlib import Path
 from cosmoloom.config.generation import DEFAULT_SIGMA8, FlatCosmology
 from cosmoloom.config.simulations import SnapshotSource
 from cosmoloom.constraints.cosmologies import read_cosmologies
+from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.cosmology.boltzmann import linear_power
 from cosmoloom.emulation.initial_conditions import (
     STARTING_REDSHIFT,
@@ -42,7 +43,8 @@ def solve_linear_theory(
         parameters = (cosmology or FlatCosmology()).model_dump(exclude_none=True)
     if "lnA" not in parameters:
         parameters.setdefault("sigma8", DEFAULT_SIGMA8)
-    LinearUniverse(parameters, linear_power(WAVENUMBERS, **parameters)).write(universe, provenance)
+    power = linear_power(WAVENUMBERS, Cosmology(**parameters))
+    LinearUniverse(parameters, power).write(universe, provenance)
 
 
 @stage(version=1, libraries=["numpy", "scipy"])

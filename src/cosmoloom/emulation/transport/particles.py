@@ -34,9 +34,8 @@ def matter_density(header: Header) -> float:
 
 def velocity_unit(header: Header) -> float:
     """The peculiar velocity in km/s that stands for a displacement of one spacing."""
-    return header.spacing * float(
-        Cosmology(matter_density(header)).velocity_per_displacement(header.scale_factor)
-    )
+    cosmology = Cosmology(matter_density(header))
+    return header.spacing * float(cosmology.velocity_per_displacement(header.scale_factor))
 
 
 def require_velocities(header: Header, name: object) -> None:
