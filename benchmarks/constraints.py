@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import toys
 from benchmarks.timing import best_time, print_table
 from cosmoloom.constraints.problem import Problem
 from cosmoloom.constraints.results import write_results
 from cosmoloom.constraints.summary import summarise
-from cosmoloom.regions import toys
 from cosmoloom.regions.calls.child_pool import ChildPool
 from cosmoloom.regions.calls.evaluations import in_process
 from cosmoloom.regions.calls.resuming import search_durably

@@ -9,10 +9,10 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
 from benchmarks.timing import best_time, print_table
+from benchmarks.toys import gaussian
 from cosmoloom.regions.calls.evaluations import in_process
 from cosmoloom.regions.search.poster import poster_search
 from cosmoloom.regions.surrogate.neighbour_process import NeighbourProcess
-from cosmoloom.regions.toys import gaussian
 
 N_STEPS, N_CANDIDATES, N_NEIGHBOURS = 300, 250, 45
 LARGEST_DENSE = 4000  # at 40,000 points the covariance alone fills 13 GB

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.optimize import least_squares
 
+from benchmarks import toys
 from benchmarks.regions import PROFILE_95, end_error, off_centre_banana
 from benchmarks.timing import print_table
 from cosmoloom import map_region
-from cosmoloom.regions import toys
 from cosmoloom.regions.intervals.levels import standard_levels
 
 # The toy, the calls allowed, and the error allowed in per cent of an interval's width.

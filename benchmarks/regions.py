@@ -8,9 +8,9 @@ import emcee
 import numpy as np
 from iminuit import Minuit
 
+from benchmarks import toys
 from benchmarks.timing import best_time, print_table
 from cosmoloom import map_region
-from cosmoloom.regions import toys
 from cosmoloom.regions.calls.evaluations import in_process
 from cosmoloom.regions.intervals.levels import delta_chi2_for
 from cosmoloom.regions.search.poster import poster_search

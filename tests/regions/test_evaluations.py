@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chi2
 
-from cosmoloom.regions.calls.box import checked_bounds, from_unit_cube, to_unit_cube
+from cosmoloom.regions.box import checked_bounds, from_unit_cube, to_unit_cube
 from cosmoloom.regions.calls.evaluations import (
     evaluate_point,
     failure,
@@ -31,6 +31,10 @@ def test_a_residual_vector_gives_its_sum_of_squares():
         (-np.inf, "-inf"),
         ([1.0, np.inf], "inf"),
         ([1e200], "inf"),
+        (1e30, "1e+30"),
+        ([1e50, 1.0], "1e+100"),
+        ([2.0], "array of one number"),
+        (OSError(b"caf\xe9".decode(errors="surrogateescape")), r"caf\udce9"),
         (None, "NoneType"),
         ("3", "str"),
         (1j, "complex"),

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosmoloom.regions.calls.evaluations import Evaluation, failure, from_outcome
+from cosmoloom.regions.calls.evaluations import Evaluation, Outcome, failure, from_outcome
 from cosmoloom.regions.calls.journal import Journal, read_journals
 
 numbers = st.floats(-1e100, 1e100)
@@ -65,3 +65,11 @@ def test_a_full_disk_is_named_and_spares_earlier_calls(tmp_path, monkeypatch):
     with pytest.raises(OSError, match=r"No space left.*earlier calls are safe"):
         journal.append(2, THREE[2])
     assert {0, 1} <= dict(read_journals(tmp_path)).keys()
+
+
+def test_extras_are_kept_and_a_stored_stand_in_for_infinity_is_a_failure(tmp_path):
+    point = np.ones(2)
+    write(tmp_path, [from_outcome(point, Outcome(3.0, {"S8": 0.8})), Evaluation(point, 1e30)])
+    (_, first), (_, second) = read_journals(tmp_path)
+    assert (first.chi2, first.extras) == (3, {"S8": 0.8})
+    assert second.error == from_outcome(point, 1e30).error

@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks import toys
 from cosmoloom import InputError, map_region
-from cosmoloom.regions import mapping, toys
+from cosmoloom.regions import mapping
 from cosmoloom.regions.intervals.levels import standard_levels
 
 BOX = np.array([[-20.0, 15.0], [-12.0, 25.0], [-18.0, 22.0]])
@@ -60,7 +61,7 @@ def test_scalar_toys_are_mapped_within_their_call_counts(make, calls, share, see
 @given(st.integers(0, 10**6), st.integers(1, 7), st.booleans(), st.sampled_from([1, 3, 4, 16]))
 def test_any_gaussian_is_recovered(seed, d, as_vector, batch_size):
     toy = toys.gaussian(d, condition=10.0 ** (seed % 7), seed=seed)
-    function = toy.residuals if as_vector else toy.chi2
+    function = toy.residuals if as_vector and d > 1 else toy.chi2
     region = map_region(function, toy.bounds, seed=seed, batch_size=batch_size)
     assert region.converged
     assert_ends(region.intervals(), toy.intervals(region.delta_chi2), 0.005)
@@ -212,7 +213,7 @@ def test_child_processes_take_a_lambda_and_give_the_same_calls():
 
 
 def test_a_call_that_ends_its_child_process_is_a_failure():
-    region = map_region(lambda x: os._exit(3) if x[0] > 9.4 else x, [[-9, 10]], n_processes=1)
+    region = map_region(lambda x: os._exit(3) if x[0] > 9.4 else x @ x, [[-9, 10]], n_processes=1)
     assert region.converged and {call.error for call in region.evaluations if call.failed} == {
         "its process ended with exit code 3"
     }
@@ -236,6 +237,14 @@ def test_a_call_that_ends_its_child_process_is_a_failure():
 def test_bad_settings_are_refused_by_name(arguments):
     with pytest.raises(InputError, match=next(iter(arguments))):
         map_region(**{"function": bowl, "bounds": BOX} | arguments)
+
+
+@pytest.mark.parametrize("function", [lambda x: (x - 3) ** 2, lambda x: [x[0] - 3]])
+def test_an_array_of_one_number_is_refused_at_once(function):
+    calls = []
+    with pytest.raises(InputError, match="could be chi2 or a residual"):
+        map_region(lambda x: calls.append(x) or function(x), [[0, 9]])
+    assert len(calls) == 4
 
 
 def test_the_docstring_example():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cosmoloom.regions import toys
+from benchmarks import toys
 from cosmoloom.regions.calls.evaluations import in_process
 from cosmoloom.regions.search.poster import poster_search
 from cosmoloom.runtime.errors import InputError

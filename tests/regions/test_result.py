@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import kstest, truncnorm
 
+from benchmarks import toys
 from cosmoloom import InputError, map_region
-from cosmoloom.regions import toys
 
 BEND = 0.5
 BANANA = toys.banana(3, bend=BEND)

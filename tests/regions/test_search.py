@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from cosmoloom.regions import toys
+from benchmarks import toys
 from cosmoloom.regions.calls.evaluations import from_outcome, in_process
 from cosmoloom.regions.search.strategy import search_region
 

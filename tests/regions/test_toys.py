@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cosmoloom.regions import toys
+from benchmarks import toys
 
 
 @pytest.mark.parametrize(

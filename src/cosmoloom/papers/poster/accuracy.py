@@ -10,7 +10,7 @@ from cosmoloom.papers.curves import curve
 from cosmoloom.papers.poster.design import CHAIN_FACTORS
 from cosmoloom.papers.poster.records import Record
 from cosmoloom.papers.poster.reference import BOUNDS
-from cosmoloom.regions.calls.box import to_unit_cube
+from cosmoloom.regions.box import to_unit_cube
 from cosmoloom.regions.surrogate.neighbour_process import NeighbourProcess
 
 logger = logging.getLogger(__name__)

@@ -4,11 +4,11 @@ import numpy as np
 
 from cosmoloom.papers.curves import Result, curve
 from cosmoloom.papers.poster.chains import calls_record, metropolis
+from cosmoloom.papers.poster.toy import separate_modes
 from cosmoloom.regions.calls.evaluations import in_process
 from cosmoloom.regions.search.poster import poster_search
 from cosmoloom.regions.search.strategy import search_region
 from cosmoloom.regions.surrogate.neighbour_process import NeighbourProcess
-from cosmoloom.regions.toys import separate_modes
 
 _TOY_CALLS = 1000
 _TOY_LIMIT = 5.991  # 95% for two parameters

@@ -7,7 +7,7 @@ from cosmoloom.likelihoods.cmb.wmap import FIDUCIAL
 from cosmoloom.papers.poster.chains import in_box
 from cosmoloom.papers.poster.design import PARAMETER_PAIRS
 from cosmoloom.papers.poster.records import Record
-from cosmoloom.regions.calls.box import from_unit_cube
+from cosmoloom.regions.box import from_unit_cube
 from cosmoloom.regions.calls.evaluations import Evaluator
 from cosmoloom.regions.intervals.levels import standard_levels
 from cosmoloom.regions.search.strategy import search_region

@@ -10,7 +10,7 @@ from scipy.stats import qmc
 
 from cosmoloom.likelihoods.cmb.published import NARROW_BOX, WIDE_BOX
 from cosmoloom.likelihoods.cmb.wmap import LMAX, MULTIPOLES
-from cosmoloom.regions.calls.box import from_unit_cube
+from cosmoloom.regions.box import from_unit_cube
 from cosmoloom.regions.surrogate.kernels import squared_distances
 
 # This box holds WMAP7's region to a rise of 21.7 in chi2, and the cuts keep to its long axes.

@@ -76,8 +76,8 @@ class _Child:
 class ChildPool:
     """Up to `n_processes` children, started when they are first needed.
 
-    A call that outlasts `timeout` seconds or kills its process is tried once more, and then
-    recorded as failed.
+    A call that outlasts `timeout` seconds, kills its process or runs out of memory is tried once
+    more in a new process, and then recorded as failed.
     """
 
     def __init__(self, load: Loader, *, n_processes: int = 1, timeout: float | None = None) -> None:
@@ -142,7 +142,7 @@ class ChildPool:
         except (EOFError, OSError):
             return _cause_of_death(child)
         if child.is_loaded:
-            if not answer.failed:
+            if isinstance(answer, Evaluation) and not answer.failed:
                 self._slowest = max(self._slowest or 0.0, elapsed)
             return answer
         if answer is not None:

@@ -1,16 +1,31 @@
 """What passes between a likelihood, a search strategy and the reader of its result."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from cosmoloom.runtime.errors import InputError
 
-Likelihood = Callable[[np.ndarray], float | np.ndarray]
+
+class Outcome(NamedTuple):
+    """Chi2 or residuals, with named numbers to keep beside them, such as derived parameters."""
+
+    value: float | np.ndarray
+    extras: Mapping[str, float]
+
+
+Likelihood = Callable[[np.ndarray], float | np.ndarray | Outcome]
 """Maps a point ``(d,)`` to chi2, or to a residual vector whose sum of squares is chi2."""
 
+EXCLUDED_CHI2 = 1e29
+"""A chi2 this large, such as 1e30 or 1e100, stands for infinity."""
+
+_ONE_NUMBER = (
+    "returned an array of one number, which could be chi2 or a residual. Return chi2 as a plain "
+    "number: `value[0]` if it is chi2 already, `value[0] ** 2` if it is a residual"
+)
 # A box in which one call in twenty succeeds is still searchable; with none in this many, it is not.
 _CALLS_BEFORE_GIVING_UP = 40
 _LEAST_SUCCESS_RATE = 0.05
@@ -24,10 +39,11 @@ class Evaluation:
     chi2: float
     residuals: np.ndarray | None = None
     error: str | None = None
+    extras: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def failed(self) -> bool:
-        """Whether the call gave no usable value, which is no evidence of exclusion."""
+        """Whether the call gave no usable value."""
         return self.error is not None
 
 
@@ -35,53 +51,17 @@ Evaluator = Callable[[np.ndarray], list[Evaluation]]
 """Maps a batch of points ``(n, d)`` to their evaluations, in order."""
 
 
-class Region(Protocol):
-    """What the result of every search strategy offers."""
-
-    @property
-    def bounds(self) -> np.ndarray:
-        """The box that was searched, ``(d, 2)``."""
-
-    @property
-    def evaluations(self) -> Sequence[Evaluation]:
-        """Every call, in the order in which the search saw them."""
-
-    @property
-    def n_evaluations(self) -> int:
-        """The number of calls, failed ones included."""
-
-    @property
-    def chi2_min(self) -> float:
-        """The least chi2 that a true call returned."""
-
-    @property
-    def best_fit(self) -> np.ndarray:
-        """The point of that call, ``(d,)``."""
-
-    @property
-    def modes(self) -> np.ndarray:
-        """The best fit of each mode inside the region, best first, ``(n_modes, d)``."""
-
-    @property
-    def converged(self) -> bool:
-        """Whether fresh true calls confirmed the result."""
-
-    def predict(self, points: np.ndarray) -> np.ndarray:
-        """Return the surrogate's chi2, ``(n,)``, at `points`, ``(n, d)``."""
-
-    def intervals(self, delta_chi2: float) -> np.ndarray:
-        """Return the extent, ``(d, 2)``, of the region ``chi2 <= chi2_min + delta_chi2``."""
-
-
 def failure(point: np.ndarray, error: str) -> Evaluation:
     """Record a call that gave no value, with one line on why."""
-    return Evaluation(np.array(point, dtype=float), np.nan, error=" ".join(error.split()))
+    line = " ".join(error.encode(errors="backslashreplace").decode().split())
+    return Evaluation(np.array(point, dtype=float), np.nan, error=line)
 
 
 def from_outcome(point: np.ndarray, outcome: object) -> Evaluation:
     """Record what a call at `point` returned or raised."""
     if isinstance(outcome, BaseException):
         return failure(point, f"{type(outcome).__name__}: {outcome}")
+    outcome, extras = outcome if isinstance(outcome, Outcome) else (outcome, {})
     try:
         value = np.asarray(outcome)
     except ValueError:
@@ -92,9 +72,12 @@ def from_outcome(point: np.ndarray, outcome: object) -> Evaluation:
     residuals = value.astype(float) if value.ndim else None
     with np.errstate(over="ignore"):
         chi2 = float(value if residuals is None else np.sum(residuals**2))
-    if not np.isfinite(chi2):
-        return failure(point, f"returned chi2 = {chi2}")
-    return Evaluation(np.array(point, dtype=float), chi2, residuals)
+    if not abs(chi2) < EXCLUDED_CHI2:
+        return failure(point, f"returned chi2 = {chi2:g}")
+    if value.shape == (1,):
+        return failure(point, _ONE_NUMBER)
+    kept = {name: float(number) for name, number in extras.items()}
+    return Evaluation(np.array(point, dtype=float), chi2, residuals, extras=kept)
 
 
 def evaluate_point(function: Likelihood, point: np.ndarray) -> Evaluation:
@@ -113,10 +96,12 @@ def in_process(function: Likelihood) -> Evaluator:
 def require_successes(evaluations: Sequence[Evaluation], *, final: bool = False) -> None:
     """Stop, showing the first error, when nearly all calls have failed.
 
-    A verdict waits for a few dozen calls, unless it is `final`: no more will be made.
+    This waits for a few dozen calls, unless it is `final`: no more will be made.
     """
     failed = [evaluation for evaluation in evaluations if evaluation.failed]
     n_calls = len(evaluations)
+    if len(failed) == n_calls and any(_ONE_NUMBER in str(call.error) for call in failed):
+        raise InputError(f"The likelihood {_ONE_NUMBER}.")
     if not failed or (n_calls < _CALLS_BEFORE_GIVING_UP and not final):
         return
     if n_calls - len(failed) < _LEAST_SUCCESS_RATE * n_calls:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cosmoloom.regions.calls.evaluations import Evaluation
+from cosmoloom.regions.calls.evaluations import EXCLUDED_CHI2, Evaluation, failure, from_outcome
 
 SUFFIX = ".journal"
 
@@ -62,17 +62,23 @@ def _encode(serial: int, call: Evaluation) -> bytes:
     fields |= {"error": call.error} if call.failed else {"chi2": call.chi2}
     if call.residuals is not None:
         fields["residuals"] = b64encode(call.residuals.astype("<f8").tobytes()).decode()
+    if call.extras:
+        fields["extras"] = dict(call.extras)
     record = json.dumps(fields).encode()
     return b"%s %s\n" % (_checksum(record), record)
 
 
 def _decode(record: bytes) -> tuple[int, Evaluation]:
     fields = json.loads(record)
+    if "error" in fields:
+        return fields["serial"], failure(fields["point"], fields["error"])
+    if abs(fields["chi2"]) >= EXCLUDED_CHI2:  # release 0.1.0 stored these as values
+        return fields["serial"], from_outcome(fields["point"], fields["chi2"])
     residuals = None
     if "residuals" in fields:
         residuals = np.frombuffer(b64decode(fields["residuals"]), "<f8").astype(float)
-    point, chi2 = np.array(fields["point"]), fields.get("chi2", np.nan)
-    return fields["serial"], Evaluation(point, chi2, residuals, fields.get("error"))
+    point, extras = np.array(fields["point"]), fields.get("extras", {})
+    return fields["serial"], Evaluation(point, fields["chi2"], residuals, extras=extras)
 
 
 def _sync_folder(folder: Path) -> None:

@@ -72,12 +72,14 @@ class Store:
     def _read(self) -> None:
         try:
             manifest = read_json(self._manifest)
-        except ValueError as error:
+            STORE.check(manifest, self._manifest)
+            self.n_inherited = int(manifest["n_inherited"])
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError) as error:
             raise InputError(
                 f"{self._manifest} is damaged. Delete it alone; the calls beside it are safe."
             ) from error
-        STORE.check(manifest, self._manifest)
-        self.n_inherited = manifest["n_inherited"]
         # Of two calls with one number, the one that succeeded comes last and stays.
         records = sorted(read_journals(self.folder), key=lambda r: (r[0], not r[1].failed))
         self._end = max(self.n_inherited, records[-1][0] + 1 if records else 0)

@@ -1,7 +1,7 @@
 """The child process that calls a likelihood: ``python -m cosmoloom.regions.calls.worker SOCKET``.
 
 It receives a function that loads the likelihood and answers None, or the reason why it could not.
-Then it answers each point with an `Evaluation`, until the socket closes.
+Then it answers each point with an `Evaluation`, until the socket closes or memory runs out.
 """
 
 import sys
@@ -34,6 +34,9 @@ def serve(parent: Connection) -> None:
         point = parent.recv()
         try:
             evaluation = from_outcome(point, likelihood(point.copy()))
+        except MemoryError as error:  # it may have leaked, so a new process tries the point again
+            parent.send(f"ran out of memory: {_describe(error)}")
+            return
         except Exception as error:
             evaluation = failure(point, _describe(error))
         parent.send(evaluation)

@@ -48,14 +48,14 @@ def cast_rays(patch: Patch, n_rays: int, rng: np.random.Generator) -> np.ndarray
     and so see around the bends of a valley. A ray that meets a wall slides along it.
     """
     surrogate, inside, rise = patch
-    frame = surrogate.frame
+    ellipsoid = surrogate.ellipsoid
     chosen = rng.integers(len(inside), size=n_rays) * (np.arange(n_rays) % 2)
     origins, depth = inside[chosen], (surrogate.rise(inside) / rise - 1)[chosen]
-    headings = random_directions(n_rays, len(frame.centre), rng) @ frame.axes
+    headings = random_directions(n_rays, len(ellipsoid.centre), rng) @ ellipsoid.axes
     # Regula falsi in the squared length, in which a Gaussian rises linearly.
     near, far = np.zeros((2, n_rays)), np.full((2, n_rays), np.inf)  # squared length, misfit
     near[1] = np.minimum(depth, -_RAY_TOLERANCE)
-    squared = np.full(n_rays, rise / frame.height)
+    squared = np.full(n_rays, rise / ellipsoid.height)
     points, rows = origins.copy(), np.arange(n_rays)
     for _ in range(_RAY_STEPS):
         trials = np.clip(origins[rows] + np.sqrt(squared[rows, None]) * headings[rows], 0, 1)
@@ -83,11 +83,11 @@ def islands(patch: Patch, rng: np.random.Generator) -> np.ndarray:
     Each is another mode close by, or an artefact of extrapolation: only a call can tell.
     """
     surrogate, inside, rise = patch
-    frame, level = surrogate.frame, surrogate.chi2_centre + rise
+    ellipsoid, level = surrogate.ellipsoid, surrogate.chi2_centre + rise
     radii = surrogate.trusted_radius * rng.uniform(0.5, 1, (_ISLAND_STARTS, 1))
-    z = radii * random_directions(_ISLAND_STARTS, len(frame.centre), rng)
-    dips = downhill(surrogate, np.clip(frame.centre + z @ frame.axes, 0, 1))
-    dips = dips[np.unique(frame.whiten(dips).round(1), axis=0, return_index=True)[1]]
+    z = radii * random_directions(_ISLAND_STARTS, len(ellipsoid.centre), rng)
+    dips = downhill(surrogate, np.clip(ellipsoid.centre + z @ ellipsoid.axes, 0, 1))
+    dips = dips[np.unique(ellipsoid.whiten(dips).round(1), axis=0, return_index=True)[1]]
     dips = dips[surrogate.chi2(dips) < level]
     return dips[~connected(surrogate, inside, dips, surrogate.chi2(dips), level)]
 
@@ -119,7 +119,7 @@ def extremes(
     half_widths = np.maximum(np.ptp(values, axis=0) / 2, np.finfo(float).tiny ** 0.25)
     gain = np.resize(signs, len(starts)) / half_widths[quantity]
     weight = np.full(len(starts), 0.5)  # exact for a Gaussian
-    steepness = _STIFFNESS * surrogate.frame.height / rise
+    steepness = _STIFFNESS * surrogate.ellipsoid.height / rise
     points, active = starts.copy(), np.arange(len(starts))
 
     def penalised(trials: np.ndarray, among_active: np.ndarray) -> Taylor:
@@ -136,7 +136,7 @@ def extremes(
             force[:, None] * (curvature + steepness * slope[:, :, None] * slope[:, None]),
         )
 
-    metric = surrogate.frame.metric * surrogate.frame.height / rise
+    metric = surrogate.ellipsoid.metric * surrogate.ellipsoid.height / rise
     for _ in range(_MULTIPLIER_UPDATES if precise else 2):
         before = points[active]
         points[active] = minimise(penalised, before, metric, tolerance=1e-7 if precise else 1e-3)[0]
@@ -158,3 +158,15 @@ def extremes(
     best = reached.reshape(n_starts, -1).argmax(axis=0)
     ends = points.reshape(n_starts, len(best), -1)[best, np.arange(len(best))]
     return ends.reshape(values.shape[1], 2, -1)
+
+
+def spread_order(points: np.ndarray, n: int) -> list[int]:
+    """Return `n` rows of `points`, ``(m, d)``: row 0, then in turn the farthest from those before.
+
+    So the first few of them, however many, are well spread.
+    """
+    chosen, gaps = [0], np.full(len(points), np.inf)
+    while len(chosen) < n:
+        gaps = np.minimum(gaps, np.sum((points - points[chosen[-1]]) ** 2, axis=1))
+        chosen.append(int(gaps.argmax()))
+    return chosen[:n]

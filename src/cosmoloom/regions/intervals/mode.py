@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosmoloom.regions.intervals.boundary import Patch
-from cosmoloom.regions.intervals.spreading import spread_order
+from cosmoloom.regions.intervals.boundary import Patch, spread_order
 from cosmoloom.regions.surrogate.chi2_model import Surrogate
 from cosmoloom.regions.surrogate.connections import downhill
 from cosmoloom.regions.surrogate.kernels import squared_distances
@@ -26,7 +25,7 @@ class Mode(NamedTuple):
 
     def minima(self) -> np.ndarray:
         """Return the surrogate's local minima, with repeats, below well-spread seeds."""
-        z = self.surrogate.frame.whiten(self.seeds)
+        z = self.surrogate.ellipsoid.whiten(self.seeds)
         return downhill(self.surrogate, self.seeds[spread_order(z, min(len(z), _DESCENTS))])
 
     def lowest_predicted(self) -> np.ndarray:
@@ -40,18 +39,18 @@ class Mode(NamedTuple):
 
     def patch(self, chi2: float) -> Patch:
         """Return the part of the mode below `chi2`, which always holds the best fit."""
-        rises, height = self.surrogate.rise(self.seeds), self.surrogate.frame.height
+        rises, height = self.surrogate.rise(self.seeds), self.surrogate.ellipsoid.height
         rise = max(chi2 - self.surrogate.chi2_centre, max(rises[0], 0) + 1e-6 * height)
         return Patch(self.surrogate, self.seeds[rises < rise], rise)
 
-    def on_failed_ground(
+    def nearest_call_failed(
         self, points: np.ndarray, calls: np.ndarray, chi2: np.ndarray
     ) -> np.ndarray:
         """Return whether the nearest of `calls` to each of `points` failed: has NaN in `chi2`."""
         failed = np.isnan(chi2)
         if not failed.any():
             return np.zeros(points.shape[:-1], dtype=bool)
-        whiten = self.surrogate.frame.whiten
+        whiten = self.surrogate.ellipsoid.whiten
         return failed[squared_distances(whiten(points), whiten(calls)).argmin(axis=-1)]
 
 
@@ -68,14 +67,16 @@ def predict_everywhere(
         return np.min([mode.surrogate.chi2(where) for mode in modes], axis=0)
 
     predicted, best = lowest(points), modes[0].surrogate
-    reaches = [mode.surrogate.frame.radii(points) / mode.surrogate.trusted_radius for mode in modes]
+    reaches = [
+        mode.surrogate.ellipsoid.radii(points) / mode.surrogate.trusted_radius for mode in modes
+    ]
     blend = np.clip(np.min(reaches, axis=0) / 2 - 1, 0, 1)
-    level = best.chi2_centre + best.frame.height
+    level = best.chi2_centre + best.ellipsoid.height
     far, outside = np.flatnonzero((blend > 0) & (predicted > level)), chi2 > level
     if not len(far) or not outside.any():
         return predicted
     calls = calls[outside]
-    expected = np.maximum(lowest(calls) - level, 1e-3 * best.frame.height)
+    expected = np.maximum(lowest(calls) - level, 1e-3 * best.ellipsoid.height)
     errors = np.log((chi2[outside] - level) / expected)
     for rows in np.array_split(far, -(-len(far) // _POINTS_AT_ONCE)):
         weights = (squared_distances(points[rows], calls) + 1e-12) ** (-_INVERSE_DISTANCE_POWER / 2)

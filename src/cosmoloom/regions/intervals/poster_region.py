@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cosmoloom.regions.calls.box import to_unit_cube
+from cosmoloom.regions.box import to_unit_cube
 from cosmoloom.regions.calls.evaluations import Evaluation
 from cosmoloom.regions.surrogate.kernels import STRADDLE_WIDTH
 from cosmoloom.regions.surrogate.neighbour_process import NeighbourProcess
@@ -23,7 +23,7 @@ _RAY_SHARES = (0.99, 0.95, 0.8)
 
 @dataclass(frozen=True, eq=False)
 class PosterRegion:
-    """The calls of `poster_search`, as a `Region`. Its limit is the one in force at the end."""
+    """The calls of `poster_search`. Its limit is the one in force at the end."""
 
     bounds: np.ndarray
     evaluations: Sequence[Evaluation] = field(repr=False)

@@ -50,7 +50,7 @@ def sample_mode(patch: Patch, n_samples: int, rng: np.random.Generator) -> Draws
     density = log_density(walkers)
     n_burn, samples, log_weights = _BURN_IN_SWEEPS + d, [], []
     for sweep in range(1, n_burn + _SWEEPS_PER_SAMPLE * -(-n_samples // _WALKERS) + 1):
-        proposal = _StudentFit(walkers, surrogate.frame.axes)
+        proposal = _StudentFit(walkers, surrogate.ellipsoid.axes)
         trials = proposal.draw(rng)
         log_proposal = proposal.log_density(trials)
         log_weights.append(

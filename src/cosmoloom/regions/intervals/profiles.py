@@ -14,7 +14,7 @@ _NODES = 23, 45, 67
 # The next size is tried if a spline through every other node misses chi2 by this, as at a kink.
 _COARSE_MISFIT = 0.5
 _RAYS = 256
-# These three are in units of the frame, in which the region is about the unit ball.
+# These three are in units of the ellipsoid, in which the region is about the unit ball.
 _TOLERANCE, _APART, _HIGHEST_OF_INTEREST = 2e-5, 0.3, 3.0
 
 
@@ -27,11 +27,11 @@ def profile(
     neighbouring nodes end far apart, as on opposite walls, each then tries the other's answer.
     """
     surrogate, held = patch.surrogate, list(held)
-    frame, values = surrogate.frame, grid.reshape(-1, len(held))
-    covariance = frame.axes.T @ frame.axes[:, held]
+    ellipsoid, values = surrogate.ellipsoid, grid.reshape(-1, len(held))
+    covariance = ellipsoid.axes.T @ ellipsoid.axes[:, held]
     follow = np.linalg.solve(covariance[held], covariance.T)  # how the others move with the held
-    fixed = np.isin(np.arange(len(frame.centre)), held)
-    points, rises = np.tile(frame.centre, (len(values), 1)), np.full(len(values), np.inf)
+    fixed = np.isin(np.arange(len(ellipsoid.centre)), held)
+    points, rises = np.tile(ellipsoid.centre, (len(values), 1)), np.full(len(values), np.inf)
 
     def carried(origins: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         moved = np.clip(origins + (values[nodes] - origins[:, held]) @ follow, 0, 1)
@@ -43,7 +43,7 @@ def profile(
         found, rise = minimise(
             lambda trials, _: surrogate.taylor(trials),
             carried(origins, nodes),
-            frame.metric,
+            ellipsoid.metric,
             tolerance=_TOLERANCE,
             fixed=fixed,
         )
@@ -53,17 +53,20 @@ def profile(
         points[changed], rises[changed] = found[better[first]], rise[better[first]]
         return changed
 
-    edge, extents = cast_rays(patch, _RAYS, rng), frame.extents[held]
-    offsets = (edge - frame.centre)[:, held] / extents, (values - frame.centre[held]) / extents
+    edge, extents = cast_rays(patch, _RAYS, rng), ellipsoid.extents[held]
+    offsets = (
+        (edge - ellipsoid.centre)[:, held] / extents,
+        (values - ellipsoid.centre[held]) / extents,
+    )
     origins = np.vstack([points, edge[squared_distances(*offsets).argmin(axis=0)]])
     changed = improve(origins, np.tile(np.arange(len(values)), 2))
     neighbours = _neighbours(grid.shape[:-1])
     while len(changed):
         sources, nodes = neighbours[:, np.isin(neighbours, changed).any(axis=0)]
-        gaps = (carried(points[sources], nodes) - points[nodes]) @ frame.whitening
+        gaps = (carried(points[sources], nodes) - points[nodes]) @ ellipsoid.whitening
         apart = (np.linalg.norm(gaps, axis=1) > _APART) & (rises[sources] < _HIGHEST_OF_INTEREST)
         changed = improve(points[sources[apart]], nodes[apart])
-    return surrogate.chi2_centre + frame.height * rises.reshape(grid.shape[:-1])
+    return surrogate.chi2_centre + ellipsoid.height * rises.reshape(grid.shape[:-1])
 
 
 def _neighbours(shape: tuple[int, ...]) -> np.ndarray:

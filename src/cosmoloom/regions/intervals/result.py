@@ -9,15 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from cosmoloom.regions.calls.box import from_unit_cube, to_unit_cube
+from cosmoloom.regions.box import from_unit_cube, to_unit_cube
 from cosmoloom.regions.calls.evaluations import Evaluation
-from cosmoloom.regions.intervals.boundary import Goal, Patch, cast_rays, coordinates, extremes
+from cosmoloom.regions.intervals.boundary import (
+    Goal,
+    Patch,
+    cast_rays,
+    coordinates,
+    extremes,
+    spread_order,
+)
+from cosmoloom.regions.intervals.convergence import Convergence, Validation
 from cosmoloom.regions.intervals.levels import delta_chi2_for
 from cosmoloom.regions.intervals.mode import Mode, predict_everywhere
 from cosmoloom.regions.intervals.posterior import sample_mode
 from cosmoloom.regions.intervals.profiles import profile, profile_surface
-from cosmoloom.regions.intervals.spreading import spread_order
-from cosmoloom.regions.intervals.verdict import Validation, Verdict
 from cosmoloom.regions.surrogate.chi2_model import VectorSurrogate
 from cosmoloom.runtime.errors import InputError
 
@@ -54,7 +60,7 @@ class SurrogateRegion:
     evaluations: tuple[Evaluation, ...]
     delta_chi2: float
     _modes: tuple[Mode, ...]
-    _verdict: Verdict
+    _convergence: Convergence
     _extremes: dict[tuple[int, float], np.ndarray] = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -101,27 +107,27 @@ class SurrogateRegion:
     @property
     def converged(self) -> bool:
         """Whether fresh calls confirmed every mode, and the search for others ran to its end."""
-        return self._verdict.converged
+        return self._convergence.converged
 
     @property
     def hit_budget(self) -> bool:
         """Whether `max_evaluations` cut the search short."""
-        return self._verdict.hit_budget
+        return self._convergence.hit_budget
 
     @property
     def stop_reason(self) -> str:
         """Why the search ended, in one sentence."""
-        return self._verdict.stop_reason
+        return self._convergence.stop_reason
 
     @property
     def validation(self) -> Validation | None:
         """The errors at each mode's last set of fresh calls; None if there was none."""
-        return self._verdict.validation
+        return self._convergence.validation
 
     @property
     def missed_basin(self) -> float:
         """The share of the box's volume that an unfound basin could fill, at 95% confidence."""
-        return self._verdict.missed_basin
+        return self._convergence.missed_basin
 
     def predict(self, points: ArrayLike) -> np.ndarray:
         """Return chi2, ``(n,)``, at `points`, ``(n, d)``; only roughly, far outside the region."""
@@ -164,7 +170,7 @@ class SurrogateRegion:
         An end counts as on a wall if a parameter that the function uses is.
         """
         patches = self._patches(delta_chi2)
-        steps = 1e-4 * np.diag(self._modes[0].surrogate.frame.extents)
+        steps = 1e-4 * np.diag(self._modes[0].surrogate.ellipsoid.extents)
 
         def goal(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             up, down = (np.clip(points[:, None] + sign * steps, 0, 1) for sign in (1, -1))
@@ -225,7 +231,7 @@ class SurrogateRegion:
             pool = edge + rng.uniform(0.1, 1, (len(edge), 1)) ** 2 * (patch.inside[0] - edge)
             pools += [patch.inside[:1], pool[patch.surrogate.rise(pool) <= patch.rise]]
         pool = np.vstack(pools)
-        z = self._modes[0].surrogate.frame.whiten(pool)
+        z = self._modes[0].surrogate.ellipsoid.whiten(pool)
         return from_unit_cube(pool[spread_order(z, n)], self.bounds)
 
     @cached_property
@@ -265,7 +271,7 @@ class SurrogateRegion:
         values = goal(points.reshape(-1, points.shape[-1]))[0].reshape(*points.shape[:-1], -1)
         values = np.einsum("mgeg->mge", values)
         failed = np.array(
-            [self._modes[i].on_failed_ground(ends, *self._calls) for i, ends in found.items()]
+            [self._modes[i].nearest_call_failed(ends, *self._calls) for i, ends in found.items()]
         )
         outermost = (np.argmax(values * [-1, 1], axis=0), *np.indices(values.shape[1:]))
         return values[outermost], points[outermost], failed[outermost]

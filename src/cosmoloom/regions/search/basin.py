@@ -3,17 +3,17 @@
 import numpy as np
 from scipy.linalg import qr
 
+from cosmoloom.regions.intervals.convergence import Validation
 from cosmoloom.regions.intervals.mode import Mode
-from cosmoloom.regions.intervals.verdict import Validation
-from cosmoloom.regions.search.budget import BudgetSpentError, Ledger
+from cosmoloom.regions.search.history import BudgetSpentError, CallHistory
 from cosmoloom.regions.surrogate.chi2_model import ScalarSurrogate, Surrogate, VectorSurrogate
 from cosmoloom.regions.surrogate.connections import connected
-from cosmoloom.regions.surrogate.frame import Frame, change_to_fit, whitening_change
+from cosmoloom.regions.surrogate.ellipsoid import Ellipsoid, change_to_fit, whitening_change
 from cosmoloom.regions.surrogate.gaussian_process import Training, fit_process
 from cosmoloom.regions.surrogate.newton import absolute
 
 LARGEST_RADIUS = 0.7
-"""Of the frame, in the unit cube: what a direction spans if the data do not constrain it."""
+"""Of the ellipsoid, in the unit cube: what a direction spans if the data do not constrain it."""
 
 EXPLAINED = 0.01
 """A quadratic explains a call if it predicts its rise to within this share."""
@@ -39,87 +39,87 @@ _FORESEEN = 0.2
 class Basin:
     """The state of the search around one local minimum.
 
-    The frame is the ellipsoid in which chi2 changes by `height`, cut down to `radius`. While
+    The ellipsoid is the ellipsoid in which chi2 changes by `height`, cut down to `radius`. While
     descending, these two are the trust region; afterwards `height` is the confidence level.
     """
 
     surrogate: Surrogate
 
     def __init__(
-        self, ledger: Ledger, start: int, delta_chi2: float, others: list["Basin"]
+        self, history: CallHistory, start: int, delta_chi2: float, others: list["Basin"]
     ) -> None:
         self._others = [other.surrogate for other in others]
-        self.ledger, self.delta_chi2 = ledger, delta_chi2
+        self.history, self.delta_chi2 = history, delta_chi2
         self.lowest = start
         self.members = np.array([start])
         """Rows of the calls in or at the edge of the region, and connected to the lowest."""
         self.refined_level = np.inf
         self.validation: Validation | None = None
         self._reach = 1.0
-        self._next_restart = len(ledger.chi2) + _CALLS_BETWEEN_RESTARTS
+        self._next_restart = len(history.chi2) + _CALLS_BETWEEN_RESTARTS
         self.radius, self.height = self._first_scales(_LATER_RADIUS if others else _FIRST_RADIUS)
-        identity = np.eye(ledger.n_parameters)
-        self._frame = Frame(self.centre, self.radius * identity, self.height)
+        identity = np.eye(history.n_parameters)
+        self._ellipsoid = Ellipsoid(self.centre, self.radius * identity, self.height)
         self._fit(np.zeros_like(identity), None, _TUNING_STEPS)
 
     @property
     def chi2(self) -> float:
         """The least chi2 found in the basin."""
-        return float(self.ledger.chi2[self.lowest])
+        return float(self.history.chi2[self.lowest])
 
     @property
     def centre(self) -> np.ndarray:
         """Where that is, in the unit cube."""
-        return self.ledger.points[self.lowest]
+        return self.history.points[self.lowest]
 
     @property
     def n_terms(self) -> int:
         """How many calls fix the surrogate's polynomial."""
-        d = self.ledger.n_parameters
-        return d + 1 if self.ledger.has_residuals else (d + 1) * (d + 2) // 2
+        d = self.history.n_parameters
+        return d + 1 if self.history.has_residuals else (d + 1) * (d + 2) // 2
 
     @property
     def level(self) -> float:
         """The chi2 of the region's boundary, given the best fit in any basin so far."""
-        return self.ledger.chi2_min + self.delta_chi2
+        return self.history.chi2_min + self.delta_chi2
 
     @property
-    def relief(self) -> float:
+    def chi2_scale(self) -> float:
         """The change of chi2 that matters: the confidence level, or less where all is flatter."""
         rounding = 1e-12 * (1 + abs(self.chi2))
-        return min(self.delta_chi2, max(self.ledger.spread, rounding))
+        return min(self.delta_chi2, max(self.history.spread, rounding))
 
     @property
     def mode(self) -> Mode:
         """What a result keeps of the basin."""
-        return Mode(self.surrogate, self.lowest, self.ledger.points[[self.lowest, *self.members]])
+        return Mode(self.surrogate, self.lowest, self.history.points[[self.lowest, *self.members]])
 
     @property
     def has_failures(self) -> bool:
-        """Whether any call failed within the surrogate's fence."""
-        failed = self.ledger.points[np.isnan(self.ledger.chi2)]
-        return bool(np.any(self._frame.radii(failed) < self.surrogate.trusted_radius))
+        """Whether any call failed within the surrogate's floor."""
+        failed = self.history.points[np.isnan(self.history.chi2)]
+        return bool(np.any(self._ellipsoid.radii(failed) < self.surrogate.trusted_radius))
 
     def call(self, points: np.ndarray, note: str, *, stay: bool = False) -> np.ndarray:
         """Evaluate `points`, move to the lowest if it is a gain, and return their chi2.
 
         With `stay`, a call that an earlier basin explains is no gain, and its chi2 is NaN.
         """
-        n_before = len(self.ledger.chi2)
+        n_before = len(self.history.chi2)
         try:
-            rows = self.ledger.call(points, note)
+            rows = self.history.call(points, note)
         except BudgetSpentError:
-            self.move_to_lowest(np.arange(n_before, len(self.ledger.chi2)))
+            self.move_to_lowest(np.arange(n_before, len(self.history.chi2)))
             raise
-        chi2 = (self._own_chi2() if stay else self.ledger.chi2)[rows]
+        chi2 = (self._own_chi2() if stay else self.history.chi2)[rows]
         self.move_to_lowest(rows[np.isfinite(chi2)])
         return chi2
 
     def move_to_lowest(self, rows: np.ndarray) -> None:
         """Move to the lowest of `rows`, if it is a gain. A long fall leaves the members behind."""
         rows = np.append(self.lowest, rows)
-        lowest = int(rows[np.nanargmin(self.ledger.chi2[rows])])
-        if self.ledger.chi2[lowest] < self.chi2 - self.delta_chi2 or len(self.members) == 1:
+        lowest = int(rows[np.nanargmin(self.history.chi2[rows])])
+        if self.history.chi2[lowest] < self.chi2 - self.delta_chi2 or len(self.members) == 1:
             self.members = np.array([lowest])
         self.lowest = lowest
 
@@ -127,33 +127,37 @@ class Basin:
         """Return whether the surrogate foresees a call, and a way down from it to the region."""
         if row == self.lowest or row in self.members:
             return True
-        point, chi2 = self.ledger.points[[row]], self.ledger.chi2[[row]]
+        point, chi2 = self.history.points[[row]], self.history.chi2[[row]]
         predicted = self.surrogate.chi2(point)
         near = _FORESEEN if chi2[0] > self.chi2 else EXPLAINED
-        if abs(predicted - chi2)[0] > max(near * self.relief, EXPLAINED * (chi2[0] - self.chi2)):
+        if abs(predicted - chi2)[0] > max(
+            near * self.chi2_scale, EXPLAINED * (chi2[0] - self.chi2)
+        ):
             return False
         level = max(self.level, self.chi2 + _FORESEEN * self.delta_chi2)
         inside = self.mode.patch(level).inside
         return bool(connected(self.surrogate, inside, point, predicted, level)[0])
 
-    def on_failed_ground(self, points: np.ndarray) -> np.ndarray:
+    def nearest_call_failed(self, points: np.ndarray) -> np.ndarray:
         """Return whether the call nearest to each of `points` failed."""
-        return self.mode.on_failed_ground(points, self.ledger.points, self.ledger.chi2)
+        return self.mode.nearest_call_failed(points, self.history.points, self.history.chi2)
 
     def refit(self, *, n_steps: int = _TUNING_STEPS) -> None:
-        """Reshape the frame to the surrogate's curvature at the lowest call, and fit anew."""
-        old = self._frame
-        _, gradient, hessian = self.surrogate.taylor(self.centre[None], fenced=False)
+        """Reshape the ellipsoid to the surrogate's curvature at the lowest call, and fit anew."""
+        old = self._ellipsoid
+        _, gradient, hessian = self.surrogate.taylor(self.centre[None], floored=False)
         units = old.height / self.height
         curvature = units / 2 * old.axes @ hessian[0] @ old.axes.T
         # Against a wall it is the slope, not the curvature, that makes the region thin.
         pressed = np.where(gradient[0] > 0, self.centre == 0, self.centre == 1)
         change = whitening_change(old.axes, curvature, units * gradient[0] * pressed, self.radius)
-        outer = self.members[self.ledger.chi2[self.members] > self.chi2 + self.height / 2]
-        whitened = Frame(self.centre, change @ old.axes, self.height)
-        change = change_to_fit(whitened, self.ledger.points[outer]) @ change
-        self._frame = Frame(self.centre, change @ old.axes, self.height)
-        self._reach = max(1.0, float(self._frame.radii(self.ledger.points[self.members]).max()))
+        outer = self.members[self.history.chi2[self.members] > self.chi2 + self.height / 2]
+        whitened = Ellipsoid(self.centre, change @ old.axes, self.height)
+        change = change_to_fit(whitened, self.history.points[outer]) @ change
+        self._ellipsoid = Ellipsoid(self.centre, change @ old.axes, self.height)
+        self._reach = max(
+            1.0, float(self._ellipsoid.radii(self.history.points[self.members]).max())
+        )
         expected = change @ absolute(curvature) @ change.T
         self._fit(expected, self.surrogate.process.log_scales, n_steps)
 
@@ -161,7 +165,7 @@ class Basin:
         """Refit at the confidence level, over as much of the region as the calls have reached."""
         self._gather_members()
         self.move_to_lowest(self.members)
-        span = np.linalg.norm(self.ledger.points[self.members] - self.centre, axis=1).max()
+        span = np.linalg.norm(self.history.points[self.members] - self.centre, axis=1).max()
         self.height = self.delta_chi2
         self.radius = min(LARGEST_RADIUS, max(3 * span, self.radius))
         self.refit(n_steps=n_steps)
@@ -169,57 +173,61 @@ class Basin:
     def _first_scales(self, radius: float) -> tuple[float, float]:
         """Return a radius that holds d + 1 calls if it can, and the change of chi2 across it."""
         rises = np.abs(self._own_chi2() - self.chi2)
-        distances = np.linalg.norm(self.ledger.points - self.centre, axis=1)
+        distances = np.linalg.norm(self.history.points - self.centre, axis=1)
         usable = np.flatnonzero(np.isfinite(rises) & (distances > 0))
-        nearest = usable[np.argsort(distances[usable])[: self.ledger.n_parameters + 1]]
+        nearest = usable[np.argsort(distances[usable])[: self.history.n_parameters + 1]]
         if not len(nearest):
-            return radius, self.relief
+            return radius, self.chi2_scale
         radius = min(radius, distances[nearest[-1]])
         changes = rises[nearest] * np.minimum(1, radius / distances[nearest])
-        return radius, max(self.relief, float(np.median(changes)))
+        return radius, max(self.chi2_scale, float(np.median(changes)))
 
     def _own_chi2(self) -> np.ndarray:
         """Return the chi2 of every call, but NaN for those that an earlier basin explains."""
-        chi2 = self.ledger.chi2.copy()
+        chi2 = self.history.chi2.copy()
         for other in self._others:
-            misfit = np.abs(other.quadratic(self.ledger.points) - chi2)
+            misfit = np.abs(other.quadratic(self.history.points) - chi2)
             chi2[misfit < EXPLAINED * (chi2 - other.chi2_centre + self.delta_chi2)] = np.nan
         own = [self.lowest, *self.members]
-        chi2[own] = self.ledger.chi2[own]
+        chi2[own] = self.history.chi2[own]
         return chi2
 
     def _gather_members(self) -> None:
         """Find the low calls that the surrogate connects to the lowest inside the region."""
-        points, chi2 = self.ledger.points, self.ledger.chi2
+        points, chi2 = self.history.points, self.history.chi2
         edge = self.level + (_BOUNDARY_MARGIN - 1) * self.delta_chi2
-        within_fence = self._frame.radii(points) < 1.01 * self.surrogate.trusted_radius
-        low = np.flatnonzero((chi2 < edge) & within_fence)
+        within_floor = self._ellipsoid.radii(points) < 1.01 * self.surrogate.trusted_radius
+        low = np.flatnonzero((chi2 < edge) & within_floor)
         joined = connected(self.surrogate, self.centre[None], points[low], chi2[low], self.level)
         self.members = np.union1d(low[joined], [self.lowest])
 
     def _fit(self, curvature: np.ndarray, log_scales: np.ndarray | None, n_steps: int) -> None:
         """Fit the surrogate to the nearest calls, nearness counting both distance and chi2."""
-        ledger, frame = self.ledger, self._frame
-        rises = (self._own_chi2() - self.chi2) / frame.height
-        distances = np.maximum(frame.radii(ledger.points) / self._reach, np.sqrt(np.abs(rises)))
+        history, ellipsoid = self.history, self._ellipsoid
+        rises = (self._own_chi2() - self.chi2) / ellipsoid.height
+        distances = np.maximum(
+            ellipsoid.radii(history.points) / self._reach, np.sqrt(np.abs(rises))
+        )
         n_sites = max(np.sum(distances < 2 * _CLOSE), 2 * self.n_terms + 40)
         rows = np.argsort(distances, kind="stable")[: min(n_sites, _MAX_SITES)]
         rows = rows[distances[rows] < _FARTHEST]
-        sites = frame.whiten(ledger.points[rows])
-        degree = 1 if ledger.has_residuals else 2
+        sites = ellipsoid.whiten(history.points[rows])
+        degree = 1 if history.has_residuals else 2
         remoteness = np.maximum(0, distances[rows] - _CLOSE) ** (degree + 1)
-        if ledger.has_residuals:
-            residuals = ledger.residuals(np.append(self.lowest, rows)) / np.sqrt(frame.height)
+        if history.has_residuals:
+            residuals = history.residuals(np.append(self.lowest, rows)) / np.sqrt(ellipsoid.height)
             basis, components = qr(residuals.T, mode="economic", check_finite=False)
             origin, targets = components[:, 0], (components[:, 1:] - components[:, :1]).T
         else:
             targets = (rises[rows] - np.sum(sites @ curvature * sites, axis=1))[:, None]
-        training = Training(sites, targets, remoteness, frame.axes / frame.extents, degree)
-        restart = n_steps > 0 and len(ledger.chi2) >= self._next_restart
+        training = Training(sites, targets, remoteness, ellipsoid.axes / ellipsoid.extents, degree)
+        restart = n_steps > 0 and len(history.chi2) >= self._next_restart
         if restart:
-            self._next_restart = len(ledger.chi2) + max(_CALLS_BETWEEN_RESTARTS, len(rows) // 3)
+            self._next_restart = len(history.chi2) + max(_CALLS_BETWEEN_RESTARTS, len(rows) // 3)
         process = fit_process(training, start=log_scales, n_steps=n_steps, restart=restart)
-        if ledger.has_residuals:
-            self.surrogate = VectorSurrogate(frame, process, self.chi2, self._reach, origin, basis)
+        if history.has_residuals:
+            self.surrogate = VectorSurrogate(
+                ellipsoid, process, self.chi2, self._reach, origin, basis
+            )
         else:
-            self.surrogate = ScalarSurrogate(frame, process, self.chi2, self._reach, curvature)
+            self.surrogate = ScalarSurrogate(ellipsoid, process, self.chi2, self._reach, curvature)

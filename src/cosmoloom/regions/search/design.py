@@ -13,7 +13,7 @@ def most_informative(
     *,
     tolerances: np.ndarray | float = 1.0,
 ) -> np.ndarray:
-    """Return `required` followed by `candidates`, `size` points in all, avoiding failed ground.
+    """Return `required` followed by `candidates`, `size` points in all, away from failed calls.
 
     Each is the one whose predicted error is largest for its tolerance, given the calls before it.
     That needs no values, only a pivoted Cholesky factorisation of the covariance.
@@ -21,7 +21,9 @@ def most_informative(
     points = np.vstack([required, candidates])
     covariance = basin.surrogate.covariance(points)
     variance = np.diag(covariance).copy()
-    worth = np.append(np.zeros(len(required)), ~basin.on_failed_ground(candidates) / tolerances**2)
+    worth = np.append(
+        np.zeros(len(required)), ~basin.nearest_call_failed(candidates) / tolerances**2
+    )
     factor, chosen = np.zeros((size, len(points))), []
     for rank in range(min(size, len(points))):
         pick = rank if rank < len(required) else int(np.argmax(worth * (np.abs(variance) + 1e-30)))

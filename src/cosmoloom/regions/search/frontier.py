@@ -6,7 +6,7 @@ from scipy.optimize import nnls
 from cosmoloom.regions.search.basin import Basin
 from cosmoloom.regions.surrogate.newton import Taylor, minimise
 
-# Of the penalty beyond the edge, per squared unit of the frame: steep beside chi2's own 1.
+# Of the penalty beyond the edge, per squared unit of the ellipsoid: steep beside chi2's own 1.
 _STIFFNESS = 1e4
 # Makes the plane's offset nearly free in a problem that penalises every coefficient alike.
 _OFFSET_SCALE = 10.0
@@ -19,19 +19,19 @@ def lowest_before_failures(basin: Basin) -> np.ndarray:
     The edge is taken to be the plane of widest margin, so a call there halves the doubt about it
     whether it fails or not. If no plane divides the calls, the result is empty.
     """
-    ledger, surrogate = basin.ledger, basin.surrogate
-    frame, failed = surrogate.frame, np.isnan(ledger.chi2)
-    z = frame.whiten(ledger.points)
+    history, surrogate = basin.history, basin.surrogate
+    ellipsoid, failed = surrogate.ellipsoid, np.isnan(history.chi2)
+    z = ellipsoid.whiten(history.points)
     order = np.argsort(np.linalg.norm(z, axis=1), kind="stable")
-    n_nearest = _NEAREST_PER_PARAMETER * ledger.n_parameters
+    n_nearest = _NEAREST_PER_PARAMETER * history.n_parameters
     plane = _widest_plane(z[order[failed[order]][:n_nearest]], z[order[~failed[order]][:n_nearest]])
     if plane is None:
-        return np.empty((0, ledger.n_parameters))
-    normal, offset = frame.whitening @ plane[0], plane[1]
+        return np.empty((0, history.n_parameters))
+    normal, offset = ellipsoid.whitening @ plane[0], plane[1]
 
     def penalised(points: np.ndarray, _: np.ndarray) -> Taylor:
         value, gradient, hessian = surrogate.taylor(points)
-        excess = (points - frame.centre) @ normal - offset
+        excess = (points - ellipsoid.centre) @ normal - offset
         stiffness = _STIFFNESS * (excess > 0)
         return Taylor(
             value + stiffness * excess**2 / 2,
@@ -39,7 +39,7 @@ def lowest_before_failures(basin: Basin) -> np.ndarray:
             hessian + stiffness[:, None, None] * np.outer(normal, normal),
         )
 
-    return minimise(penalised, frame.centre[None], frame.metric, tolerance=1e-6)[0]
+    return minimise(penalised, ellipsoid.centre[None], ellipsoid.metric, tolerance=1e-6)[0]
 
 
 def _widest_plane(beyond: np.ndarray, before: np.ndarray) -> tuple[np.ndarray, float] | None:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cosmoloom.regions.calls.box import checked_bounds, from_unit_cube, to_unit_cube
+from cosmoloom.regions.box import checked_bounds, from_unit_cube, to_unit_cube
 from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, require_successes
 from cosmoloom.regions.intervals.levels import delta_chi2_for
 from cosmoloom.regions.intervals.poster_region import PosterRegion

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import qmc
 
 from cosmoloom.regions.search.basin import EXPLAINED, Basin
-from cosmoloom.regions.search.budget import Ledger
+from cosmoloom.regions.search.history import CallHistory
 from cosmoloom.regions.surrogate.kernels import squared_distances
 
 # Where the way from a best fit to a suspect is checked for a ridge, and give or take what.
@@ -16,31 +16,31 @@ _CHECKPOINT, _SAME_CHECKPOINT = 0.7, 0.01
 _CONFIDENCE = 0.95
 
 
-class Survey:
+class Probes:
     """Probes of the whole box, each either accounted for by a known basin or still suspect."""
 
-    def __init__(self, ledger: Ledger, rng: np.random.Generator) -> None:
-        self._ledger = ledger
-        self._sequence = qmc.Sobol(ledger.n_parameters, rng=rng)
+    def __init__(self, history: CallHistory, rng: np.random.Generator) -> None:
+        self._history = history
+        self._sequence = qmc.Sobol(history.n_parameters, rng=rng)
         self._points = self._sequence.random_base2(6)
-        self._probes = np.empty(0, dtype=int)
+        self._rows = np.empty(0, dtype=int)
         self._cleared: set[int] = set()
         self._behind_ridge: set[int] = set()
         self._wasted_calls = 0
 
     def extend_to(self, n_probes: int) -> None:
         """Probe the box until it has `n_probes` in all."""
-        while len(self._points) < n_probes + self._ledger.whole_batches(1):
+        while len(self._points) < n_probes + self._history.whole_batches(1):
             self._points = np.vstack([self._points, self._sequence.random(len(self._points))])
-        while (n_done := len(self._probes)) < n_probes:
-            size = self._ledger.whole_batches(min(n_probes - n_done, 32))
-            batch = self._points[n_done : n_done + min(size, max(1, self._ledger.remaining))]
-            self._probes = np.append(self._probes, self._ledger.call(batch, "searching the box"))
+        while (n_done := len(self._rows)) < n_probes:
+            size = self._history.whole_batches(min(n_probes - n_done, 32))
+            batch = self._points[n_done : n_done + min(size, max(1, self._history.remaining))]
+            self._rows = np.append(self._rows, self._history.call(batch, "searching the box"))
 
     @property
     def n_probes(self) -> int:
         """How many probes have been made."""
-        return len(self._probes)
+        return len(self._rows)
 
     def next_lead(self, basins: list[Basin]) -> int | None:
         """Return the suspect most worth a descent, if there is one.
@@ -61,8 +61,8 @@ class Survey:
             suspect = self._suspect(rows, shortfalls) & patient
         if not suspect.any():
             return None
-        # The most anomalous lies deepest in another basin, but in rugged ground the lowest is best.
-        promise = shortfalls if quadratic or len(basins) == 1 else -self._ledger.chi2[rows]
+        # The most anomalous lies deepest in another basin, but among many the lowest is best.
+        promise = shortfalls if quadratic or len(basins) == 1 else -self._history.chi2[rows]
         return int(rows[suspect][np.argmax(promise[suspect])])
 
     def settle(self, lead: int, *, wasted_calls: int) -> None:
@@ -87,27 +87,27 @@ class Survey:
 
     def _compare(self, basins: list[Basin]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the answered probes, ``ln(predicted / true rise)``, and the predicting basins."""
-        ledger = self._ledger
-        rows = self._probes[np.isfinite(ledger.chi2[self._probes])]
-        predicted = np.array([basin.surrogate.quadratic(ledger.points[rows]) for basin in basins])
+        history = self._history
+        rows = self._rows[np.isfinite(history.chi2[self._rows])]
+        predicted = np.array([basin.surrogate.quadratic(history.points[rows]) for basin in basins])
         base = basins[0].level - 2 * basins[0].delta_chi2
-        shortfalls = np.log((predicted.min(axis=0) - base) / (ledger.chi2[rows] - base))
+        shortfalls = np.log((predicted.min(axis=0) - base) / (history.chi2[rows] - base))
         return rows, shortfalls, predicted.argmin(axis=0)
 
     def _look_for_ridges(self, suspects: np.ndarray, basins: list[Basin]) -> None:
         """Clear each suspect from which the way to its basin leads downhill."""
-        ledger = self._ledger
+        history = self._history
         unchecked = ~np.isin(suspects, list(self._behind_ridge))
         if not unchecked.any():
             return
         rows, centres = suspects[unchecked], np.array([basin.centre for basin in basins])[unchecked]
-        ways = ledger.points[rows] - centres
+        ways = history.points[rows] - centres
         points = centres + _CHECKPOINT * ways
         # An earlier run has checked the same ways, though from a slightly different best fit.
-        gaps = squared_distances(points, ledger.points)
+        gaps = squared_distances(points, history.points)
         checks = gaps.argmin(axis=1)
         unpaid = gaps.min(axis=1) > _SAME_CHECKPOINT**2 * np.sum(ways**2, axis=1)
-        checks[unpaid] = ledger.call(points[unpaid], "seeking ridges")
-        downhill = ledger.chi2[checks] <= ledger.chi2[rows] + EXPLAINED * basins[0].delta_chi2
+        checks[unpaid] = history.call(points[unpaid], "seeking ridges")
+        downhill = history.chi2[checks] <= history.chi2[rows] + EXPLAINED * basins[0].delta_chi2
         self._cleared.update(rows[downhill].tolist())
         self._behind_ridge.update(rows[~downhill].tolist())

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cosmoloom.regions.intervals.boundary import cast_rays, extremes, islands
+from cosmoloom.regions.intervals.convergence import Validation
 from cosmoloom.regions.intervals.levels import ONE_SIGMA, delta_chi2_for
-from cosmoloom.regions.intervals.verdict import Validation
 from cosmoloom.regions.search.basin import Basin
 from cosmoloom.regions.search.design import most_informative
 from cosmoloom.regions.search.frontier import lowest_before_failures
@@ -26,18 +26,18 @@ def tolerance(rise: np.ndarray | float, delta_chi2: float) -> np.ndarray:
 
 def refine(basin: Basin, rng: np.random.Generator) -> None:
     """Call where the surrogate is least sure, until it passes a validation or stops improving."""
-    ledger, d = basin.ledger, basin.ledger.n_parameters
-    history: list[float] = []
+    history, d = basin.history, basin.history.n_parameters
+    recent_misses: list[float] = []
     basin.validation = None
     basin.refit_region()
-    while basin.chi2 < basin.level and not _stalled(history, basin):
-        size = ledger.whole_batches(max(4, d / 2, len(basin.members) / 10))
-        batch = _informative_batch(basin, size, rng, with_ends=len(history) >= 4 * d)
+    while basin.chi2 < basin.level and not _stalled(recent_misses, basin):
+        size = history.whole_batches(max(4, d / 2, len(basin.members) / 10))
+        batch = _informative_batch(basin, size, rng, with_ends=len(recent_misses) >= 4 * d)
         misses = _misses(basin, batch, "refining the boundary")[1]
         basin.refit_region()
         rms = float(np.sqrt(np.mean(misses**2))) if len(misses) else np.inf
-        history += [rms] * size
-        if rms < _READY and ledger.remaining > 6 * d and _validate(basin, rng):
+        recent_misses += [rms] * size
+        if rms < _READY and history.remaining > 6 * d and _validate(basin, rng):
             break
     basin.refined_level = basin.level
     _polish(basin)
@@ -74,12 +74,12 @@ def _validate(basin: Basin, rng: np.random.Generator) -> bool:
             tested = (np.add.outer(np.arange(d), [0, 1]) % 2 == turn) | basin.has_failures
             ends.append(extremes(mode.patch(inner), rng)[tested])
     n_ends = sum(map(len, ends))
-    n_random = basin.ledger.whole_batches(n_ends + max(4, d)) - n_ends
+    n_random = basin.history.whole_batches(n_ends + max(4, d)) - n_ends
     points = np.vstack([*ends, cast_rays(mode.patch(level), n_random, rng)])
     # The least certain go first: if the test is to fail, it fails there, and the rest is saved.
     points = points[np.argsort(-np.diag(mode.surrogate.covariance(points)), kind="stable")]
     errors, misses = np.empty((2, 0))
-    for stage in np.split(points, [basin.ledger.whole_batches(len(points) / 8)]):
+    for stage in np.split(points, [basin.history.whole_batches(len(points) / 8)]):
         errors, misses = np.hstack([[errors, misses], _misses(basin, stage, "validating")])
         passed = np.sum(misses**2) < len(points) and np.all(np.abs(misses) < _WORST_IN_TOLERANCES)
         if not passed:
@@ -103,7 +103,7 @@ def _better_fit(basin: Basin) -> np.ndarray:
     """Return the surrogate's minimum as ``(1, d)``, or ``(0, d)`` if it is not worth a call."""
     surrogate = basin.surrogate
     point = basin.mode.lowest_predicted()
-    if basin.on_failed_ground(point)[0]:
+    if basin.nearest_call_failed(point)[0]:
         # With no edge to slide along, the failure was a lone one and half the way will do.
         point = np.vstack([lowest_before_failures(basin), (point + basin.centre) / 2])[:1]
     gain = surrogate.chi2(basin.centre[None]) - surrogate.chi2(point)
@@ -120,10 +120,10 @@ def _polish(basin: Basin) -> None:
             basin.refit_region(n_steps=0)
 
 
-def _stalled(history: list[float], basin: Basin) -> bool:
+def _stalled(recent_misses: list[float], basin: Basin) -> bool:
     """Whether the errors of many calls, in order, have all but stopped falling."""
-    n_calls = len(history)
+    n_calls = len(recent_misses)
     if n_calls < 200 + 4 * basin.n_terms:
         return False
-    earlier, later = history[n_calls // 4 : n_calls // 2], history[3 * n_calls // 4 :]
+    earlier, later = recent_misses[n_calls // 4 : n_calls // 2], recent_misses[3 * n_calls // 4 :]
     return bool(np.median(later) >= 0.8 * np.median(earlier))

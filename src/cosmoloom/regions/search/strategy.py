@@ -1,4 +1,4 @@
-"""The default strategy: descend, refine and validate each mode, and survey the box for more."""
+"""The default strategy: descend, refine and validate each mode, and probe the box for more."""
 
 from collections.abc import Callable, Iterable
 from numbers import Real
@@ -7,19 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-from cosmoloom.regions.calls.box import checked_bounds
+from cosmoloom.regions.box import checked_bounds
 from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, require_successes
 from cosmoloom.regions.intervals.levels import delta_chi2_for
 from cosmoloom.regions.intervals.result import SurrogateRegion
 from cosmoloom.regions.search.basin import Basin
-from cosmoloom.regions.search.budget import BudgetSpentError, Ledger
 from cosmoloom.regions.search.descent import descend
-from cosmoloom.regions.search.probing import Survey
+from cosmoloom.regions.search.history import BudgetSpentError, CallHistory
+from cosmoloom.regions.search.probing import Probes
 from cosmoloom.regions.search.refinement import refine
-from cosmoloom.regions.search.stopping import CLEARLY, is_flat, judge
+from cosmoloom.regions.search.stopping import CLEARLY, assess, is_flat
 from cosmoloom.runtime.errors import InputError
 
-# The survey is kept in proportion to the rest of the search, which residuals make cheaper.
+# The probes are kept in proportion to the rest of the search, which residuals make cheaper.
 _PROBES_PER_PARAMETER, _PROBES_PER_PARAMETER_WITH_RESIDUALS = 10, 5
 _FEWEST_PROBES = 32
 # A second mode shows that there may be more: each doubling of their number buys this many.
@@ -92,12 +92,12 @@ def search_region(
         with blas.limit(limits=threads):
             return evaluate(points)
 
-    ledger = Ledger(
+    history = CallHistory(
         evaluate_unrestricted, box, max_evaluations=budget, batch_size=batch_size, report=report
     )
-    ledger.adopt(known)
+    history.adopt(known)
     with blas.limit(limits=1):
-        return _Search(ledger, float(delta_chi2), n_probes, seed).run()
+        return _Search(history, float(delta_chi2), n_probes, seed).run()
 
 
 def whole_number(name: str, value: float, *, least: int) -> int:
@@ -110,10 +110,12 @@ def whole_number(name: str, value: float, *, least: int) -> int:
 class _Search:
     """The basins found so far, and the order in which work on them is done."""
 
-    def __init__(self, ledger: Ledger, delta_chi2: float, n_probes: int | None, seed: int) -> None:
-        self._ledger, self._delta_chi2, self._n_probes = ledger, delta_chi2, n_probes
-        self._rng, survey_rng = np.random.default_rng(seed).spawn(2)
-        self._survey = Survey(ledger, survey_rng)
+    def __init__(
+        self, history: CallHistory, delta_chi2: float, n_probes: int | None, seed: int
+    ) -> None:
+        self._history, self._delta_chi2, self._n_probes = history, delta_chi2, n_probes
+        self._rng, probes_rng = np.random.default_rng(seed).spawn(2)
+        self._probes = Probes(history, probes_rng)
         self._basins: list[Basin] = []
         self._starts: set[int] = set()
 
@@ -124,24 +126,24 @@ class _Search:
                 pass
             hit_budget = False
         except BudgetSpentError:
-            require_successes(self._ledger.evaluations, final=True)
+            require_successes(self._history.evaluations, final=True)
             self._settle()
             hit_budget = True
-        missed_basin = self._survey.missed_basin(self._basins)
-        verdict = judge(self._modes(), hit_budget=hit_budget, missed_basin=missed_basin)
+        missed_basin = self._probes.missed_basin(self._basins)
+        convergence = assess(self._modes(), hit_budget=hit_budget, missed_basin=missed_basin)
         modes = tuple(basin.mode.with_inner_minima() for basin in self._modes())
-        calls = tuple(self._ledger.evaluations)
-        return SurrogateRegion(self._ledger.bounds, calls, self._delta_chi2, modes, verdict)
+        calls = tuple(self._history.evaluations)
+        return SurrogateRegion(self._history.bounds, calls, self._delta_chi2, modes, convergence)
 
     def _open(self) -> None:
         """Call the middle of the box and points around it; then anywhere, until one succeeds."""
-        ledger, d = self._ledger, self._ledger.n_parameters
-        opening = self._rng.uniform(0.25, 0.75, (ledger.whole_batches(d + 2), d))
+        history, d = self._history, self._history.n_parameters
+        opening = self._rng.uniform(0.25, 0.75, (history.whole_batches(d + 2), d))
         opening[0] = 0.5
-        if len(ledger.chi2) < len(opening):
-            ledger.call(opening, "opening")
-        while np.isnan(ledger.chi2).all():
-            self._survey.extend_to(self._survey.n_probes + 1)
+        if len(history.chi2) < len(opening):
+            history.call(opening, "opening")
+        while np.isnan(history.chi2).all():
+            self._probes.extend_to(self._probes.n_probes + 1)
 
     def _advance(self) -> bool:
         """Do the most urgent piece of work; return False when none is left."""
@@ -150,12 +152,12 @@ class _Search:
             self._refine(new[0])
         elif (stray := self._stray()) is not None:
             self._pursue(stray)
-        elif self._survey.n_probes and (lead := self._survey.next_lead(self._basins)) is not None:
-            remaining = self._ledger.remaining
-            wasted = 0 if self._pursue(lead) else remaining - self._ledger.remaining
-            self._survey.settle(lead, wasted_calls=wasted)
-        elif self._survey.n_probes < self._probes_wanted():
-            self._survey.extend_to(self._probes_wanted())
+        elif self._probes.n_probes and (lead := self._probes.next_lead(self._basins)) is not None:
+            remaining = self._history.remaining
+            wasted = 0 if self._pursue(lead) else remaining - self._history.remaining
+            self._probes.settle(lead, wasted_calls=wasted)
+        elif self._probes.n_probes < self._probes_wanted():
+            self._probes.extend_to(self._probes_wanted())
         elif unrefined:  # a deeper mode has since lowered the level
             self._refine(unrefined[0])
         else:
@@ -168,7 +170,7 @@ class _Search:
 
     def _pursue(self, start: int) -> bool:
         """Descend from a call; return whether that led to a new basin."""
-        is_mapped = len(self._unclaimed()) > _MAPPED_PER_PARAMETER * self._ledger.n_parameters
+        is_mapped = len(self._unclaimed()) > _MAPPED_PER_PARAMETER * self._history.n_parameters
         basin = self._new_basin(start, n_fits=2 * _SETTLING_FITS if is_mapped else 0)
         descend(basin, self._rng, abandon=lambda: self._holder(basin) is not None)
         self._drop_repeats()
@@ -177,7 +179,7 @@ class _Search:
     def _new_basin(self, start: int, *, n_fits: int) -> Basin:
         """Open a basin, and grow it by `n_fits` steps over the calls already made around it."""
         self._starts.add(start)
-        basin = Basin(self._ledger, start, self._delta_chi2, self._basins)
+        basin = Basin(self._history, start, self._delta_chi2, self._basins)
         self._basins.append(basin)
         for _ in range(n_fits):
             basin.refit_region()
@@ -215,25 +217,25 @@ class _Search:
 
     def _unclaimed(self) -> list[int]:
         """Return the calls well inside the level that are members of no basin, lowest first."""
-        chi2 = self._ledger.chi2
-        low = np.flatnonzero(chi2 < self._ledger.chi2_min + (1 - CLEARLY) * self._delta_chi2)
+        chi2 = self._history.chi2
+        low = np.flatnonzero(chi2 < self._history.chi2_min + (1 - CLEARLY) * self._delta_chi2)
         claimed = [*self._starts, *(row for b in self._basins for row in (b.lowest, *b.members))]
         return sorted(np.setdiff1d(low, claimed).tolist(), key=chi2.__getitem__)
 
     def _stray(self) -> int | None:
         """Return the lowest call well inside the level that no basin accounts for."""
         for row in self._unclaimed():
-            if row == self._ledger.best or not any(basin.holds(row) for basin in self._basins):
+            if row == self._history.best or not any(basin.holds(row) for basin in self._basins):
                 return row
         return None
 
     def _probes_wanted(self) -> int:
-        best, d = self._ledger.chi2_min, self._ledger.n_parameters
+        best, d = self._history.chi2_min, self._history.n_parameters
         rivals = sum(b.chi2 < best + _RIVAL_LEVELS * self._delta_chi2 for b in self._basins)
         doublings = np.log2(
-            max(rivals, _MODES_IF_FLAT if is_flat(self._ledger, self._delta_chi2) else 1)
+            max(rivals, _MODES_IF_FLAT if is_flat(self._history, self._delta_chi2) else 1)
         )
         extra = _EXTRA_PROBES_PER_PARAMETER * d * doublings
-        vector = self._ledger.has_residuals
+        vector = self._history.has_residuals
         usual = d * (_PROBES_PER_PARAMETER_WITH_RESIDUALS if vector else _PROBES_PER_PARAMETER)
         return (self._n_probes or max(_FEWEST_PROBES, usual)) + round(extra)

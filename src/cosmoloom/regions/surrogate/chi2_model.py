@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from cosmoloom.regions.surrogate.frame import Frame
+from cosmoloom.regions.surrogate.ellipsoid import Ellipsoid
 from cosmoloom.regions.surrogate.gaussian_process import GaussianProcess
 from cosmoloom.regions.surrogate.newton import Taylor, absolute
 
 # How far a surrogate is believed, in units of the farthest call known to lie in its region.
 _TRUSTED_REACHES = 1.5
-# In heights: where fence and process meet is rounded, or Newton's method would stick there.
+# In heights: where floor and process meet is rounded, or Newton's method would stick there.
 _ROUNDING = 0.1
 # Kernel entries computed at once: small enough to stay in the processor's cache.
 _BLOCK_ENTRIES = 2**15
@@ -20,36 +20,36 @@ _BLOCK_ENTRIES = 2**15
 
 @dataclass(frozen=True)
 class Surrogate(ABC):
-    """Predicts the rise of chi2 above `chi2_centre`, its true value at the frame's centre.
+    """Predicts the rise of chi2 above `chi2_centre`, its true value at the ellipsoid's centre.
 
-    An extrapolating process can dip anywhere. So the rise is never taken below a fence, which
+    An extrapolating process can dip anywhere. So the rise is never taken below a floor, which
     passes one `height` somewhat beyond `reach` and lies under any Gaussian.
     """
 
-    frame: Frame
+    ellipsoid: Ellipsoid
     process: GaussianProcess
     chi2_centre: float
     reach: float
 
     def rise(self, points: np.ndarray) -> np.ndarray:
         """Return the predicted rise, ``(n,)``, at `points`, ``(n, d)``."""
-        z = self.frame.whiten(points)
+        z = self.ellipsoid.whiten(points)
         rise = np.concatenate([self._value(block) for block in self._blocks(z)])
-        return self.frame.height * (rise + _ramp(self._fence(z) - rise)[0])
+        return self.ellipsoid.height * (rise + _ramp(self._floor(z) - rise)[0])
 
     def chi2(self, points: np.ndarray) -> np.ndarray:
         """Return the predicted chi2, ``(n,)``."""
         return self.chi2_centre + self.rise(points)
 
-    def taylor(self, points: np.ndarray, *, fenced: bool = True) -> Taylor:
-        """Return the rise with its derivatives, in units of the frame's height."""
-        z, whitening = self.frame.whiten(points), self.frame.whitening
+    def taylor(self, points: np.ndarray, *, floored: bool = True) -> Taylor:
+        """Return the rise with its derivatives, in units of the ellipsoid's height."""
+        z, whitening = self.ellipsoid.whiten(points), self.ellipsoid.whitening
         parts = zip(*(self._taylor(block) for block in self._blocks(z)), strict=True)
         value, gradient, hessian = (np.concatenate(part) for part in parts)
-        if fenced:
-            lift, share, bend = _ramp(self._fence(z) - value)
-            slope = 2 * self._fence_curvature * z - gradient
-            curvature = 2 * self._fence_curvature * np.eye(z.shape[1]) - hessian
+        if floored:
+            lift, share, bend = _ramp(self._floor(z) - value)
+            slope = 2 * self._floor_curvature * z - gradient
+            curvature = 2 * self._floor_curvature * np.eye(z.shape[1]) - hessian
             value += lift
             gradient += share[:, None] * slope
             hessian += share[:, None, None] * curvature
@@ -59,18 +59,18 @@ class Surrogate(ABC):
     def quadratic(self, points: np.ndarray) -> np.ndarray:
         """Return chi2 extrapolated from the centre to second order, never to below it."""
         slope, curvature = self._at_centre
-        z = self.frame.whiten(points)
+        z = self.ellipsoid.whiten(points)
         rise = z @ slope + np.sum(z @ curvature * z, axis=1)
-        return self.chi2_centre + self.frame.height * np.maximum(rise, 0)
+        return self.chi2_centre + self.ellipsoid.height * np.maximum(rise, 0)
 
     @cached_property
     def _at_centre(self) -> tuple[np.ndarray, np.ndarray]:
-        _, gradient, hessian = self._taylor(np.zeros((1, len(self.frame.centre))))
+        _, gradient, hessian = self._taylor(np.zeros((1, len(self.ellipsoid.centre))))
         return gradient[0], absolute(hessian[0]) / 2
 
     @property
     def trusted_radius(self) -> float:
-        """The ``|z|`` at which the fence passes one height."""
+        """The ``|z|`` at which the floor passes one height."""
         return _TRUSTED_REACHES * self.reach
 
     @abstractmethod
@@ -84,11 +84,11 @@ class Surrogate(ABC):
     def _taylor(self, z: np.ndarray) -> Taylor: ...
 
     @property
-    def _fence_curvature(self) -> float:
+    def _floor_curvature(self) -> float:
         return 2 / self.trusted_radius**2
 
-    def _fence(self, z: np.ndarray) -> np.ndarray:
-        return self._fence_curvature * np.sum(z**2, axis=1) - 1
+    def _floor(self, z: np.ndarray) -> np.ndarray:
+        return self._floor_curvature * np.sum(z**2, axis=1) - 1
 
     def _blocks(self, z: np.ndarray) -> list[np.ndarray]:
         size = max(_BLOCK_ENTRIES // len(self.process.sites), 8 * z.shape[1])
@@ -103,7 +103,7 @@ class ScalarSurrogate(Surrogate):
 
     def covariance(self, points: np.ndarray) -> np.ndarray:
         """Return the covariance, ``(n, n)``, of the errors of chi2."""
-        return self.frame.height**2 * self.process.covariance(self.frame.whiten(points))
+        return self.ellipsoid.height**2 * self.process.covariance(self.ellipsoid.whiten(points))
 
     def _value(self, z: np.ndarray) -> np.ndarray:
         return np.sum(z @ self.curvature * z, axis=1) + self.process.mean(z)[:, 0]
@@ -131,12 +131,12 @@ class VectorSurrogate(Surrogate):
 
     def residuals(self, points: np.ndarray) -> np.ndarray:
         """Return the predicted residual vectors, ``(n, m)``."""
-        change = self.process.mean(self.frame.whiten(points))
-        return np.sqrt(self.frame.height) * (self.origin + change) @ self.basis.T
+        change = self.process.mean(self.ellipsoid.whiten(points))
+        return np.sqrt(self.ellipsoid.height) * (self.origin + change) @ self.basis.T
 
     def covariance(self, points: np.ndarray) -> np.ndarray:
         """Return the covariance of the errors of chi2, where it has risen by one height."""
-        return 4 * self.frame.height**2 * self.process.covariance(self.frame.whiten(points))
+        return 4 * self.ellipsoid.height**2 * self.process.covariance(self.ellipsoid.whiten(points))
 
     def _value(self, z: np.ndarray) -> np.ndarray:
         change = self.process.mean(z)

@@ -11,7 +11,7 @@ _ALONG_PATH = np.array([0.2, 0.4, 0.6, 0.8])[:, None, None]
 
 def downhill(surrogate: Surrogate, points: np.ndarray) -> np.ndarray:
     """Return the surrogate's local minimum below each of `points`, ``(n, d)``."""
-    metric = surrogate.frame.metric
+    metric = surrogate.ellipsoid.metric
     return minimise(lambda trials, _: surrogate.taylor(trials), points, metric, tolerance=1e-6)[0]
 
 
@@ -34,7 +34,7 @@ def connected(
 def _linked(
     surrogate: Surrogate, roots: np.ndarray, points: np.ndarray, chi2: np.ndarray, level: float
 ) -> np.ndarray:
-    whiten = surrogate.frame.whiten
+    whiten = surrogate.ellipsoid.whiten
     joined = np.zeros(len(points), dtype=bool)
     while len(roots) and len(waiting := np.flatnonzero(~joined)):
         partners = roots[squared_distances(whiten(points[waiting]), whiten(roots)).argmin(axis=1)]

@@ -1,30 +1,12 @@
 """Cheap likelihoods whose confidence regions are known exactly, each drawn from a seed."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from cosmoloom.papers.poster.toy import Toy, ellipsoid_extents, rotation
+from cosmoloom.papers.poster.toy import separate_modes as separate_modes
 from cosmoloom.regions.intervals.levels import delta_chi2_for
-
-
-@dataclass(frozen=True)
-class Toy:
-    """A likelihood with its box and its exact answers. Every toy has ``chi2_min = 0``."""
-
-    chi2: Callable[[np.ndarray], np.ndarray]
-    """Maps points ``(..., d)`` to ``(...)``."""
-    bounds: np.ndarray
-    modes: np.ndarray
-    mode_intervals: Callable[[float], np.ndarray]
-    """Maps a rise in chi2 to the extent of each mode, ``(n_modes, d, 2)``."""
-    residuals: Callable[[np.ndarray], np.ndarray] | None = None
-    """The same likelihood as a residual vector, where it has that form."""
-
-    def intervals(self, delta_chi2: float) -> np.ndarray:
-        """Return the overall extent, ``(d, 2)``, of ``chi2 <= delta_chi2``."""
-        ends = self.mode_intervals(delta_chi2)
-        return np.column_stack([ends[..., 0].min(axis=0), ends[..., 1].max(axis=0)])
 
 
 def gaussian(n_parameters: int = 6, *, condition: float = 1e4, seed: int = 0) -> Toy:
@@ -33,7 +15,7 @@ def gaussian(n_parameters: int = 6, *, condition: float = 1e4, seed: int = 0) ->
     `condition` is the condition number of its covariance.
     """
     rng = np.random.default_rng(seed)
-    axes = _rotation(n_parameters, rng) * np.geomspace(1, condition**-0.5, n_parameters)
+    axes = rotation(n_parameters, rng) * np.geomspace(1, condition**-0.5, n_parameters)
     sigma = np.linalg.norm(axes, axis=1)
     centre = rng.uniform(-8, 8, n_parameters) * sigma
     whitening = np.linalg.inv(axes).T
@@ -45,41 +27,9 @@ def gaussian(n_parameters: int = 6, *, condition: float = 1e4, seed: int = 0) ->
         chi2=lambda points: np.sum(residuals(points) ** 2, axis=-1),
         bounds=np.outer(sigma, [-20, 20]),
         modes=centre[None],
-        mode_intervals=lambda delta: _ellipsoid_extents(centre[None], axes[None], delta),
+        mode_intervals=lambda delta: ellipsoid_extents(centre[None], axes[None], delta),
         residuals=residuals,
     )
-
-
-def separate_modes(
-    n_parameters: int = 5,
-    *,
-    n_modes: int = 4,
-    half_width: float = 100.0,
-    widths: tuple[float, float] = (1.0, 3.0),
-    depth_spread: float = 0.0,
-    seed: int = 0,
-) -> Toy:
-    """Return ``chi2 = -2 ln sum_m exp(-q_m / 2)`` for rotated quadratics ``q_m`` far apart.
-
-    The first mode has its minimum at 0, the others up to `depth_spread` higher.
-    """
-    rng = np.random.default_rng(seed)
-    axes = np.array(
-        [_rotation(n_parameters, rng) * rng.uniform(*widths, n_parameters) for _ in range(n_modes)]
-    )
-    centres = _scattered_centres(n_modes, n_parameters, 0.8 * half_width, 12 * widths[1], rng)
-    floors = np.append(0, rng.uniform(0, depth_spread, n_modes - 1))
-    whitening = np.linalg.inv(axes)
-
-    def chi2(points: np.ndarray) -> np.ndarray:
-        whitened = np.einsum("mij,...mj->...mi", whitening, points[..., None, :] - centres)
-        return -2 * np.logaddexp.reduce(-(np.sum(whitened**2, axis=-1) + floors) / 2, axis=-1)
-
-    def mode_intervals(delta: float) -> np.ndarray:
-        inside = floors < delta
-        return _ellipsoid_extents(centres[inside], axes[inside], delta - floors[inside, None])
-
-    return Toy(chi2, np.tile([-half_width, half_width], (n_parameters, 1)), centres, mode_intervals)
 
 
 def banana(n_parameters: int = 6, *, bend: float | None = None, seed: int = 0) -> Toy:
@@ -119,7 +69,7 @@ def well_in_plateau(
         chi2=lambda points: np.minimum(np.sum(((points - centre[0]) / width) ** 2, axis=-1), depth),
         bounds=np.tile([0.0, 1.0], (n_parameters, 1)),
         modes=centre,
-        mode_intervals=lambda delta: _ellipsoid_extents(centre, axes, delta),
+        mode_intervals=lambda delta: ellipsoid_extents(centre, axes, delta),
     )
 
 
@@ -141,26 +91,3 @@ def with_failing_third(toy: Toy, *, seed: int = 0) -> Toy:
         chi2=lambda points: np.where(points @ normal > offset, np.nan, toy.chi2(points)),
         residuals=None,
     )
-
-
-def _rotation(n: int, rng: np.random.Generator) -> np.ndarray:
-    orthogonal, triangular = np.linalg.qr(rng.normal(size=(n, n)))
-    return orthogonal * np.sign(np.diag(triangular))
-
-
-def _scattered_centres(
-    n_centres: int, n_parameters: int, reach: float, gap: float, rng: np.random.Generator
-) -> np.ndarray:
-    for _ in range(10_000):
-        centres = rng.uniform(-reach, reach, (n_centres, n_parameters))
-        distances = np.linalg.norm(centres[:, None] - centres, axis=-1)
-        if np.all(distances[np.triu_indices(n_centres, 1)] > gap):
-            return centres
-    raise ValueError(f"{n_centres} modes {gap:g} apart do not fit in +-{reach:g}")
-
-
-def _ellipsoid_extents(
-    centres: np.ndarray, axes: np.ndarray, delta: float | np.ndarray
-) -> np.ndarray:
-    reach = np.sqrt(delta) * np.linalg.norm(axes, axis=-1)
-    return np.stack([centres - reach, centres + reach], axis=-1)

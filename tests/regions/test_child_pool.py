@@ -38,6 +38,15 @@ def load(folder):
         return {NAN: float("nan"), INFINITE: float("inf")}.get(mood, 2 * point[1])
     return chi2
 
+def leaky():
+    held = []
+    def chi2(point):
+        held.append(point)
+        if len(held) > 2 or point[0]:
+            raise MemoryError
+        return 1.0
+    return chi2
+
 def broken():
     import no_such_module
 """
@@ -79,6 +88,12 @@ def test_without_a_timeout_a_hang_is_judged_by_the_finished_calls(moods, tmp_pat
         assert hung.error == "timed out (timeout: automatic)"
         assert pool.would_repeat(hung)
     assert not ChildPool(moods.broken, timeout=100).would_repeat(hung)
+
+
+def test_a_process_that_runs_out_of_memory_is_replaced(moods):
+    with ChildPool(moods.leaky) as pool:
+        *others, greedy = evaluate(pool, [0, 0, 0, 1])
+    assert [call.chi2 for call in others] == [1, 1, 1] and "out of memory" in greedy.error
 
 
 def test_a_likelihood_that_cannot_load_stops_at_once(moods):

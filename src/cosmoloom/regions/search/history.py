@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from cosmoloom.regions.calls.box import from_unit_cube, to_unit_cube
+from cosmoloom.regions.box import from_unit_cube, to_unit_cube
 from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, failure, require_successes
 
 
@@ -12,7 +12,7 @@ class BudgetSpentError(Exception):
     """The search wants a call that `max_evaluations` does not allow."""
 
 
-class Ledger:
+class CallHistory:
     """Makes calls and remembers them. A point is never paid for twice.
 
     Row i of `points` and of `chi2` belongs to ``evaluations[i]``; a failed call has NaN in `chi2`.

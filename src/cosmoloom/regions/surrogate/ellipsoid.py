@@ -9,13 +9,13 @@ from cosmoloom.regions.surrogate.newton import absolute
 
 # Limits on the squared shrinking of an axis in one reshaping, which keep rounding errors small.
 _CHANGE = 1e-2, 1e4
-# Boundary points with a variance in this range, in the frame, are taken to follow its ellipsoid.
+# Boundary points with a variance in this range, once whitened, are taken to follow the ellipsoid.
 _ELLIPSOIDAL = 0.3, 2.0
 _FEWEST_POINTS_PER_AXIS = 3
 
 
 @dataclass(frozen=True)
-class Frame:
+class Ellipsoid:
     """Whitened coordinates z, with ``point = centre + z @ axes``.
 
     Chi2 changes by about `height` across the unit ball.
@@ -62,15 +62,15 @@ def whitening_change(
     return vectors.T / np.sqrt(np.clip(eigenvalues, *_CHANGE))[:, None]
 
 
-def change_to_fit(frame: Frame, boundary: np.ndarray) -> np.ndarray:
-    """Return the change of axes that fits `frame` to points of a boundary, if they stray from it.
+def change_to_fit(ellipsoid: Ellipsoid, boundary: np.ndarray) -> np.ndarray:
+    """Return the change of axes that fits `ellipsoid` to boundary points that stray from it.
 
     The curvature at the best fit says little of a bent or flat-bottomed region.
     """
-    d = len(frame.centre)
+    d = len(ellipsoid.centre)
     if len(boundary) < _FEWEST_POINTS_PER_AXIS * d:
         return np.eye(d)
-    z = frame.whiten(boundary)
+    z = ellipsoid.whiten(boundary)
     variances, vectors = np.linalg.eigh(d * z.T @ z / len(z))
     variances = np.maximum(variances, 1e-6)
     return vectors.T * np.sqrt(variances / np.clip(variances, *_ELLIPSOIDAL))[:, None]

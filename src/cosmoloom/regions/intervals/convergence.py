@@ -27,7 +27,7 @@ class Validation(NamedTuple):
         return float(np.abs(self.errors).max())
 
 
-class Verdict(NamedTuple):
+class Convergence(NamedTuple):
     """Why a search stopped, and what it had established by then."""
 
     converged: bool
