@@ -19,7 +19,7 @@ from cosmoloom.constraints.results import write_results
 from cosmoloom.constraints.summary import summarise
 from cosmoloom.regions.calls.child_pool import ChildPool
 from cosmoloom.regions.calls.evaluations import in_process
-from cosmoloom.regions.calls.resuming import search_durably
+from cosmoloom.regions.calls.resuming import resumable_search
 from cosmoloom.regions.search.strategy import search_region
 from cosmoloom.stages.constraints import plot_corner
 
@@ -36,7 +36,7 @@ def durable_calls(n_calls, folder):
         return [evaluate(points) for points in batches(n_calls)]
 
     with ChildPool(partial(partial, FREE_LIKELIHOOD)) as pool:
-        search_durably(search, pool, folder=folder, identity={})
+        resumable_search(search, pool, folder=folder, identity={})
 
 
 def standard_library_calls(n_calls, folder):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cosmoloom.regions.calls.evaluations import evaluate_point, failure
-from cosmoloom.regions.calls.resuming import search_durably
+from cosmoloom.regions.calls.resuming import resumable_search
 from cosmoloom.runtime.errors import InputError
 
 
@@ -46,7 +46,7 @@ def shrinking_search(budget, step=0.3):
 
 
 def run(folder, search, pool, identity="mine"):
-    return search_durably(search, pool, folder=folder, identity={"likelihood": identity})
+    return resumable_search(search, pool, folder=folder, identity={"likelihood": identity})
 
 
 def contents(folder):
@@ -145,7 +145,7 @@ import functools, operator, pathlib, sys
 import numpy as np
 from cosmoloom.runtime.parallel import MpiWorld
 from cosmoloom.regions.calls.child_pool import ChildPool
-from cosmoloom.regions.calls.resuming import search_durably
+from cosmoloom.regions.calls.resuming import resumable_search
 
 def search(evaluate, known):
     calls = evaluate(np.arange(10.0).reshape(5, 2))
@@ -154,7 +154,7 @@ def search(evaluate, known):
 load = functools.partial(functools.partial, operator.mul, 2)
 with ChildPool(load) as pool:
     world = MpiWorld(int(sys.argv[1]))
-    chi2 = search_durably(search, pool, folder=pathlib.Path("calls"), identity={}, world=world)
+    chi2 = resumable_search(search, pool, folder=pathlib.Path("calls"), identity={}, world=world)
 if world.is_root:
     print(chi2)
 """

@@ -16,7 +16,7 @@ from cosmoloom.constraints.summary import summarise
 from cosmoloom.constraints.wording import COBAYA_NOTE, headline
 from cosmoloom.likelihoods.cobaya_model import CobayaParameters, model_likelihood
 from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, Likelihood, evaluate_point
-from cosmoloom.regions.calls.resuming import search_durably
+from cosmoloom.regions.calls.resuming import resumable_search
 from cosmoloom.regions.intervals.result import SurrogateRegion
 from cosmoloom.regions.search.strategy import search_region
 from cosmoloom.runtime.parallel import SERIAL, MpiWorld
@@ -68,7 +68,7 @@ class Search(Sampler):
         problem, chi2, output = self._problem, model_likelihood(self.model), self.output
         folder = Path(output.folder, f"{output.prefix}_cosmoloom") if output else None
         identity = {"model": yaml_dump(self.model.info()), "seed": self.seed}
-        region = search_durably(
+        region = resumable_search(
             self._search,
             _InProcess(lambda point: chi2(problem.values(point))),
             folder=folder / "calls" if folder else None,

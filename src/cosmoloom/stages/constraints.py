@@ -14,7 +14,7 @@ from cosmoloom.constraints.wording import headline
 from cosmoloom.likelihoods.cmb.download import download
 from cosmoloom.likelihoods.cmb.published import PUBLISHED_FILES
 from cosmoloom.regions.calls.child_pool import ChildPool
-from cosmoloom.regions.calls.resuming import search_durably
+from cosmoloom.regions.calls.resuming import resumable_search
 from cosmoloom.runtime.files import read_json
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.parallel import World
@@ -53,7 +53,7 @@ def map_constraint(
             seed=seed,
             report=progress.update,
         )
-        region = search_durably(
+        region = resumable_search(
             search, pool, folder=folder / "calls", identity=identity, world=world
         )
     if region is None:

@@ -18,7 +18,7 @@ from cosmoloom.papers.poster.records import read_record
 from cosmoloom.papers.poster.stand_in import StandIn
 from cosmoloom.regions.calls.child_pool import ChildPool
 from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, Likelihood, from_outcome
-from cosmoloom.regions.calls.resuming import search_durably
+from cosmoloom.regions.calls.resuming import resumable_search
 from cosmoloom.runtime.files import sha256
 from cosmoloom.runtime.parallel import World
 
@@ -40,7 +40,7 @@ def _load_spectrum() -> Likelihood:
 def camb_spectra(points: np.ndarray, calls: Path, world: World) -> np.ndarray | None:
     """Return on the root the spectra at `points`, each stored in `calls` as it arrives."""
     with ChildPool(_load_spectrum) as pool:
-        return search_durably(
+        return resumable_search(
             lambda evaluate, _: np.array([call.residuals for call in evaluate(points)]),
             pool,
             folder=calls,
@@ -80,7 +80,7 @@ class PosterLikelihood:
             )
         sky = sha256(self.data / WMAP7_SPECTRUM) if self.data else self.seed
         with ChildPool(partial(self._load, vector=vector)) as pool:
-            return search_durably(
+            return resumable_search(
                 lambda evaluate, _: strategy(evaluate),
                 pool,
                 folder=calls,

@@ -99,7 +99,7 @@ def _replaying(store: Store, ranks: _Ranks) -> Evaluator:
     return evaluate
 
 
-def search_durably(
+def resumable_search(
     search: Callable[[Evaluator, Sequence[Evaluation]], Result],
     pool: Pool,
     *,
