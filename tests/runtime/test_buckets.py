@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosmoloom.runtime.buckets import Buckets, group_by_key, scratch_folder, write_buckets
+from cosmoloom.runtime.buckets import Buckets, group_by_key, write_buckets
 from cosmoloom.runtime.errors import InputError
 
 RECORD = np.dtype([("id", "i8"), ("position", "f4", 3)])
@@ -55,20 +55,3 @@ def test_a_missing_or_short_file_is_an_error(tmp_path, name, delete):
 def test_a_key_out_of_range_is_refused(key):
     with pytest.raises(ValueError, match=r"negative|below 3"):
         group_by_key(np.array([0, key]), np.zeros(2), 3)
-
-
-def test_scratch_is_removed_after_success_and_failure(tmp_path):
-    with scratch_folder(tmp_path) as folder:
-        (folder / "file").touch()
-    with pytest.raises(ZeroDivisionError), scratch_folder(tmp_path) as folder:
-        (folder / "file").write_text(str(1 / 0))
-    assert not list(tmp_path.iterdir())
-
-
-def test_a_second_attempt_clears_what_a_killed_one_left(tmp_path):
-    with scratch_folder(tmp_path, purpose="join") as folder:
-        pass
-    (folder / "left").mkdir(parents=True)
-    with scratch_folder(tmp_path, purpose="join") as again:
-        assert not list(again.iterdir())
-    assert not list(tmp_path.iterdir())

@@ -5,19 +5,15 @@ key lies in every block. Each record is thus written once and read once, whateve
 ranks, and the folder holds one file more than there were ranks.
 """
 
-import hashlib
-import os
-import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-import numba
 import numpy as np
 from numpy.typing import DTypeLike
 
+from cosmoloom.runtime.compiling import kernel
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Format
 from cosmoloom.runtime.hdf5 import new_hdf5, open_hdf5
@@ -28,30 +24,7 @@ INDEX_NAME = "index.h5"
 _WORD = np.dtype(np.uint32)
 
 
-@contextmanager
-def scratch_folder(parent: Path, world: World = SERIAL, *, purpose: str = "") -> Iterator[Path]:
-    """A new folder in `parent` that all ranks share and that is gone afterwards. Collective.
-
-    A killed job cannot tidy up. Given a `purpose` that no concurrent job shares, the folder is
-    named after it, so that the next attempt removes what the last one left.
-    """
-    name = hashlib.sha256(os.fsencode(purpose)).hexdigest()[:16] if purpose else uuid.uuid4().hex
-    folder = parent / f".scratch-{world.broadcast(name)}"
-    if world.is_root:
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-    world.barrier()
-    try:
-        yield folder
-        world.barrier()
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-    if world.is_root:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _scatter(keys: np.ndarray, words: np.ndarray, cursors: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(keys)):
         target = cursors[keys[row]]

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cosmoloom.runtime.buckets import Buckets, scratch_folder, write_buckets
+from cosmoloom.runtime.buckets import Buckets, write_buckets
 from cosmoloom.runtime.parallel import SERIAL, World
+from cosmoloom.runtime.scratch import scratch_folder
 from cosmoloom.snapshots.ids import hash_ids
 from cosmoloom.snapshots.matching import OTHER_IDS, Labelling, match_pair, mismatch
 from cosmoloom.snapshots.reading import SnapshotReader
@@ -67,7 +68,7 @@ def join_pair(
     """
     matching = match_pair(first, exact, scratch, world, initial=initial)
     n_parts = math.ceil(first.header.n_particles / particles_per_part)
-    with scratch_folder(scratch, world, purpose=f"join {first.path} {exact.path}") as folder:
+    with scratch_folder(scratch, world) as folder:
         buckets = (
             _shuffle(first, matching.first, folder / "first", n_parts, world),
             _shuffle(exact, matching.exact, folder / "exact", n_parts, world),

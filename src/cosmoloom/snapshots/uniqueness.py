@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cosmoloom.runtime.buckets import Buckets, scratch_folder, write_buckets
+from cosmoloom.runtime.buckets import Buckets, write_buckets
 from cosmoloom.runtime.parallel import SERIAL, World
+from cosmoloom.runtime.scratch import scratch_folder
 from cosmoloom.snapshots.ids import IdSummary, hash_ids, refuse_duplicates
 from cosmoloom.snapshots.reading import SnapshotReader
 

@@ -10,11 +10,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from cosmoloom.runtime.buckets import Buckets, BucketWriter, scratch_folder, write_buckets
+from cosmoloom.runtime.buckets import Buckets, BucketWriter, write_buckets
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Format, Provenance
 from cosmoloom.runtime.hdf5 import new_hdf5
 from cosmoloom.runtime.parallel import SERIAL, World
+from cosmoloom.runtime.scratch import scratch_folder
 from cosmoloom.snapshots.locating import parts_folder
 from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
 from cosmoloom.snapshots.units import CRITICAL_DENSITY, KM_IN_CM, MASS_UNIT_IN_G, MPC_IN_CM
@@ -102,7 +103,7 @@ def write_piecewise(
 
     They wait on disk beside `path`, so that no two ranks ever write to one file.
     """
-    with scratch_folder(path.parent, world, purpose=f"write {path.name}") as folder:
+    with scratch_folder(path.parent, world) as folder:
         with write_buckets(folder, 1, _PARTICLE, world) as writer:
             yield SnapshotWriter(writer)
         buckets = Buckets(folder)

@@ -14,10 +14,10 @@ from cosmoloom.emulation.thesis.grid import Grid
 from cosmoloom.emulation.thesis.model import Model
 from cosmoloom.emulation.thesis.tables import Columns, Table, open_table, write_table
 from cosmoloom.emulation.transport.fast_run import are_initial_conditions, run_fast
-from cosmoloom.runtime.buckets import scratch_folder
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Format, Provenance
 from cosmoloom.runtime.parallel import SERIAL, World
+from cosmoloom.runtime.scratch import scratch_folder
 from cosmoloom.snapshots.reading import SnapshotReader, open_snapshot
 from cosmoloom.snapshots.uniqueness import check_unique_ids
 from cosmoloom.snapshots.writing import write_snapshot
@@ -90,7 +90,7 @@ def predict_snapshot(
     model: Model, reader: SnapshotReader, path: Path, provenance: Provenance, world: World = SERIAL
 ) -> None:
     """Take a snapshot of the kind that the model was trained on through all stages. Collective."""
-    with scratch_folder(path.parent, world, purpose=f"predict {path.name}") as folder:
+    with scratch_folder(path.parent, world) as folder:
         if model.solver and are_initial_conditions(reader.header, model.grid.redshift):
             evolved = folder / "evolved.hdf5"
             if world.is_root:

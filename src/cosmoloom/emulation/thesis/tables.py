@@ -11,11 +11,11 @@ import h5py
 import numpy as np
 from pydantic_core import to_json
 
-from cosmoloom.runtime.buckets import scratch_folder
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Format
 from cosmoloom.runtime.hdf5 import new_hdf5, open_hdf5
 from cosmoloom.runtime.parallel import SERIAL, World
+from cosmoloom.runtime.scratch import scratch_folder
 
 BLOCK_VALUES = 2**20
 """Numbers of one column that are in memory at a time."""
@@ -35,7 +35,7 @@ def write_table(
 
     Each entry of `description` becomes an attribute that holds JSON.
     """
-    with scratch_folder(path.parent, world, purpose=f"write {path.name}") as folder:
+    with scratch_folder(path.parent, world) as folder:
         row_types = {}
         for block in blocks:
             for name, column in block.items():

@@ -24,10 +24,10 @@ from cosmoloom.emulation.transport.patches import Cube
 from cosmoloom.emulation.transport.relocation import Batch, file_in_bins, relocate
 from cosmoloom.emulation.transport.settings import BIN_SIZE
 from cosmoloom.emulation.transport.signature import take_signature
-from cosmoloom.runtime.buckets import scratch_folder
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.parallel import SERIAL, World
+from cosmoloom.runtime.scratch import scratch_folder
 from cosmoloom.snapshots.reading import CHUNK_ROWS, SnapshotReader
 from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
 from cosmoloom.snapshots.uniqueness import check_unique_ids
@@ -79,7 +79,7 @@ def predict_to_file(
     if output.is_dir() or any(output.resolve() == p.path.resolve() for p in snapshot.pieces):
         raise InputError(f"{output} is the input or a folder; name a new file as the output")
     with (
-        scratch_folder(output.parent, world, purpose=f"predict {output.name}") as folder,
+        scratch_folder(output.parent, world) as folder,
         write_piecewise(output, header, world, provenance=provenance) as writer,
     ):
         for order, part in _predict_bins(model, snapshot, header, folder, world, bin_size, evolved):
