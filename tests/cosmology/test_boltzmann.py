@@ -45,7 +45,7 @@ def test_all_physics_and_each_redshift_reach_camb():
     ours = matter_spectra(cosmology, [0.5, 2], hmcode=True)
 
     settings = camb.set_params(**physics, As=1e-10 * np.exp(ours.lnA), dark_energy_model="ppf")
-    settings.set_matter_power([2, 0.5, 0], kmax=5, nonlinear=True, silent=True).WantCls = False
+    settings.set_matter_power([2, 0.5, 0], kmax=15, nonlinear=True, silent=True).WantCls = False
     theirs = camb.get_results(settings)
     assert theirs.get_sigma8_0() == pytest.approx(0.6, rel=1e-3)
     chosen = (WAVENUMBERS > 1e-3) & (WAVENUMBERS < 3)

@@ -24,6 +24,7 @@ FAST_SETTINGS = {
 
 # The Boltzmann equations are solved to this wavenumber (1/Mpc); their cost grows in proportion.
 MATTER_K_MAX = 5.0
+HMCODE_K_MAX = 15.0  # it integrates over small scales: 5 would leave it 3% low at z = 2
 
 # The amplitude at which the matter power is computed before it is rescaled.
 REFERENCE_LN_A = 3.0
@@ -86,7 +87,7 @@ class MatterSpectra(NamedTuple):
         The massive neutrinos' linear overdensity over the cold matter's.
     hmcode
         Nonlinear power of all matter by HMcode-2020, or None if it was not asked for. It is NaN
-        beyond `MATTER_K_MAX`.
+        beyond `HMCODE_K_MAX`.
     sigma8, lnA
         The amplitude, in both forms.
     """
@@ -139,9 +140,8 @@ def matter_spectra(
     if hmcode:
         k, _, power = results.get_nonlinear_matter_power_spectrum()
         boosts = power / results.get_linear_matter_power_spectrum()[2]
-        nonlinear = total * [
-            np.interp(np.log(WAVENUMBERS), np.log(k), boosts[row], right=np.nan) for row in rows
-        ]
+        boost = CubicSpline(np.log(k), np.log(boosts[rows]), axis=1, extrapolate=False)
+        nonlinear = total * np.exp(boost(np.log(np.maximum(WAVENUMBERS, k[0]))))
     amplitudes = float(results.get_sigma8_0()), float(np.log(1e10 * primordial.As))
     return MatterSpectra(np.array(redshifts, float), cold, total, neutrinos, nonlinear, *amplitudes)
 
@@ -162,13 +162,12 @@ def _transfer_functions(
     keywords = _camb_keywords(cosmology) | {"redshifts": redshifts[::-1]}
     if hmcode:
         keywords |= {"NonLinear": camb.model.NonLinear_pk, "halofit_version": "mead2020"}
+    k_max = HMCODE_K_MAX if hmcode else MATTER_K_MAX
     if repeated := sorted(others.keys() & (keywords.keys() | Cosmology.parameter_names())):
         raise InputError(f"CAMB's {repeated[0]} follows from the cosmology; state it there.")
     try:
         start = camb.CAMBparams(WantCls=False, DoLensing=False)
-        results = camb.get_results(
-            camb.set_params(start, **{"kmax": MATTER_K_MAX} | keywords | others)
-        )
+        results = camb.get_results(camb.set_params(start, **{"kmax": k_max} | keywords | others))
     except (camb.CAMBError, ValueError) as error:
         raise InputError(f"CAMB refuses this cosmology: {error}") from None
     a = np.geomspace(0.1, 1, 8)
