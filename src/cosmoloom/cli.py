@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from cosmoloom import __version__
-from cosmoloom.runtime.launch import run_on_ranks
-from cosmoloom.runtime.parallel import World, launched_ranks
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.launch import ADVICE, launched_ranks, run_on_ranks
+from cosmoloom.runtime.parallel import World
 
 PIPELINE = Path(__file__).parent / "pipeline"
 PLACEMENT_FLAGS = "--cores", "-c", "--jobs", "-j", "--executor", "-e"
@@ -43,10 +44,17 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
 
 
 def run(arguments: Sequence[str], world: World) -> None:
+    if (n_copies := launched_ranks()) > 1:
+        raise InputError(
+            f"The launcher started {n_copies} copies of 'cosmoloom run', which starts its own "
+            "jobs and ranks; run it once, without mpiexec or srun."
+        )
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *snakemake_arguments(arguments)])
 
 
 def initialise(options: argparse.Namespace, world: World) -> None:
+    if not world.is_root:
+        return
     for name, template in TEMPLATES.items():
         path = options.folder / name
         if path.exists():
@@ -100,6 +108,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments[:1] == ["run"]:
         return run_on_ranks(1, partial(run, arguments[1:]))
     options = _parser().parse_args(arguments)
-    if (n_ranks := launched_ranks()) > 1:
-        os.environ.setdefault("OMP_NUM_THREADS", "1")
-    return run_on_ranks(n_ranks, partial(options.action, options))
+
+    def act(world: World) -> None:
+        if len(set(world.allgather(tuple(arguments)))) > 1:
+            raise InputError(f"The ranks of one command were given different arguments. {ADVICE}")
+        options.action(options, world)
+
+    return run_on_ranks(None, act)
