@@ -1,15 +1,24 @@
 """Ranks and threads. This is the only module that touches MPI."""
 
 import faulthandler
+import math
 import os
 import time
+from collections.abc import Sequence
 from typing import Any, TypeVar
+
+import numpy as np
 
 from cosmoloom.runtime.errors import InputError
 
 T = TypeVar("T")
 
-POLL_SECONDS = 0.002
+Messages = Sequence[tuple[int, np.ndarray]]
+"""Arrays, each with the rank that it goes to or comes from."""
+
+EAGER_SECONDS = 0.02  # a wait polls without pause for this long, and then sleeps between polls
+POLL_SECONDS = 0.001
+LARGEST_MESSAGE = 2**30  # bytes; MPI before version 4 counts in 32 bits
 MPI_START_SECONDS = 120
 
 
@@ -18,6 +27,7 @@ class World:
 
     rank = 0
     size = 1
+    bytes_sent = 0  # by this rank to others, through `swap`
 
     @property
     def is_root(self) -> bool:
@@ -49,6 +59,30 @@ class World:
         """
         return array
 
+    def swap(self, sends: Messages, receives: Messages) -> None:
+        """Send arrays to some ranks, and fill arrays of known size from some. Collective.
+
+        Between two ranks, or a rank and itself, the n-th send fills the n-th receive.
+        """
+        own = ([array for rank, array in side if rank == self.rank] for side in (sends, receives))
+        for source, target in zip(*own, strict=True):
+            target[...] = source
+
+    def exchange(self, rows: np.ndarray, counts: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Send the first ``counts[0]`` rows to rank 0, the next to rank 1, and so on. Collective.
+
+        Returns the rows that came here, in the order of their ranks.
+        """
+        if self.size == 1:
+            return rows
+        arriving = np.array(self.allgather(np.asarray(counts)))[:, self.rank]
+        arrived = np.empty((arriving.sum(), *rows.shape[1:]), rows.dtype)
+        self.swap(
+            list(enumerate(np.split(rows, np.cumsum(counts)[:-1]))),
+            list(enumerate(np.split(arrived, np.cumsum(arriving)[:-1]))),
+        )
+        return arrived
+
     def abort(self) -> None:
         """End the other ranks, which would otherwise wait for this one for ever."""
 
@@ -74,12 +108,23 @@ class MpiWorld(World):
                 "Its ranks do not see each other: correct mpi_launcher in the profile "
                 "(for the bundled MPI, 'srun --mpi=pmi2')."
             )
+        # Ranks that may run on the same cores share them out, unless the user has chosen.
+        host, cores = os.uname().nodename, _cores()
+        placed = self._comm.allgather((host, cores))
+        sharing = sum(host == other and not cores.isdisjoint(theirs) for other, theirs in placed)
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(len(cores) // sharing, 1)))
 
     def barrier(self) -> None:
         # MPI's own wait spins, which takes a core from the ranks and children still at work.
-        request = self._comm.Ibarrier()
-        while not request.Test():
-            time.sleep(POLL_SECONDS)
+        self._wait([self._comm.Ibarrier()], eager_seconds=EAGER_SECONDS)
+
+    def _wait(self, requests: list[Any], *, eager_seconds: float) -> None:
+        start = time.monotonic()
+        while not self._mpi.Request.Testall(requests):
+            if time.monotonic() - start < eager_seconds:
+                os.sched_yield()
+            else:
+                time.sleep(POLL_SECONDS)
 
     def broadcast(self, value: T) -> T:
         self.barrier()
@@ -94,6 +139,26 @@ class MpiWorld(World):
         self._comm.Allreduce(self._mpi.IN_PLACE, array)
         return array
 
+    def swap(self, sends: Messages, receives: Messages) -> None:
+        super().swap(sends, receives)
+        outgoing = [(rank, np.ascontiguousarray(a)) for rank, a in sends if rank != self.rank]
+        targets = [(rank, array) for rank, array in receives if rank != self.rank]
+        incoming = [
+            (r, a if a.flags.c_contiguous else np.empty(a.shape, a.dtype)) for r, a in targets
+        ]
+        self.barrier()  # a transfer advances only while both ends poll, so it must not sleep
+        requests = [
+            post(array.reshape(-1).view(np.uint8)[start : start + LARGEST_MESSAGE], rank)
+            for post, messages in ((self._comm.Irecv, incoming), (self._comm.Isend, outgoing))
+            for rank, array in messages
+            for start in range(0, array.nbytes, LARGEST_MESSAGE)
+        ]
+        self._wait(requests, eager_seconds=math.inf)
+        self.bytes_sent += sum(array.nbytes for _, array in outgoing)
+        for (_, target), (_, filled) in zip(targets, incoming, strict=True):
+            if filled is not target:
+                target[...] = filled
+
     def abort(self) -> None:
         self._comm.Abort(1)
 
@@ -103,7 +168,13 @@ def launched_ranks() -> int:
     return int(os.environ.get("PMI_SIZE") or os.environ.get("OMPI_COMM_WORLD_SIZE") or 1)
 
 
+def _cores() -> set[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
 def n_threads() -> int:
     """The threads that this process may use: OMP_NUM_THREADS, at most its cores."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(int(os.environ.get("OMP_NUM_THREADS") or cores or 1), cores or 1)
+    cores = len(_cores())
+    return min(int(os.environ.get("OMP_NUM_THREADS") or cores), cores)

@@ -18,15 +18,15 @@ class Threads(ThreadPoolExecutor):
 
     def __init__(self, n_threads: int) -> None:
         super().__init__(n_threads)
-        self._n_threads = n_threads
+        self.size = n_threads
 
     def run(self, work: Callable[[Piece], Outcome], pieces: Sequence[Piece]) -> list[Outcome]:
         """Apply `work` to each piece."""
-        return list(self.map(work, pieces) if self._n_threads > 1 else map(work, pieces))
+        return list(self.map(work, pieces) if self.size > 1 else map(work, pieces))
 
     def loop(self, kernel: Callable[..., None], n: int, *arguments: Any) -> None:
         """Call ``kernel(start, stop, *arguments)`` on pieces that together cover ``range(n)``."""
-        n_pieces = PIECES_PER_THREAD * self._n_threads if self._n_threads > 1 else 1
+        n_pieces = PIECES_PER_THREAD * self.size if self.size > 1 else 1
         edges = sorted({n * i // n_pieces for i in range(n_pieces + 1)})
         self.run(lambda ends: kernel(*ends, *arguments), list(pairwise(edges)))
 
