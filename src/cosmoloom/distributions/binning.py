@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from cosmoloom.runtime.buckets import group_by_key
+from cosmoloom.runtime.compiling import kernel
 
 
 class Binned(NamedTuple):
@@ -52,7 +52,7 @@ def cell_indices(
     return _cell_indices(positions.ravel(), (cells_per_side,) * positions.shape[1], scale)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _cell_indices(coordinates: np.ndarray, shape: tuple[int, ...], scale: float) -> np.ndarray:
     cells = np.empty(len(coordinates) // len(shape), np.int64)
     for row in range(len(cells)):

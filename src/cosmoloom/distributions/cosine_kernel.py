@@ -12,6 +12,7 @@ import numba
 import numpy as np
 
 from cosmoloom.distributions.simd import add_pairs, at_most, fill, join, load, multiply_add, store
+from cosmoloom.runtime.compiling import kernel
 
 LANES = 16
 """Points in a group, which is one vector of single-precision numbers."""
@@ -65,7 +66,7 @@ def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     return padded[start : start + size].reshape(shape)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _fit_bins(
     points: np.ndarray,
     offsets: np.ndarray,

@@ -13,6 +13,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from cosmoloom.distributions.simd import at_most, fill, load, multiply_add
+from cosmoloom.runtime.compiling import kernel
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.parallel import n_threads
 from cosmoloom.runtime.threads import map_pieces
@@ -118,7 +119,7 @@ def _pack(points: np.ndarray, centre: np.ndarray, scale: float) -> np.ndarray:
 
 
 # Nothing here allocates, and counting references to the rows would cost more than the scan.
-@numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
+@kernel(error_model="numpy", _nrt=False)
 def _scan(
     points: np.ndarray,
     queries: np.ndarray,

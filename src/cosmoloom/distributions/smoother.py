@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-import numba
 import numpy as np
 
 from cosmoloom.distributions.cosine import density_on_grid, terms_per_axis
 from cosmoloom.distributions.neighbours import NeighbourIndex
+from cosmoloom.runtime.compiling import kernel
 from cosmoloom.runtime.errors import InputError
 
 Distance = Literal["l2", "l1"]
@@ -191,7 +191,7 @@ def errors_beside_baselines(
     return Errors(*(l2_distances(guess, truths) for guess in (predicted, inputs, training_mean)))
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _add_weighted(
     rows: np.ndarray, weights: np.ndarray, values: np.ndarray, out: np.ndarray
 ) -> None:

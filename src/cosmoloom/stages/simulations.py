@@ -7,6 +7,7 @@ from cosmoloom.config.simulations import SnapshotSource
 from cosmoloom.constraints.cosmologies import read_cosmologies
 from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.cosmology.boltzmann import linear_power
+from cosmoloom.emulation.fast_run import check_initial_conditions, run_fast
 from cosmoloom.emulation.initial_conditions import (
     STARTING_REDSHIFT,
     displaced_lattice,
@@ -16,7 +17,6 @@ from cosmoloom.emulation.linear_universe import WAVENUMBERS, LinearUniverse
 from cosmoloom.emulation.particle_mesh.limits import check_size
 from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.particle_mesh.solver import evolve
-from cosmoloom.emulation.transport.fast_run import check_initial_conditions, run_fast
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.snapshots.matching import match_pair
 from cosmoloom.snapshots.reading import open_snapshot

@@ -7,6 +7,7 @@ import pytest
 from cosmoloom import fit_coefficients, read_snapshot
 from cosmoloom.distributions.risk import unbiased_risk
 from cosmoloom.distributions.smoother import Smoothing
+from cosmoloom.emulation.fast_run import run_fast
 from cosmoloom.emulation.initial_conditions import displaced_lattice, draw_displacements
 from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.thesis import binning, tables
@@ -15,7 +16,6 @@ from cosmoloom.emulation.thesis.grid import Grid
 from cosmoloom.emulation.thesis.model import Model, train_model
 from cosmoloom.emulation.thesis.prediction import predict_simulation, predict_snapshot
 from cosmoloom.emulation.thesis.scoring import score_prediction
-from cosmoloom.emulation.transport.fast_run import run_fast
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.parallel import SERIAL
 from cosmoloom.snapshots.reading import open_snapshot

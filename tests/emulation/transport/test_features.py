@@ -4,13 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import BSpline
 
-from cosmoloom.emulation.transport.bins import Bins
-from cosmoloom.emulation.transport.features import Features
+from cosmoloom.emulation.transport.features import Features, Surroundings, View
 from cosmoloom.emulation.transport.network import fit_network
 from cosmoloom.emulation.transport.particles import PARTICLE
 from cosmoloom.emulation.transport.passes import standard_normals
+from cosmoloom.emulation.transport.relocation import Bins
 from cosmoloom.emulation.transport.splines import fit_splines
-from cosmoloom.emulation.transport.views import Surroundings, View
 from cosmoloom.snapshots.snapshot import nearest_image
 
 

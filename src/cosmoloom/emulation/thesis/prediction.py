@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from cosmoloom.distributions.cosine import with_terms
+from cosmoloom.emulation.fast_run import are_initial_conditions, run_fast
 from cosmoloom.emulation.thesis.binning import bin_snapshots
 from cosmoloom.emulation.thesis.fitting import FORMAT as FITTED
 from cosmoloom.emulation.thesis.fitting import fit_simulation
 from cosmoloom.emulation.thesis.grid import Grid
 from cosmoloom.emulation.thesis.model import Model
 from cosmoloom.emulation.thesis.tables import Columns, Table, open_table, write_table
-from cosmoloom.emulation.transport.fast_run import are_initial_conditions, run_fast
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Format, Provenance
 from cosmoloom.runtime.parallel import SERIAL, World

@@ -1,15 +1,37 @@
-"""Choosing the finish's amplitudes so that the training patches pass for their exact runs."""
+"""Choosing the last pass's amplitudes so that the training patches pass for their exact runs.
+
+Power is compared in bands, both over the patch and place by place. A patch has one spectrum but
+hundreds of haloes, so only the second tells how a correction should depend on the halo.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
+from scipy import fft, ndimage, special
 
-from cosmoloom.emulation.transport.mismatch import Mismatch
+from cosmoloom.distributions.binning import cell_indices
+from cosmoloom.emulation.transport.features import Surroundings, blocks
 from cosmoloom.emulation.transport.passes import Finish, combine
 from cosmoloom.emulation.transport.patches import Patch
-from cosmoloom.emulation.transport.views import Surroundings, blocks
 from cosmoloom.runtime.parallel import World
+from cosmoloom.snapshots.density import PARTICLE_WEIGHT, deposit, new_mesh
+from cosmoloom.snapshots.snapshot import wrap
+from cosmoloom.statistics.haloes import LINKING_LENGTH, find_groups
+
+BANDS = (0.25, 0.5, 1.0, 1.9, 2.9)  # wavenumbers per spacing
+BAND_WIDTH = 0.18  # standard deviation in ln k
+PLACE = 4  # spacings across the blocks in which power is averaged
+PLACE_BLUR = 0.8  # blocks; without it a halo that has slipped across a wall would count twice
+MESH_CELLS, KEPT_MODES = 8, 5  # per block: of the density mesh, and of those the bands need
+HALO_THRESHOLDS = (25, 50, 150)  # particles
+PRIOR_HALOES = 10  # added to each count, so that a class of a few haloes matters little
+THRESHOLD_WIDTH = 0.15  # in ln size; soft counts have a slope and less noise
+
+# Weights beside that of a band's log power:
+CORRELATION_WEIGHT = 0.3  # of sqrt(1 - r), so that 0.005 in r costs as much as 2% in power
+HALO_WEIGHT = 0.3
+REDSHIFT_SPACE_WEIGHTS = np.array([1.0, 1.0, 1.0, 1.0, 0.3])
 
 ITERATIONS = 4
 NUDGE = 0.04  # of an amplitude, for finite differences; much less would change no halo count
@@ -18,6 +40,92 @@ DAMPINGS = (1e-3, 1e-2, 1e-1, 1.0)  # tried in turn until a step lowers the cost
 CONVERGED = 0.02  # relative fall in cost below which another iteration is not worth its time
 
 Residuals = Callable[[np.ndarray], np.ndarray]
+
+
+class Mismatch:
+    """Compares particles with the exact run, wherever the patch is usable."""
+
+    def __init__(self, patch: Patch) -> None:
+        self._patch = patch
+        self._n_places = n = max(2, round(patch.side / PLACE))
+        whole = fft.fftfreq(KEPT_MODES * n, 1 / (KEPT_MODES * n)).round().astype(int)
+        self._kept = np.ix_(whole, whole, np.arange(KEPT_MODES * n // 2 + 1))
+        k = np.sqrt(sum(np.square(axis) for axis in self._kept)) * 2 * np.pi / patch.side
+        log_k = np.log(np.maximum(k, 1e-9)).astype(np.float32)
+        self._filters = [
+            np.exp(-0.5 * ((log_k - float(np.log(c))) / BAND_WIDTH) ** 2) for c in BANDS
+        ]
+
+        points = patch.exact_points()
+        places = cell_indices(points, n, box_size=patch.side)
+        counts = np.maximum(np.bincount(places, minlength=n**3), 1)
+        self._weights = np.bincount(places, patch.usable, n**3) / counts
+        self._weights /= self._weights.sum()
+        self._bands = self._band_pass(points)
+        self._power = self._local_means(self._bands, self._bands)
+        self._redshift_power = self._redshift_space_power(points, patch.exact["velocity"])
+        self._haloes = self._soft_halo_counts(points)
+
+    def power_ratios(self, points: np.ndarray) -> np.ndarray:
+        """Power over the exact run's, in each band."""
+        bands = self._band_pass(points)
+        return self._local_means(bands, bands) @ self._weights / (self._power @ self._weights)
+
+    def of_positions(self, points: np.ndarray) -> np.ndarray:
+        """Residuals in power, in cross-correlation and in halo counts."""
+        bands = self._band_pass(points)
+        power, cross = self._local_means(bands, bands), self._local_means(bands, self._bands)
+        norms = np.sqrt((power @ self._weights) * (self._power @ self._weights))
+        decorrelation = np.maximum(1 - cross @ self._weights / norms, 0)
+        return np.concatenate(
+            [
+                self._compare(power, self._power).ravel(),
+                CORRELATION_WEIGHT * np.sqrt(decorrelation),
+                HALO_WEIGHT * np.log(self._soft_halo_counts(points) / self._haloes),
+            ]
+        )
+
+    def of_velocities(self, points: np.ndarray, velocities: np.ndarray) -> np.ndarray:
+        """Residuals in redshift-space power."""
+        power = self._redshift_space_power(points, velocities)
+        residuals = self._compare(power, self._redshift_power)
+        return (REDSHIFT_SPACE_WEIGHTS[:, None] * residuals).ravel()
+
+    def _compare(self, power: np.ndarray, exact: np.ndarray) -> np.ndarray:
+        """For each band, the log of the ratio of mean powers, then the difference at each place."""
+        mean = (exact @ self._weights)[:, None]
+        local = 2 * (np.sqrt(power) - np.sqrt(exact)) * np.sqrt(self._weights / mean)
+        return np.hstack([np.log((power @ self._weights)[:, None] / mean), local])
+
+    def _band_pass(self, points: np.ndarray) -> list[np.ndarray]:
+        mesh = deposit(new_mesh(MESH_CELLS * self._n_places), points, self._patch.side)
+        modes = fft.rfftn(mesh.astype(np.float32))[self._kept] / PARTICLE_WEIGHT
+        return [fft.irfftn(modes * band, (len(modes),) * 3) for band in self._filters]
+
+    def _local_means(self, first: list[np.ndarray], second: list[np.ndarray]) -> np.ndarray:
+        """The product of two fields' bands around each place; shape ``(n_bands, n_places)``."""
+        means = []
+        for a, b in zip(first, second, strict=True):
+            blocks = (a * b).reshape((self._n_places, KEPT_MODES) * 3)
+            sums = blocks.sum(axis=1).sum(axis=2).sum(axis=3, dtype=float)
+            means.append(ndimage.gaussian_filter(sums, PLACE_BLUR, mode="wrap").ravel())
+        return np.array(means)
+
+    def _redshift_space_power(self, points: np.ndarray, velocities: np.ndarray) -> np.ndarray:
+        """Local power, summed over the three axes as lines of sight."""
+        shifts = self._patch.growth_rate * velocities
+        views = (self._band_pass(points + shifts * axis) for axis in np.eye(3, dtype=np.float32))
+        return np.sum([self._local_means(bands, bands) for bands in views], axis=0)
+
+    def _soft_halo_counts(self, points: np.ndarray) -> np.ndarray:
+        side = self._patch.side
+        length = LINKING_LENGTH * np.cbrt(self._patch.mass)
+        groups = find_groups(wrap(points.astype(float), side), length, side)
+        sizes = np.bincount(groups)
+        large = np.flatnonzero(sizes > HALO_THRESHOLDS[0] / 2)
+        shares = np.bincount(groups, self._patch.usable)[large] / sizes[large]
+        excess = np.log(sizes[large] / np.array(HALO_THRESHOLDS)[:, None])
+        return special.expit(excess / THRESHOLD_WIDTH) @ shares + PRIOR_HALOES
 
 
 class _Trial:

@@ -5,13 +5,21 @@ the vectors turn with it. Lengths are in particle spacings, and velocities are i
 that they would stand for in linear theory.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numba
 import numpy as np
 
-from cosmoloom.emulation.transport.splines import N_CHANNELS, Splines
+from cosmoloom.emulation.transport.splines import (
+    N_CHANNELS,
+    SUPPORT,
+    Splines,
+    cells_across,
+    fit_splines,
+)
+from cosmoloom.runtime.compiling import kernel
+from cosmoloom.snapshots.snapshot import wrap
 
 SCALARS_PER_SCALE = 13
 VECTORS_PER_SCALE = 5
@@ -19,6 +27,8 @@ LOG_DENSITY, ROOT_DISPERSION = 0, 1  # places among a scale's scalars
 UPHILL, DRAG = 0, 1  # and among its vectors
 COLD = np.float32(0.05)  # a variance of velocity that counts as none
 TINY = np.float32(1e-3)  # rounds off roots and ratios at zero, where they would amplify rounding
+
+BLOCK = 2000  # particles whose features fit in the cache; a power of two would collide in it
 
 
 class Features(NamedTuple):
@@ -89,7 +99,7 @@ def _velocity_slope(fields: np.ndarray, p: int, axis: int, mean: tuple, unit: np
     )
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _describe(
     fields: np.ndarray,
     own: np.ndarray,
@@ -145,3 +155,65 @@ def _describe(
             vectors[0, axis, p], vectors[1, axis, p] = uphill[axis], drag[axis]
             vectors[2, axis, p], vectors[3, axis, p] = lag[axis], strained_uphill[axis]
             vectors[4, axis, p] = strained_drag[axis]
+
+
+class View(NamedTuple):
+    """Particles after their moves so far, run back along their velocities by `rewind`.
+
+    In Lagrangian perturbation theory a `rewind` of one half gives the universe at about half its
+    growth, before the streams that should have made haloes passed through each other.
+    `scales` are the splines' cells in spacings, finest first.
+    """
+
+    rewind: float
+    scales: tuple[float, ...]
+
+    def points(self, particles: np.ndarray, side: float) -> np.ndarray:
+        """Where the particles appear in a periodic box of `side` spacings."""
+        points = particles["position"] + particles["move"]
+        if self.rewind:
+            points -= self.rewind * particles["velocity"]
+        return wrap(points, side)
+
+    def margin(self, side: float) -> float:
+        """The distance in spacings beyond which particles do not affect each other's features."""
+        return SUPPORT * side / cells_across(side, max(self.scales))
+
+
+class Surroundings:
+    """The splines of some `particles`, which give the features of those between two corners.
+
+    The corners default to the whole periodic box. `mass` is a particle's, in mean density times
+    a spacing cubed.
+    """
+
+    def __init__(
+        self,
+        particles: np.ndarray,
+        view: View,
+        side: float,
+        *,
+        corners: tuple[np.ndarray, np.ndarray] | None = None,
+        mass: float = 1.0,
+    ) -> None:
+        low, high = corners or (np.zeros(3), np.full(3, side))
+        self._points = view.points(particles, side)
+        self._channels = carried_channels(particles["velocity"], particles["move"])
+        weighted = self._channels if mass == 1 else self._channels * mass
+        self._splines = [
+            fit_splines(self._points, weighted, scale=scale, side=side, low=low, high=high)
+            for scale in view.scales
+        ]
+
+    def features(self, rows: slice | np.ndarray) -> Features:
+        """The features of some of the particles; `blocks` gives the fastest sizes."""
+        return describe(self._splines, self._points[rows], self._channels[rows])
+
+    def sample(self, rows: np.ndarray) -> Features:
+        """The features of any number of the particles."""
+        return Features.joined([self.features(rows[block]) for block in blocks(len(rows))])
+
+
+def blocks(n: int) -> Iterator[slice]:
+    """Cut ``range(n)`` into runs of `BLOCK`."""
+    return (slice(start, min(start + BLOCK, n)) for start in range(0, n, BLOCK))

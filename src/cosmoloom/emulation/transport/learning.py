@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cosmoloom.emulation.transport.calibration import calibrate
-from cosmoloom.emulation.transport.features import LOG_DENSITY, Features
-from cosmoloom.emulation.transport.mismatch import BANDS, Mismatch
+from cosmoloom.emulation.transport.calibration import BANDS, Mismatch, calibrate
+from cosmoloom.emulation.transport.features import LOG_DENSITY, Features, Surroundings, View, blocks
 from cosmoloom.emulation.transport.network import Network, fit_network
 from cosmoloom.emulation.transport.passes import (
     N_POSITION_TERMS,
@@ -18,7 +17,6 @@ from cosmoloom.emulation.transport.passes import (
     Pass,
 )
 from cosmoloom.emulation.transport.patches import Patch
-from cosmoloom.emulation.transport.views import Surroundings, View, blocks
 from cosmoloom.runtime.parallel import SERIAL, World
 
 APPROACH_VIEWS = View(0.45, (1.0, 2.0, 4.0)), View(0.0, (0.7, 1.4, 2.8))

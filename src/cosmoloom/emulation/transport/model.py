@@ -9,16 +9,15 @@ from typing import Any
 import h5py
 import numpy as np
 
+from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.emulation.particle_mesh.settings import Solver
-from cosmoloom.emulation.transport.coverage import Coverage
+from cosmoloom.emulation.transport.coverage import Coverage, Signature
+from cosmoloom.emulation.transport.features import View
 from cosmoloom.emulation.transport.network import Network
 from cosmoloom.emulation.transport.passes import Approach, Finish, Pass
-from cosmoloom.emulation.transport.signature import Signature
-from cosmoloom.emulation.transport.views import View
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Format, Provenance
 from cosmoloom.runtime.hdf5 import new_hdf5, open_hdf5
-from cosmoloom.snapshots.snapshot import Cosmology
 
 FORMAT = Format("cosmoloom transport model", 1)
 
@@ -32,7 +31,7 @@ class Model:
     redshift
         Of the exact runs, to which initial conditions are evolved.
     cosmology
-        Of the first pair. It stands in for whatever an approximation does not record.
+        Of the first pair. Its Ωm, ΩΛ and h stand in for an approximation that records no Ωm.
     solver
         The fast run that turns initial conditions into the model's input; None if the model was
         trained on the user's own approximations.
@@ -54,7 +53,7 @@ class Model:
         """Everything but the passes, as plain JSON values."""
         return {
             "redshift": self.redshift,
-            "cosmology": asdict(self.cosmology),
+            "cosmology": self.cosmology.stated(),
             "solver": self.solver and self.solver.model_dump(),
             "coverage": asdict(self.coverage)
             | {"signatures": [signature._asdict() for signature in self.coverage.signatures]},

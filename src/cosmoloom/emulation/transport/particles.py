@@ -1,13 +1,14 @@
 """Particles on their way from a cheap run to the exact one, in units of the particle spacing."""
 
-from dataclasses import asdict, replace
-
 import numpy as np
 
+from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.snapshots.snapshot import Cosmology, Header, Snapshot
+from cosmoloom.snapshots.snapshot import Header, Snapshot
 
 TYPICAL_OMEGA_M = 0.3  # for files that do not say; it only sets the unit of velocity
+TILE = 4  # spacings; particles of one tile are kept together, so that their splines stay in cache
+TILES_ACROSS = 32  # after which the tiles' numbers repeat
 
 PARTICLE = np.dtype([("id", "i8"), ("position", "f4", 3), ("velocity", "f4", 3), ("move", "f4", 3)])
 """The input's `position` and `velocity`, and the `move` from there that has been predicted so far.
@@ -16,26 +17,20 @@ A velocity is given as the displacement that it would stand for in linear theory
 """
 
 
-def filled_in(cosmology: Cosmology, other: Cosmology) -> Cosmology:
-    """`cosmology`, with what it does not record taken from `other`."""
-    recorded = {name: value for name, value in asdict(cosmology).items() if value is not None}
-    return replace(other, **recorded)
-
-
 def box_side(header: Header) -> float:
     """The side of the box in particle spacings."""
     return float(np.cbrt(header.n_particles))
 
 
-def matter_density(header: Header) -> float:
-    """Omega_m today."""
-    return header.cosmology.omega_m or TYPICAL_OMEGA_M
+def background(header: Header) -> Cosmology:
+    """The cosmology that relates velocities to displacements."""
+    known = header.cosmology.omega_m is not None
+    return header.cosmology if known else Cosmology(TYPICAL_OMEGA_M)
 
 
 def velocity_unit(header: Header) -> float:
     """The peculiar velocity in km/s that stands for a displacement of one spacing."""
-    cosmology = Cosmology(matter_density(header))
-    return header.spacing * float(cosmology.velocity_per_displacement(header.scale_factor))
+    return header.spacing * float(background(header).velocity_per_displacement(header.scale_factor))
 
 
 def require_velocities(header: Header, name: object) -> None:
@@ -63,3 +58,9 @@ def to_snapshot(particles: np.ndarray, header: Header) -> Snapshot:
     positions = (particles["position"] + particles["move"]) * header.spacing
     velocities = particles["velocity"] * velocity_unit(header)
     return Snapshot(header, positions, velocities, particles["id"].copy())
+
+
+def tile_numbers(points: np.ndarray) -> np.ndarray:
+    """Keys that bring neighbours together when sorted."""
+    x, y, z = ((points / TILE).astype(np.int32) & (TILES_ACROSS - 1)).T
+    return (x * TILES_ACROSS + y) * TILES_ACROSS + z

@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
-from cosmoloom.emulation.transport.features import DRAG, LOG_DENSITY, UPHILL, Features
+from cosmoloom.emulation.transport.features import DRAG, LOG_DENSITY, UPHILL, Features, View
 from cosmoloom.emulation.transport.network import Network
-from cosmoloom.emulation.transport.views import View
+from cosmoloom.runtime.compiling import kernel
 
 HALO_DENSITY = 10.0  # over the mean at one spacing; terms that reshape haloes fade out below it
 TYPICAL_LOG_DENSITY = 3.0  # of a halo at two spacings
@@ -87,7 +86,7 @@ def combine(amplitudes: np.ndarray, terms: np.ndarray) -> np.ndarray:
     return np.tensordot(amplitudes.astype(np.float32), terms, axes=1).T
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def standard_normals(ids: np.ndarray, seed: int) -> np.ndarray:
     """Six nearly normal numbers for each ID, shape ``(6, n)``, that depend on it and `seed` alone.
 

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cosmoloom.cosmology.background import Cosmology
-from cosmoloom.emulation.transport.bins import tile_numbers
 from cosmoloom.emulation.transport.particles import (
+    background,
     box_side,
-    matter_density,
+    tile_numbers,
     to_particles,
     to_snapshot,
 )
@@ -89,7 +88,7 @@ class Patch:
     @property
     def growth_rate(self) -> float:
         """The shift in redshift space per unit of velocity."""
-        return Cosmology(matter_density(self.header)).growth(self.header.scale_factor).rate
+        return background(self.header).growth(self.header.scale_factor).rate
 
     def exact_points(self) -> np.ndarray:
         """Where the particles end in the exact run."""

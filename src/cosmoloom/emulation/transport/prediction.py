@@ -9,21 +9,20 @@ from pathlib import Path
 
 import numpy as np
 
-from cosmoloom.emulation.transport.bins import Bins
-from cosmoloom.emulation.transport.fast_run import LATEST_START, are_initial_conditions, run_fast
+from cosmoloom.cosmology.background import Cosmology
+from cosmoloom.emulation.fast_run import LATEST_START, are_initial_conditions, run_fast
+from cosmoloom.emulation.transport.coverage import take_signature
 from cosmoloom.emulation.transport.model import Model
 from cosmoloom.emulation.transport.particles import (
     PARTICLE,
     box_side,
-    filled_in,
     require_velocities,
     to_particles,
     to_snapshot,
 )
 from cosmoloom.emulation.transport.patches import Cube
-from cosmoloom.emulation.transport.relocation import Batch, file_in_bins, relocate
+from cosmoloom.emulation.transport.relocation import Batch, Bins, file_in_bins, relocate
 from cosmoloom.emulation.transport.settings import BIN_SIZE
-from cosmoloom.emulation.transport.signature import take_signature
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.parallel import SERIAL, World
@@ -112,7 +111,10 @@ def _accept(model: Model, source: Input, evolved: bool) -> Header:
             "train a model on 'initial'."
         )
     model.coverage.check_header(header, name)
-    return replace(header, cosmology=filled_in(header.cosmology, model.cosmology))
+    if header.cosmology.omega_m is not None:
+        return header
+    trained = Cosmology(model.cosmology.omega_m, model.cosmology.omega_lambda, model.cosmology.h)
+    return replace(header, cosmology=header.cosmology.filled_from(trained))
 
 
 def _predict_bins(

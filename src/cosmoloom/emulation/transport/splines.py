@@ -12,6 +12,7 @@ import numba
 import numpy as np
 
 from cosmoloom.distributions.simd import fill, load, multiply_add, store
+from cosmoloom.runtime.compiling import kernel
 
 N_CHANNELS = 8  # mass, velocity (3), move (3) and squared speed: one vector register
 SUPPORT = 3  # cells, over which two particles can affect each other
@@ -75,7 +76,7 @@ def _basis(coordinate: float, origin: int, n_cells: int) -> tuple:
     return (before, middle, after), values, (t - one, one - t - t, t)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _accumulate(
     coefficients: np.ndarray,
     origin: np.ndarray,
@@ -106,7 +107,7 @@ def _accumulate(
                     store(coefficients, at, total)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _evaluate(
     coefficients: np.ndarray,
     origin: np.ndarray,

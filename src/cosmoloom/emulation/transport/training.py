@@ -11,15 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cosmoloom.emulation.fast_run import are_initial_conditions, run_fast
 from cosmoloom.emulation.particle_mesh.settings import Solver
-from cosmoloom.emulation.transport.coverage import Coverage, check_side
-from cosmoloom.emulation.transport.fast_run import are_initial_conditions, run_fast
+from cosmoloom.emulation.transport.coverage import Coverage, Signature, check_side, take_signature
 from cosmoloom.emulation.transport.learning import fit_passes, transported
 from cosmoloom.emulation.transport.model import Model
-from cosmoloom.emulation.transport.particles import filled_in, require_velocities
+from cosmoloom.emulation.transport.particles import require_velocities
 from cosmoloom.emulation.transport.passes import Pass
 from cosmoloom.emulation.transport.patches import Cube, Patch
-from cosmoloom.emulation.transport.signature import Signature, take_signature
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.files import json_text
 from cosmoloom.runtime.parallel import SERIAL, World
@@ -128,7 +127,7 @@ def _opened(source: Source) -> SnapshotReader:
 
 def _sharing_cosmology(pair: Pair) -> Pair:
     """The pair with one cosmology, of all that either file records."""
-    cosmology = filled_in(*(reader.header.cosmology for reader in pair))
+    cosmology = pair.approximate.header.cosmology.filled_from(pair.exact.header.cosmology)
     return Pair(*(replace(r, header=replace(r.header, cosmology=cosmology)) for r in pair))
 
 
