@@ -118,6 +118,39 @@ def at_most(_: Any, vector: Any, limits: Any) -> Intrinsic:
     return types.int64(vector, vector), emit
 
 
+@_instruction
+def sqrt(_: Any, vector: Any) -> Intrinsic:
+    """Return the square root of each lane."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(values[0].type, [values[0].type])
+        name = f"llvm.sqrt.v{vector.width}f{vector.dtype.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+    return vector(vector), emit
+
+
+@_instruction
+def clip(_: Any, vector: Any, lows: Any, highs: Any) -> Intrinsic:
+    """Return each lane, or the nearer of its limits if it lies beyond them."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        raised = builder.select(builder.fcmp_ordered(">", *values[:2]), *values[:2])
+        return builder.select(builder.fcmp_ordered("<", raised, values[2]), raised, values[2])
+
+    return vector(vector, vector, vector), emit
+
+
+@_instruction
+def lane(_: Any, vector: Any, index: Any) -> Intrinsic:
+    """Return ``vector[index]``."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.extract_element(*values)
+
+    return vector.dtype(vector, types.intp), emit
+
+
 def _address(context: Any, builder: Any, array: Any, values: Any, vector: Vector) -> Any:
     data = context.make_array(array)(context, builder, values[0]).data
     pointer = context.get_value_type(vector).as_pointer()
@@ -155,3 +188,4 @@ def _define_operator(operation: Callable[..., Any], instruction: str) -> None:
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")

@@ -7,14 +7,12 @@ import time
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-import numpy as np
-
 from cosmoloom.runtime.errors import InputError
 
 T = TypeVar("T")
 
-Messages = Sequence[tuple[int, np.ndarray]]
-"""Arrays, each with the rank that it goes to or comes from."""
+Messages = Sequence[tuple[Any, Any]]
+"""Pairs of a rank and the NumPy array that goes to it or comes from it."""
 
 EAGER_SECONDS = 0.02  # a wait polls without pause for this long, and then sleeps between polls
 POLL_SECONDS = 0.001
@@ -68,20 +66,12 @@ class World:
         for source, target in zip(*own, strict=True):
             target[...] = source
 
-    def exchange(self, rows: np.ndarray, counts: Sequence[int] | np.ndarray) -> np.ndarray:
+    def exchange(self, rows: Any, counts: Any) -> Any:
         """Send the first ``counts[0]`` rows to rank 0, the next to rank 1, and so on. Collective.
 
         Returns the rows that came here, in the order of their ranks.
         """
-        if self.size == 1:
-            return rows
-        arriving = np.array(self.allgather(np.asarray(counts)))[:, self.rank]
-        arrived = np.empty((arriving.sum(), *rows.shape[1:]), rows.dtype)
-        self.swap(
-            list(enumerate(np.split(rows, np.cumsum(counts)[:-1]))),
-            list(enumerate(np.split(arrived, np.cumsum(arriving)[:-1]))),
-        )
-        return arrived
+        return rows
 
     def abort(self) -> None:
         """End the other ranks, which would otherwise wait for this one for ever."""
@@ -108,11 +98,6 @@ class MpiWorld(World):
                 "Its ranks do not see each other: correct mpi_launcher in the profile "
                 "(for the bundled MPI, 'srun --mpi=pmi2')."
             )
-        # Ranks that may run on the same cores share them out, unless the user has chosen.
-        host, cores = os.uname().nodename, _cores()
-        placed = self._comm.allgather((host, cores))
-        sharing = sum(host == other and not cores.isdisjoint(theirs) for other, theirs in placed)
-        os.environ.setdefault("OMP_NUM_THREADS", str(max(len(cores) // sharing, 1)))
 
     def barrier(self) -> None:
         # MPI's own wait spins, which takes a core from the ranks and children still at work.
@@ -140,6 +125,8 @@ class MpiWorld(World):
         return array
 
     def swap(self, sends: Messages, receives: Messages) -> None:
+        import numpy as np  # not above: the command and the Snakefile start without it
+
         super().swap(sends, receives)
         outgoing = [(rank, np.ascontiguousarray(a)) for rank, a in sends if rank != self.rank]
         targets = [(rank, array) for rank, array in receives if rank != self.rank]
@@ -159,22 +146,24 @@ class MpiWorld(World):
             if filled is not target:
                 target[...] = filled
 
+    def exchange(self, rows: Any, counts: Any) -> Any:
+        import numpy as np
+
+        arriving = np.array(self.allgather(np.asarray(counts)))[:, self.rank]
+        arrived = np.empty((arriving.sum(), *rows.shape[1:]), rows.dtype)
+        self.swap(
+            list(enumerate(np.split(rows, np.cumsum(counts)[:-1]))),
+            list(enumerate(np.split(arrived, np.cumsum(arriving)[:-1]))),
+        )
+        return arrived
+
     def abort(self) -> None:
         self._comm.Abort(1)
 
 
-def launched_ranks() -> int:
-    """How many ranks MPICH's or Open MPI's launcher, or srun with PMI, says that it has started."""
-    return int(os.environ.get("PMI_SIZE") or os.environ.get("OMPI_COMM_WORLD_SIZE") or 1)
-
-
-def _cores() -> set[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return os.sched_getaffinity(0)
-    return set(range(os.cpu_count() or 1))
-
-
 def n_threads() -> int:
     """The threads that this process may use: OMP_NUM_THREADS, at most its cores."""
-    cores = len(_cores())
-    return min(int(os.environ.get("OMP_NUM_THREADS") or cores), cores)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    asked = int(outermost) if outermost.isdecimal() else 0
+    return min(asked or cores or 1, cores or 1)
