@@ -167,26 +167,39 @@ def _sort_slices(
     n_layers: int,
     offsets: np.ndarray,
 ) -> None:
-    """Sort each slice by counting, in the cache, and note where in it the columns begin."""
+    """Sort each slice by layer and then by column, in the cache, and note where columns begin."""
     n_columns, longest = offsets.shape[1] - 1, 0
     for i in range(start, stop):
         longest = max(longest, edges[i + 1] - edges[i])
     spare, keys = np.empty((longest, rows.shape[1]), np.float32), np.empty(longest, np.uint32)
-    cursors = np.empty(n_columns * n_layers + 1, np.uint32)
+    cursors = np.empty(max(n_columns, n_layers), np.uint32)
     for i in range(start, stop):
         own = rows[edges[i] : edges[i + 1]]
-        for key in range(len(cursors)):
-            cursors[key] = 0
-        for p in range(len(own)):
-            column = cell_of(own[p, 1], period, n_columns)
-            keys[p] = column * np.uint64(n_layers) + cell_of(own[p, 2], period, n_layers)
-            cursors[keys[p]] += 1
-            _copy_row(own, p, spare, p)
-        total = np.uint32(0)
-        for key in range(len(cursors)):
-            cursors[key], total = total, np.uint32(total + cursors[key])
-        for j in range(n_columns + 1):
-            offsets[i, j] = cursors[j * n_layers]
-        for p in range(len(own)):
-            _copy_row(spare, p, own, cursors[keys[p]])
-            cursors[keys[p]] += 1
+        _sort_along(2, n_layers, period, own, spare, keys, cursors)
+        _sort_along(1, n_columns, period, spare[: len(own)], own, keys, cursors)
+        for j in range(n_columns):
+            offsets[i, j + 1] = cursors[j]
+
+
+@kernel(error_model="numpy")
+def _sort_along(
+    axis: int,
+    n_cells: int,
+    period: np.float32,
+    source: np.ndarray,
+    target: np.ndarray,
+    keys: np.ndarray,
+    cursors: np.ndarray,
+) -> None:
+    """A stable counting sort, after which `cursors` tell where the cells end."""
+    for cell in range(n_cells):
+        cursors[cell] = 0
+    for p in range(len(source)):
+        keys[p] = cell_of(source[p, np.uint64(axis)], period, n_cells)
+        cursors[keys[p]] += 1
+    total = np.uint32(0)
+    for cell in range(n_cells):
+        cursors[cell], total = total, np.uint32(total + cursors[cell])
+    for p in range(len(source)):
+        _copy_row(source, p, target, cursors[keys[p]])
+        cursors[keys[p]] += 1
