@@ -1,7 +1,6 @@
 """Training, and the whole ``cosmoloom predict`` command, on one core beside a plain solver."""
 
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -15,14 +14,9 @@ from benchmarks.solver import RUNS, plain_pm
 from benchmarks.tiling import write_tiling
 from benchmarks.timing import best_time, print_table
 from cosmoloom import read_snapshot, train
+from cosmoloom.runtime.usage import cpu_seconds
 
 ONE_CORE = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-
-
-def cpu_seconds() -> float:
-    """Of this process and its finished children."""
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
 def train_to(model: Path, cheap: Path) -> None:

@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 from benchmarks.solver import RUNS, plain_pm
 from benchmarks.timing import ROOT, best_time, print_table
-from benchmarks.transport import ONE_CORE, cpu_seconds, predict_command
+from benchmarks.transport import ONE_CORE, predict_command
 from benchmarks.transport_accuracy import yardstick
 from cosmoloom import train
 from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.report.figures.style import BLUE, VERMILION, new_figure, save_figure
+from cosmoloom.runtime.usage import cpu_seconds
 
 PLAIN, OURS = "Plain particle mesh", "Cosmoloom, whole command"
 PLAIN_SETTINGS = (10, 1), (10, 2), (20, 2), (20, 4), (60, 4)  # steps, mesh factor

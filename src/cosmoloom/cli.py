@@ -9,8 +9,8 @@ from pathlib import Path
 
 from cosmoloom import __version__
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.runtime.launch import ADVICE, launched_ranks, run_on_ranks
-from cosmoloom.runtime.parallel import World
+from cosmoloom.runtime.launch import launched_ranks, run_on_ranks
+from cosmoloom.runtime.parallel import LAUNCH_ADVICE, World
 
 PIPELINE = Path(__file__).parent / "pipeline"
 PLACEMENT_FLAGS = "--cores", "-c", "--jobs", "-j", "--executor", "-e"
@@ -111,7 +111,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     def act(world: World) -> None:
         if len(set(world.allgather(tuple(arguments)))) > 1:
-            raise InputError(f"The ranks of one command were given different arguments. {ADVICE}")
+            raise InputError(
+                f"The ranks of one command were given different arguments. {LAUNCH_ADVICE}"
+            )
         options.action(options, world)
 
     return run_on_ranks(None, act)

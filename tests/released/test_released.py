@@ -46,3 +46,16 @@ def test_paid_calls_are_reused_and_their_summary_reads(stored, tmp_path, run_wor
     done = run_workflow(run, config, "results/constraints/bowl/evaluations.csv")
     assert f"Reusing {len(paid)} stored calls" in done.stdout
     assert set(paid.chi2) <= set(pd.read_csv(folder / "evaluations.csv").chi2)
+
+
+@each_release
+@pytest.mark.parametrize(
+    ("model", "array"), [("thesis.h5", "outputs"), ("transport.h5", "passes/0/network/1/weights")]
+)
+@pytest.mark.parametrize("damage", [0.0, np.nan])
+def test_damage_to_a_stored_model_is_noticed(stored, tmp_path, caplog, model, array, damage):
+    with h5py.File(shutil.copy(stored / model, tmp_path), "r+") as file:
+        file[array][1] = damage
+    inputs = str(tmp_path / model), str(stored / "approximate.hdf5")
+    assert main(["predict", *inputs, "-o", str(tmp_path / "out.h5")]) == 1
+    assert "damaged" in caplog.text

@@ -4,8 +4,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from cosmoloom.emulation.thesis.scoring import FORMAT as BIN_SCORES
 from cosmoloom.report.page import Chapter, Table
-from cosmoloom.runtime.files import read_json
 from cosmoloom.statistics.storage import read_scores
 
 DOUBTFUL_POWER_ERROR = 0.1
@@ -89,7 +89,7 @@ def held_out_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapter:
 
 
 def bins_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapter:
-    scores = read_json(numbers)
+    scores = BIN_SCORES.read_json(numbers)
     errors = {key: scores[key] for key in ("prediction", "untouched_input", "training_mean")}
     rows = [
         [

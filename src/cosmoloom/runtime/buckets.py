@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike
 from cosmoloom.runtime.compiling import kernel
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Format
-from cosmoloom.runtime.hdf5 import new_hdf5, open_hdf5
+from cosmoloom.runtime.hdf5 import new_hdf5, open_stored
 from cosmoloom.runtime.parallel import SERIAL, World
 
 FORMAT = Format("cosmoloom buckets", 1)
@@ -136,12 +136,11 @@ class Buckets:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         try:
-            with open_hdf5(folder / INDEX_NAME) as index:
-                FORMAT.check(index.attrs, folder)
+            with open_stored(folder / INDEX_NAME, FORMAT) as index:
                 template = index["no_records"]
                 self._record = np.dtype((template.dtype, template.shape[1:]))
                 self._ranks, self._offsets = index["ranks"][:], index["offsets"][:]
-        except OSError as error:
+        except InputError as error:
             raise self._damage(folder / INDEX_NAME) from error
         self.counts: np.ndarray = np.diff(self._offsets, axis=1).sum(axis=0)
         for rank in np.unique(self._ranks):

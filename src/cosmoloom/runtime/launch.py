@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.runtime.parallel import SERIAL, MpiWorld, World
+from cosmoloom.runtime.parallel import LAUNCH_ADVICE, SERIAL, MpiWorld, World, allowed_cores
 
 logger = logging.getLogger("cosmoloom")
 
@@ -26,10 +26,6 @@ SIZE_VARIABLES = (
     "SLURM_STEP_NUM_TASKS",
 )
 RANK_VARIABLES = "PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID", "ALPS_APP_PE"
-ADVICE = (
-    "Start it with 'mpiexec' from this environment or 'srun --mpi=pmi2'; for independent copies, "
-    "each with its own output, set COSMOLOOM_SERIAL=1."
-)
 
 
 def launched_ranks() -> int:
@@ -47,7 +43,7 @@ def launched_ranks() -> int:
         if environment.get(name, "0") != "0":
             raise InputError(
                 f"This is copy {environment[name]} of several ({name}), from a launcher that "
-                f"does not say how many. {ADVICE}"
+                f"does not say how many. {LAUNCH_ADVICE}"
             )
     return 1
 
@@ -69,11 +65,10 @@ def _join_ranks(n_ranks: int) -> World:
     if only_pmix and "MPI4PY_LIBMPI" not in named and any(distributions(name="mpich")):
         raise InputError(
             f"The launcher offers its {n_ranks} ranks only PMIx, which the bundled MPI lacks. "
-            f"{ADVICE} To use the site's MPI, name its library in MPI4PY_LIBMPI."
+            f"{LAUNCH_ADVICE} To use the site's MPI, name its library in MPI4PY_LIBMPI."
         )
     world = MpiWorld(n_ranks)
-    affinity = getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count() or 1))
-    host, own = socket.gethostname(), set(affinity(0))
+    host, own = socket.gethostname(), allowed_cores()
     on_node = [cores for name, cores in world.allgather((host, own)) if name == host]
     if not os.environ.get("OMP_NUM_THREADS"):
         os.environ["OMP_NUM_THREADS"] = str(share := share_of_cores(own, on_node))

@@ -18,6 +18,10 @@ EAGER_SECONDS = 0.02  # a wait polls without pause for this long, and then sleep
 POLL_SECONDS = 0.001
 LARGEST_MESSAGE = 2**30  # bytes; MPI before version 4 counts in 32 bits
 MPI_START_SECONDS = 120
+LAUNCH_ADVICE = (
+    "Start them with this environment's 'mpiexec' or with 'srun --mpi=pmi2' (in the workflow: "
+    "mpi_launcher in the profile). For independent copies, set COSMOLOOM_SERIAL=1."
+)
 
 
 class World:
@@ -95,8 +99,7 @@ class MpiWorld(World):
         if self.size != expected_size:
             raise InputError(
                 f"The launcher started an MPI world of size {self.size}; expected {expected_size}. "
-                "Its ranks do not see each other: correct mpi_launcher in the profile "
-                "(for the bundled MPI, 'srun --mpi=pmi2')."
+                f"Its ranks do not see each other. {LAUNCH_ADVICE}"
             )
 
     def barrier(self) -> None:
@@ -161,9 +164,16 @@ class MpiWorld(World):
         self._comm.Abort(1)
 
 
+def allowed_cores() -> set[int]:
+    """The cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
 def n_threads() -> int:
     """The threads that this process may use: OMP_NUM_THREADS, at most its cores."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = len(allowed_cores())
     outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     asked = int(outermost) if outermost.isdecimal() else 0
-    return min(asked or cores or 1, cores or 1)
+    return min(asked or cores, cores)

@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cosmoloom.cosmology.background import Cosmology
+from cosmoloom.runtime.errors import InputError
+
+FASTEST = 30_000.0
+"""km/s along an axis: a tenth of the speed of light, far above any cluster's escape speed."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,24 @@ class Snapshot:
     def redshift(self) -> float:
         """Redshift of the snapshot."""
         return self.header.redshift
+
+
+def require_physical(
+    snapshot: Snapshot, name: object, advice: str = "check its units, or copy or write it again"
+) -> None:
+    """Refuse coordinates that are not finite, and velocities that no particle has."""
+    for kind, vectors, limit, expected in (
+        ("position", snapshot.positions, float(np.finfo(np.float32).max), "finite numbers"),
+        ("velocity", snapshot.velocities, FASTEST, f"at most {FASTEST:,.0f} km/s"),
+    ):
+        if vectors is None or -limit <= vectors.min(initial=0) <= vectors.max(initial=0) <= limit:
+            continue
+        row = int(np.argmin((abs(vectors) <= limit).all(axis=1)))
+        particle = "a particle" if snapshot.ids is None else f"particle {snapshot.ids[row]}"
+        found = ", ".join(f"{value:.3g}" for value in vectors[row])
+        raise InputError(
+            f"{name} gives {particle} the {kind} ({found}); expected {expected}: {advice}"
+        )
 
 
 def wrap(positions: np.ndarray, box_size: float) -> np.ndarray:

@@ -12,7 +12,7 @@ from cosmoloom.papers.poster.chains import calls_record, metropolis
 from cosmoloom.papers.poster.constraints import limit_curves, plane_curves
 from cosmoloom.papers.poster.likelihood import PosterLikelihood, camb_spectra
 from cosmoloom.papers.poster.records import Record, read_record, write_record
-from cosmoloom.papers.poster.reference import BOUNDS, survey
+from cosmoloom.papers.poster.reference import BOUNDS, reference_record
 from cosmoloom.papers.poster.stand_in import StandIn, cosmologies
 from cosmoloom.regions.calls.evaluations import Evaluator
 from cosmoloom.regions.search.poster import poster_search
@@ -24,7 +24,7 @@ from cosmoloom.stages.jobs.versions import stage
 
 @stage(version=1, libraries=["camb"])
 def train_stand_in(record: Path, world: World, provenance: Provenance) -> None:
-    spectra = camb_spectra(cosmologies(), record.parent / "calls" / record.stem, world)
+    spectra = camb_spectra(cosmologies(), _calls_beside(record), world)
     if spectra is not None:
         errors = StandIn(spectra).held_out_errors()
         held_out = ", ".join(f"{100 * error:.2g}% {zone}" for zone, error in errors.items())
@@ -43,7 +43,7 @@ def map_reference(
     world: World,
     provenance: Provenance,
 ) -> None:
-    strategy = partial(survey, n_test_points=n_test_points, seed=likelihood.seed)
+    strategy = partial(reference_record, n_test_points=n_test_points, seed=likelihood.seed)
     if result := likelihood.run(strategy, _calls_beside(record), world, vector=True):
         write_record(record, result | {"made_from": likelihood.made_from()}, provenance)
 

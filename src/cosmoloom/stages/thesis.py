@@ -12,8 +12,8 @@ from cosmoloom.emulation.thesis.fitting import Fitting, fit_simulation
 from cosmoloom.emulation.thesis.grid import Grid
 from cosmoloom.emulation.thesis.model import Model, train_model
 from cosmoloom.emulation.thesis.prediction import predict_simulation
+from cosmoloom.emulation.thesis.scoring import FORMAT as SCORES
 from cosmoloom.emulation.thesis.scoring import score_prediction
-from cosmoloom.runtime.files import read_json, write_json
 from cosmoloom.runtime.format_versions import Format, Provenance
 from cosmoloom.runtime.parallel import World
 from cosmoloom.snapshots.matching import check_realisation
@@ -37,7 +37,7 @@ def check_snapshots(
     else:
         check_unique_ids(readers["approximate"], checked.parent, world)
     if world.is_root:
-        write_json(checked, FORMAT.tag() | {"provenance": provenance})
+        FORMAT.write_json(checked, {"provenance": provenance})
 
 
 @stage(version=1, libraries=["numpy"])
@@ -110,7 +110,7 @@ def score(
     provenance: Provenance,
 ) -> None:
     scored = score_prediction(Model.load(model), labels["simulation"], fitted, coefficients)
-    write_json(scores, scored | {"labels": labels, "provenance": provenance})
+    SCORES.write_json(scores, scored | {"labels": labels, "provenance": provenance})
 
 
 @stage(version=1)
@@ -118,4 +118,4 @@ def plot_scores(scores: Path, figure: Path) -> None:
     from cosmoloom.report.figures.bin_errors import plot_bin_errors
     from cosmoloom.report.figures.style import save_figure
 
-    save_figure(plot_bin_errors(read_json(scores)), figure)
+    save_figure(plot_bin_errors(SCORES.read_json(scores)), figure)

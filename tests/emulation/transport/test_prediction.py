@@ -219,3 +219,33 @@ def test_a_model_of_wmap7s_best_fit_covers_its_joint_region(simulate):
     coverage = Coverage.of([header(0.284, 0.691)], [], formed=True)
     for end in header(0.163, 0.83), header(0.434, 0.6):
         assert coverage.outlier(end, coverage.ranges) is None
+
+
+@pytest.mark.parametrize("checksum", [True, False])
+@pytest.mark.parametrize("damage", [0.0, np.nan, 1e20])
+def test_a_damaged_model_is_refused(lpt_model, tmp_path, damage, checksum):
+    lpt_model.save(tmp_path / "model.h5")
+    with h5py.File(tmp_path / "model.h5", "r+") as file:
+        file["passes/0/network/0/weights"][3, :4] = damage
+        if not checksum:
+            del file.attrs["checksum"]
+    with pytest.raises(InputError, match="damaged"):
+        load_model(tmp_path / "model.h5")
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "cause"),
+    [
+        ("velocities", 1e30, "velocity"),
+        ("velocities", -1e5, "velocity"),
+        ("velocities", np.nan, "velocity"),
+        ("positions", np.inf, "position"),
+        ("ids", 9, "duplicate"),
+    ],
+)
+def test_one_absurd_particle_is_refused(lpt_model, solver_model, simulate, column, value, cause):
+    for model, snapshot in (lpt_model, simulate(2).lpt), (solver_model, simulate(2).initial):
+        values = getattr(snapshot, column).copy()
+        values[77] = value
+        with pytest.raises(InputError, match=cause):
+            predict(model, replace(snapshot, **{column: values}))

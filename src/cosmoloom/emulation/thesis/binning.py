@@ -9,12 +9,11 @@ from cosmoloom.distributions.binning import cell_indices, grid_coordinates
 from cosmoloom.emulation.thesis.grid import Grid
 from cosmoloom.runtime.buckets import Buckets, write_buckets
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.runtime.files import read_json, write_json
 from cosmoloom.runtime.format_versions import Format, Provenance
 from cosmoloom.runtime.parallel import World
 from cosmoloom.runtime.progress import Progress
 from cosmoloom.snapshots.reading import SnapshotReader
-from cosmoloom.snapshots.snapshot import Snapshot
+from cosmoloom.snapshots.snapshot import Snapshot, require_physical
 
 FORMAT = Format("cosmoloom thesis bins", 1)
 DESCRIPTION = "grid.json"
@@ -56,12 +55,13 @@ def bin_snapshots(
             Progress(f"Binning {role} chunks", len(reader.chunk_ranges(world))) as progress,
         ):
             for done, chunk in enumerate(chunks, 1):
+                require_physical(chunk, reader.path)
                 records = _records(chunk, grid)
                 writer.append(_bins_of(records, grid) // per_bucket, records)
                 progress.update(done)
     if world.is_root:
         content = {"grid": grid, "roles": list(readers), "provenance": provenance}
-        write_json(folder / DESCRIPTION, FORMAT.tag() | content)
+        FORMAT.write_json(folder / DESCRIPTION, content)
     world.barrier()
 
 
@@ -82,8 +82,7 @@ class BinnedSimulation:
     """The particles that `bin_snapshots` left in a folder."""
 
     def __init__(self, folder: Path) -> None:
-        description = read_json(folder / DESCRIPTION)
-        FORMAT.check(description, folder)
+        description = FORMAT.read_json(folder / DESCRIPTION)
         self.grid = Grid(**description["grid"])
         self.buckets = {role: Buckets(folder / role) for role in description["roles"]}
 

@@ -13,9 +13,10 @@ from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.thesis.fitting import FORMAT as FITTED
 from cosmoloom.emulation.thesis.fitting import Fitting
 from cosmoloom.emulation.thesis.grid import Grid
-from cosmoloom.emulation.thesis.tables import open_table, write_table
+from cosmoloom.emulation.thesis.tables import Table, open_table, write_table
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.runtime.format_versions import Format, Provenance
+from cosmoloom.runtime.format_versions import Format, Provenance, damaged
+from cosmoloom.runtime.hdf5 import open_stored
 
 FORMAT = Format("cosmoloom thesis model", 1)
 FEWEST_BINS = 2
@@ -53,9 +54,10 @@ class Model(NamedTuple):
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with open_table(path, FORMAT) as table:
+        with open_stored(path, FORMAT) as file:
+            table = Table(file)
             solver, plain = table.described("solver"), ("n_terms", "min_count", "bandwidth")
-            return cls(
+            model = cls(
                 inputs=table["inputs"][:],
                 outputs=table["outputs"][:],
                 grid=Grid(**table.described("grid")),
@@ -65,6 +67,13 @@ class Model(NamedTuple):
                 solver=solver and Solver(**solver),
                 **{name: table.described(name) for name in plain},
             )
+        # Models from before 0.2.0 have no checksum. A series starts with 1, and no basis function
+        # exceeds the root of two along each axis.
+        largest = 1.001 * 2 ** (model.grid.n_dimensions / 2)
+        for series in model.inputs, model.outputs:
+            if not (np.allclose(series[:, 0], 1) and abs(series).max() < largest):
+                raise damaged(path, "it holds coefficients that no density has")
+        return model
 
 
 class _TrainingBins(NamedTuple):

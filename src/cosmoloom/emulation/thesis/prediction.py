@@ -27,10 +27,9 @@ FORMAT = Format("cosmoloom thesis coefficients", 1)
 BLOCK_BINS = 256
 """Bins predicted together. Fixed blocks keep the rounding the same for any number of ranks."""
 
-
 FEWEST_EXAMINED, MOST_EXAMINED = 200, 2000
 CONTRAST_TOLERANCE = 1.6
-"""Realisations differ by a tenth in that variance; N-body runs exceed 2LPT by twice or more."""
+"""Realisations differ by a tenth in a bin's variance; N-body runs exceed 2LPT by twice or more."""
 
 
 def predict_simulation(
@@ -40,7 +39,7 @@ def predict_simulation(
 
     A bin with fewer than the model's `min_count` particles keeps its own series.
     """
-    with open_table(fitted, FITTED) as table:
+    with open_table(fitted, FITTED, world) as table:
         grid = Grid(**table.described("grid"))
         grid.require_like(model.grid, name)
         if world.is_root:

@@ -43,7 +43,7 @@ def score_prediction(model: Model, name: str, fitted: Path, predicted: Path) -> 
             blocks.append(errors_beside_baselines(guess, inputs, mean, truths))
     errors = dict(zip(Errors._fields, np.concatenate(blocks, axis=1)[:, scored], strict=True))
     means = {guess: float(values.mean()) for guess, values in errors.items()}
-    return FORMAT.tag() | {
+    return {
         "method": "thesis",
         "verdict": _verdict(means, name in model.trained_on),
         "trained_on": model.trained_on,

@@ -11,9 +11,8 @@ import h5py
 import numpy as np
 from pydantic_core import to_json
 
-from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Format
-from cosmoloom.runtime.hdf5 import new_hdf5, open_hdf5
+from cosmoloom.runtime.hdf5 import new_hdf5, open_hdf5, open_stored
 from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.runtime.scratch import scratch_folder
 
@@ -84,10 +83,11 @@ class Table:
 
 
 @contextmanager
-def open_table(path: Path, kind: Format) -> Iterator[Table]:
-    """Open a file that `write_table` wrote as this `kind`."""
-    if not h5py.is_hdf5(path):
-        raise InputError(f"{path} is no HDF5 file; expected a '{kind.name}'. Check the path.")
+def open_table(path: Path, kind: Format, world: World = SERIAL) -> Iterator[Table]:
+    """Open a file that `write_table` wrote as this `kind`; the root checks it for damage."""
+    if world.is_root:
+        with open_stored(path, kind):
+            pass
+    world.barrier()
     with open_hdf5(path) as file:
-        kind.check(file.attrs, path)
         yield Table(file)

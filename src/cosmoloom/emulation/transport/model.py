@@ -15,11 +15,11 @@ from cosmoloom.emulation.transport.coverage import Coverage, Signature
 from cosmoloom.emulation.transport.features import View
 from cosmoloom.emulation.transport.network import Network
 from cosmoloom.emulation.transport.passes import Approach, Finish, Pass
-from cosmoloom.runtime.errors import InputError
-from cosmoloom.runtime.format_versions import Format, Provenance
-from cosmoloom.runtime.hdf5 import new_hdf5, open_hdf5
+from cosmoloom.runtime.format_versions import Format, Provenance, damaged
+from cosmoloom.runtime.hdf5 import new_hdf5, open_stored
 
 FORMAT = Format("cosmoloom transport model", 1)
+LARGEST_WEIGHT = 1e4  # trained weights reach about 50
 
 
 @dataclass(frozen=True)
@@ -71,22 +71,36 @@ class Model:
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` or the workflow wrote."""
-    try:
-        with open_hdf5(Path(path)) as file:
-            FORMAT.check(file.attrs, Path(path))
-            passes = [_read_pass(file["passes"][str(i)]) for i in range(len(file["passes"]))]
-            names = "redshift", "cosmology", "solver", "coverage", "trained_on", "held_out"
-            fields = {name: json.loads(file.attrs[name]) for name in names}
-    except (OSError, KeyError) as error:
-        found = "is damaged or not HDF5" if Path(path).is_file() else "is not a file"
-        raise InputError(f"{path} {found}; expected the model.h5 that training wrote") from error
-    ranges, signatures = (fields["coverage"][key] for key in ("ranges", "signatures"))
-    fields["coverage"] = Coverage(
-        {name: tuple(ends) for name, ends in ranges.items()}, [Signature(**s) for s in signatures]
-    )
-    fields["cosmology"] = Cosmology(**fields["cosmology"])
-    fields["solver"] = fields["solver"] and Solver(**fields["solver"])
+    with open_stored(Path(path), FORMAT) as file:
+        passes = [_read_pass(file["passes"][str(i)]) for i in range(len(file["passes"]))]
+        names = "redshift", "cosmology", "solver", "coverage", "trained_on", "held_out"
+        fields = {name: json.loads(file.attrs[name]) for name in names}
+        ranges, signatures = (fields["coverage"][key] for key in ("ranges", "signatures"))
+        fields["coverage"] = Coverage(
+            {name: (low, high) for name, (low, high) in ranges.items()},
+            [Signature(**signature) for signature in signatures],
+        )
+        fields["cosmology"] = Cosmology(**fields["cosmology"])
+        fields["solver"] = fields["solver"] and Solver(**fields["solver"])
+        if "checksum" not in file.attrs and not all(map(_is_plausible, passes)):
+            raise damaged(Path(path), "it holds numbers that no training gives")
     return Model(passes, **fields)
+
+
+def _is_plausible(step: Pass) -> bool:
+    """The only test of a model from before 0.2.0, which has no checksum."""
+    networks = [value for value in step if isinstance(value, Network)]
+    arrays = [array for network in networks for layer in network.layers for array in layer]
+    if isinstance(step, Finish):
+        arrays += [step.position_amplitudes, step.velocity_amplitudes, np.minimum(step.densest, 0)]
+    # Hidden layers start at random, so weights of exactly zero are a block that was lost.
+    hidden = [weights for network in networks for weights, _ in network.layers[:-1]]
+    return (
+        all((abs(array) < LARGEST_WEIGHT).all() for array in arrays)
+        and all(np.count_nonzero(weights == 0) < 2 for weights in hidden)
+        and 0 <= step.view.rewind <= 1
+        and all(0.1 < scale < 100 for scale in step.view.scales)
+    )
 
 
 def _write_pass(group: h5py.Group, step: Pass) -> None:

@@ -24,11 +24,13 @@ from cosmoloom.emulation.transport.patches import Cube
 from cosmoloom.emulation.transport.relocation import Batch, Bins, file_in_bins, relocate
 from cosmoloom.emulation.transport.settings import BIN_SIZE
 from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.files import refuse_overwriting
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.runtime.scratch import scratch_folder
+from cosmoloom.snapshots.ids import IdSummary, refuse_duplicates
 from cosmoloom.snapshots.reading import CHUNK_ROWS, SnapshotReader
-from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
+from cosmoloom.snapshots.snapshot import Header, Snapshot, require_physical, wrap
 from cosmoloom.snapshots.uniqueness import check_unique_ids
 from cosmoloom.snapshots.writing import write_piecewise
 
@@ -48,7 +50,10 @@ def predict(model: Model, snapshot: Snapshot, *, bin_size: int = BIN_SIZE) -> Sn
     if not isinstance(snapshot, Snapshot):
         raise InputError(f"found {snapshot!r}; expected a snapshot, as from read_snapshot(path)")
     header = _accept(model, snapshot, evolved=False)
+    require_physical(snapshot, _name(snapshot))
     ids = np.arange(1, header.n_particles + 1) if snapshot.ids is None else snapshot.ids
+    if not IdSummary.of(ids).is_a_full_range:
+        refuse_duplicates(ids, Path("The snapshot"))
     with tempfile.TemporaryDirectory() as folder:
         bins = _predict_bins(model, snapshot, header, Path(folder), SERIAL, bin_size, evolved=False)
         parts = [(part.positions, part.velocities, part.ids) for _, part in bins]
@@ -75,8 +80,9 @@ def predict_to_file(
     """
     output = Path(output)
     header = _accept(model, snapshot, evolved)
-    if output.is_dir() or any(output.resolve() == p.path.resolve() for p in snapshot.pieces):
-        raise InputError(f"{output} is the input or a folder; name a new file as the output")
+    if output.is_dir():
+        raise InputError(f"{output} is a folder; name a new file as the output")
+    refuse_overwriting([output], [piece.path for piece in snapshot.pieces])
     with (
         scratch_folder(output.parent, world) as folder,
         write_piecewise(output, header, world, provenance=provenance) as writer,
@@ -140,6 +146,7 @@ def _predict_bins(
 
     def batches() -> Iterator[Batch]:
         for first_row, chunk in chunks:
+            require_physical(chunk, name)
             particles = to_particles(replace(chunk, header=header), first_row=first_row)
             in_cube.append(particles.compress(cube.holds(particles["position"])))
             yield Batch(first_row, particles)
@@ -158,7 +165,9 @@ def _predict_bins(
             TRUSTED_SIDE,
         )
     for number, particles in relocate(model.passes, bins, folder, world):
-        yield number, to_snapshot(particles, header)
+        predicted = to_snapshot(particles, header)
+        require_physical(predicted, "The model", "it is damaged; restore it, or train it again")
+        yield number, predicted
 
 
 def _chunks(snapshot: Snapshot) -> Iterator[tuple[int, Snapshot]]:

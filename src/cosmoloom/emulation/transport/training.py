@@ -25,7 +25,7 @@ from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.snapshots.matching import match_pair
 from cosmoloom.snapshots.pairing import join_pair
 from cosmoloom.snapshots.reading import SnapshotReader, open_snapshot
-from cosmoloom.snapshots.snapshot import Snapshot
+from cosmoloom.snapshots.snapshot import Snapshot, require_physical
 from cosmoloom.snapshots.writing import write_snapshot
 from cosmoloom.statistics.scoring import score_snapshots
 
@@ -161,6 +161,8 @@ def _cut(
     with join_pair(*pair, scratch, world) as joined:
         for part in world.share(joined.n_parts):
             cheap, exact = joined.read(part)
+            require_physical(cheap, pair.approximate.path)
+            require_physical(exact, pair.exact.path)
             columns = (
                 cheap.positions,
                 cheap.velocities,

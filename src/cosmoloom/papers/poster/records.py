@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from cosmoloom.runtime.format_versions import Format, Provenance
-from cosmoloom.runtime.hdf5 import new_hdf5, open_hdf5
+from cosmoloom.runtime.hdf5 import new_hdf5, open_stored
 
 RECORD = Format("cosmoloom poster record", 1)
 
@@ -19,8 +19,7 @@ def write_record(path: Path, record: Record, provenance: Provenance) -> None:
 
 def read_record(path: Path, *names: str) -> Record:
     """Return the entries with these `names`, or else all."""
-    with open_hdf5(path) as file:
-        RECORD.check(file.attrs, path)
+    with open_stored(path, RECORD) as file:
         return {
             name: (entry.asstr() if entry.dtype.kind == "O" else entry)[()]
             for name, entry in file.items()

@@ -53,7 +53,7 @@ def draw_test_points(centre: np.ndarray, axes: np.ndarray, n: int, seed: int) ->
     return points
 
 
-def survey(evaluate: Evaluator, *, n_test_points: int, seed: int) -> Record:
+def reference_record(evaluate: Evaluator, *, n_test_points: int, seed: int) -> Record:
     """Run the default method, whose minimum sets the limit, and record all that is compared.
 
     The chains and test points rest on `linearise` alone, so that a change to the default method

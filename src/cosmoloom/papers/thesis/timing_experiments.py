@@ -71,7 +71,7 @@ def regression_by_terms(
 
     def by_ball_tree(training: np.ndarray, queries: np.ndarray) -> np.ndarray:
         distances, rows = BallTree(training).query(queries, k)
-        return np.vecmat(kernel_weights(distances, BANDWIDTH, "gaussian"), training[rows])
+        return (kernel_weights(distances, BANDWIDTH, "gaussian")[:, None] @ training[rows])[:, 0]
 
     methods: dict[str, Callable[..., np.ndarray]] = {
         "K nearest": partial(smooth, Smoothing(k)),

@@ -24,7 +24,7 @@ def plot_bin_errors(scores: dict[str, Any]) -> Figure:
             scores["by_count"]["count"], scores["by_count"][guess], line, color=colour, label=label
         )
     overall.set_ylabel("Mean L2 error of density (dimensionless)")
-    by_count.set_xlabel(f"Particles in the bin: {scores['labels']['exact']}")
+    by_count.set_xlabel(f"Particles in the bin: {plain(scores['labels']['exact'])}")
     by_count.legend()
     name = plain(scores["labels"]["simulation"])
     figure.suptitle(

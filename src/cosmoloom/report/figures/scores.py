@@ -40,7 +40,7 @@ def _title(scores: Scores) -> str:
 
 
 def _label(scores: Scores, name: str) -> str:
-    return str(scores["labels"].get(name, name.capitalize()))
+    return plain(scores["labels"].get(name, name.capitalize()))
 
 
 def draw_spectra(scores: Scores) -> Figure:
