@@ -56,8 +56,8 @@ def _source_digest(name: str) -> str:
     module = sys.modules[name]
     digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
     for key, value in list(vars(module).items()):
-        if isinstance(value, int | float) and not key.startswith("__"):
-            digest.update(repr(value).encode())
+        if isinstance(value, int | float | np.number | np.ndarray):
+            digest.update(f"{key} {np.asarray(value).tolist()}".encode())
         home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
         if home != name and str(home).startswith("cosmoloom.") and _compiles(home):
             digest.update(_source_digest(home).encode())
@@ -76,7 +76,7 @@ class _Cache(NullCache):
         function = self._function
         key = (
             _source_digest(function.__module__),
-            function.__qualname__,
+            (function.__module__, function.__qualname__),
             function.__code__.co_firstlineno,
             [dumps(cell.cell_contents) for cell in function.__closure__ or ()],
             str(signature),
