@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from cosmoloom import fit_coefficients
 from cosmoloom.distributions.cosine import density_on_grid, with_terms
+from cosmoloom.distributions.cosine_kernel import _add_quarter_tiles, _add_whole_tiles
 from cosmoloom.runtime.errors import InputError
 
 
@@ -101,3 +102,13 @@ def test_a_series_is_summed_and_resized_along_the_right_axes():
     np.testing.assert_allclose(density_on_grid(series, 2, 4)[0], expected)
     np.testing.assert_allclose(density_on_grid(with_terms(series, 3, 2), 2, 4)[0], expected)
     assert with_terms(np.arange(9)[None], 2, 2).tolist() == [[0, 1, 3, 4]]
+
+
+def test_wide_and_narrow_registers_give_the_same_sums():
+    left, right = (np.random.default_rng(n).random((5, n, 16), np.float32) for n in (8, 12))
+    wide, narrow = np.zeros((2, 96))
+    _add_whole_tiles(left, right, 5, wide)
+    _add_quarter_tiles(left, right, 5, narrow)
+    np.testing.assert_array_equal(wide, narrow)
+    product = np.einsum("gil,gjl->ij", left, right, dtype=float)
+    np.testing.assert_allclose(wide, product.reshape(2, 4, 3, 4).swapaxes(1, 2).ravel(), rtol=1e-6)

@@ -11,7 +11,16 @@ import math
 import numba
 import numpy as np
 
-from cosmoloom.distributions.simd import add_pairs, at_most, fill, join, load, multiply_add, store
+from cosmoloom.distributions.simd import (
+    WIDE_REGISTERS,
+    add_pairs,
+    at_most,
+    fill,
+    join,
+    load,
+    multiply_add,
+    store,
+)
 from cosmoloom.runtime.compiling import kernel
 
 LANES = 16
@@ -23,6 +32,7 @@ TILE = 4
 """Side of a tile of the product, whose sums stay in registers."""
 
 TILE_ROW = TILE * LANES
+HALF, HALF_ROW = LANES // 2, TILE_ROW // 2
 
 STEP = np.repeat([1, 0], LANES).astype(np.float32)
 """Read from ``LANES - n``, this keeps the first n lanes."""
@@ -156,7 +166,7 @@ def _mask(table: np.ndarray, count: int, n_rows: int) -> None:
 
 
 @numba.njit(forceinline=True)
-def _add_product(left: np.ndarray, right: np.ndarray, n_groups: int, sums: np.ndarray) -> None:
+def _add_whole_tiles(left: np.ndarray, right: np.ndarray, n_groups: int, sums: np.ndarray) -> None:
     """Add L^T R to `sums`, tile by tile."""
     place = 0
     for row in range(0, left.shape[1], TILE):
@@ -178,3 +188,37 @@ def _add_product(left: np.ndarray, right: np.ndarray, n_groups: int, sums: np.nd
 def _repeated(table: np.ndarray, start: int) -> object:
     row = load(table, start, LANES)
     return join(join(row, row), join(row, row))
+
+
+@numba.njit(forceinline=True)
+def _add_quarter_tiles(
+    left: np.ndarray, right: np.ndarray, n_groups: int, sums: np.ndarray
+) -> None:
+    """The same additions in the same order, for two rows and half the lanes at a time."""
+    place = 0
+    for row in range(0, left.shape[1], TILE):
+        for column in range(0, right.shape[1], TILE):
+            for pair in range(row, row + TILE, 2):
+                totals = fill(np.float32(0), HALF)
+                for lane in range(0, LANES, HALF):
+                    a = b = fill(np.float32(0), HALF_ROW)
+                    for group in range(n_groups):
+                        start = (group * right.shape[1] + column) * LANES + lane
+                        factors = _half_rows(right, start, LANES)
+                        start = (group * left.shape[1] + pair) * LANES + lane
+                        a = multiply_add(factors, _half_rows(left, start, 0), a)
+                        b = multiply_add(factors, _half_rows(left, start + LANES, 0), b)
+                    totals = totals + add_pairs(add_pairs(add_pairs(join(a, b))))
+                store(sums, place, load(sums, place, HALF) + totals)
+                place += HALF
+
+
+@numba.njit(forceinline=True)
+def _half_rows(table: np.ndarray, start: int, step: int) -> object:
+    first = join(load(table, start, HALF), load(table, start + step, HALF))
+    return join(
+        first, join(load(table, start + 2 * step, HALF), load(table, start + 3 * step, HALF))
+    )
+
+
+_add_product = _add_whole_tiles if WIDE_REGISTERS else _add_quarter_tiles

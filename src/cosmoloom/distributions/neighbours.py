@@ -12,14 +12,14 @@ import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from cosmoloom.distributions.simd import at_most, fill, load, multiply_add
+from cosmoloom.distributions.simd import WIDE_REGISTERS, at_most, fill, load, multiply_add
 from cosmoloom.runtime.compiling import kernel
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.parallel import n_threads
 from cosmoloom.runtime.threads import map_pieces
 
-PANEL = 64
-"""Points scanned together; their sums for four queries fill sixteen 512-bit registers."""
+PANEL = 64 if WIDE_REGISTERS else 16
+"""Points scanned together; their sums for four queries stay in registers."""
 
 PACKED_ROWS = 1024
 QUERY_BLOCK = 256

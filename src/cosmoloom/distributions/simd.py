@@ -13,8 +13,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_model
+
+WIDE_REGISTERS = "+avx512f" in (
+    codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+)
+"""Whether the registers hold 512 single-precision numbers between them, and not just 128."""
 
 Intrinsic = tuple[Any, Callable[..., Any]]
 """A signature, and the function that emits its instructions."""
