@@ -31,3 +31,6 @@ rule paper:
     input:
         PAPER_TARGETS,
         rules.write_paper_report.output,
+
+
+include: "workflow/rules/reruns.smk"

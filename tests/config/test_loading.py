@@ -1,7 +1,6 @@
 from pathlib import Path
 
 import pytest
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,7 +20,7 @@ def load(tmp_path, monkeypatch):
     def load(text):
         path = tmp_path / "config.yaml"
         path.write_bytes(text.encode())
-        settings = load_settings(yaml.safe_load(path.read_bytes()), files=[path], demo=DEMO)
+        settings = load_settings({}, files=[path], demo=DEMO)
         SimulationSet(settings)
         return settings
 
@@ -77,6 +76,90 @@ def test_a_mistake_gets_one_line_that_names_it(load, text, expected):
     assert "\n" not in str(caught.value)
 
 
+def test_mistakes_are_listed_together(load):
+    with pytest.raises(InputError) as caught:
+        load(
+            "sead:\nsimulations:\n"
+            "  a (old): {generate: {particles: 2, cosmology: {LNA: 3}}, particles: 8}\n"
+            "emulation: {train: [a], thesis: {n_terms: many}}"
+        )
+    lines = [line.strip() for line in str(caught.value).splitlines()]
+    assert len(lines) == 5
+    assert "sead: unknown key; did you mean 'seed'?" in lines
+    assert "simulations.a (old).particles: unknown key; it belongs under generate" in lines
+    assert "simulations.a (old).generate.cosmology.LNA: unknown key; did you mean 'lnA'?" in lines
+    (terms,) = (line for line in lines if line.startswith("emulation.thesis.n_terms: found 'many'"))
+    assert "integer" in terms
+    assert "'risk'" in terms
+
+
+def test_names_stay_as_typed(load):
+    names = [
+        "007",
+        "1.1",
+        "1.10",
+        "1e3",
+        "0x1F",
+        "1_0",
+        "no",
+        "On",
+        "2024-01-01",
+        "1:30",
+        "+1",
+        "=",
+    ]
+    entries = "".join(f"  {name}: {{generate: {{seed: 010, box_size: 1e2}}}}\n" for name in names)
+    settings = load(
+        f"results: 01\nsimulations:\n{entries}emulation:\n  train:\n"
+        + "".join(f"  - {name}\n" for name in names)
+    )
+    assert list(settings.simulations) == settings.emulation.train == names
+    assert settings.results == Path("01")
+    assert (
+        settings.simulations["007"].generate.seed,
+        settings.simulations["no"].generate.side,
+    ) == (10, 100)
+
+
+def test_entries_may_be_shared_by_aliases(load):
+    settings = load(
+        "simulations:\n  a: {generate: &a {particles: 16, seed: 1}}\n"
+        "  b: {generate: &b {<<: *a, seed: 2}}\n  c: {generate: {<<: *b}}"
+    )
+    boxes = [
+        (each.generate.particles, each.generate.seed) for each in settings.simulations.values()
+    ]
+    assert boxes == [(16, 1), (16, 2), (16, 2)]
+
+
+def aliases(entry):
+    return "k0: &k0 {x: 1}\n" + "".join(
+        f"k{i + 1}: &k{i + 1} {entry.replace('*', f'*k{i}')}\n" for i in range(500)
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("seed: " + "[" * 500, "nested over 30"),
+        (aliases("[*]"), "nested over 30"),
+        (aliases("[*, *, *, *, *]"), "over 1,000,000 values"),
+        (aliases("{<<: [*, *, *, *, *]}"), "over 1,000,000 values"),
+        ("simulations: &a {a: *a}", "names no finished entry"),
+        ("{[a]: 1}", "expected a name"),
+        ("seed: !!int x", "config.yaml"),
+        ("# nothing", "holds no keys"),
+        ("seed: 1\n---\nseed: 2", "another document"),
+        ("constraints: {c: {terms: [{a: 1, a: 2}]}}", "'a' is repeated"),
+        ("simulations: {a<b>: {generate: {}}}", "holds <b>"),
+    ],
+    ids=range(11),
+)
+def test_yaml_that_is_no_config_is_refused(load, text, cause):
+    with pytest.raises(InputError, match=cause):
+        load(text)
+
+
 def test_a_users_file_replaces_the_demo(load):
     settings = load("constraints: {mine: {likelihood: simulated_tt}}\nemulation:\n")
     assert list(settings.constraints) == ["mine"]
@@ -128,6 +211,6 @@ def test_any_config_is_accepted_or_refused_without_a_traceback(config):
     try:
         settings = load_settings(config, files=[DEMO], demo=DEMO)
     except InputError as error:
-        assert len(str(error).splitlines()) == 1
+        assert 1 <= len(str(error).splitlines()) <= 21
     else:
         assert settings.seed >= 0

@@ -56,11 +56,11 @@ def finished(tmp_path_factory, run_workflow):
     """A finished run of both halves. Tests that change anything work on a copy."""
     boxes = {
         name: {"generate": {"particles": 32, "seed": seed, "reference": "cheap"}}
-        for seed, name in enumerate(["a", "b <i> & c"])
+        for seed, name in enumerate(["a", "b <B> & c"])
     }
     config = {
         "simulations": boxes,
-        "emulation": {"train": ["a"], "predict": ["b <i> & c"]},
+        "emulation": {"train": ["a"], "predict": ["b <B> & c"]},
         "constraints": {
             "sky": {"likelihood": "python", "function": "sky.py:residuals", "bounds": BOUNDS}
         },

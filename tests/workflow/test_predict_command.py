@@ -5,7 +5,7 @@ import pytest
 
 from cosmoloom import read_snapshot
 
-UNSEEN = "b <i> & c"
+UNSEEN = "b <B> & c"
 
 
 def predict(run, snapshot, output, *launcher):

@@ -36,7 +36,7 @@ def test_a_browser_shows_verdicts_first_every_picture_and_names_as_text(run, tmp
     assert seen["title"] == "Cosmoloom report"
     assert seen["first"] == "verdict"
     assert seen["headings"] == [
-        "Emulation: b <i> & c",
+        "Emulation: b <B> & c",
         "Held-out check of the model trained on a",
         f"Constraints: {NAME}",
         "Time per stage",

@@ -11,7 +11,7 @@ import pytest
 
 import cosmoloom
 
-UNSEEN = "b <i> & c"
+UNSEEN = "b <B> & c"
 PREDICTED = f"results/emulation/{UNSEEN}/predicted.hdf5"
 AFTER_PREDICTION = {"score_prediction", "plot_scores", "write_report"}
 AFTER_TRAINING = {"predict_particles"} | AFTER_PREDICTION
@@ -24,8 +24,31 @@ def assert_recovers(run, finished, *also):
     assert not list(run.results.rglob(".*"))
 
 
-def test_a_finished_run_has_nothing_to_do_even_when_moved(run):
+def test_a_finished_run_has_nothing_to_do_even_when_moved_or_touched(run):
+    shutil.rmtree(run.folder / ".snakemake")
+    run.config["results"] = str(run.results.rename(run.folder / "moved"))
+    for seconds, file in enumerate(sorted(run.folder.rglob("*"))):  # simulations come out newest
+        os.utime(file, (seconds, seconds))
+    (run.folder / "sky.py").touch()
     assert run.pending() == set()
+
+
+def test_an_input_replaced_by_an_older_one_of_its_size_is_noticed(run):
+    shutil.rmtree(run.folder / ".snakemake")
+    file = run.folder / "sky.py"
+    file.write_text(file.read_text().replace("0.112", "0.113"))
+    os.utime(file, (0, 0))
+    assert run.pending() == {"map_constraint", "plot_corner", "write_report"}
+
+
+def test_intermediates_may_be_cleared_away_and_a_forced_job_carries_on(run):
+    shutil.rmtree(run.results / "simulations")
+    assert run.pending() == set()
+    assert run.pending("--forcerun", "map_constraint") == {
+        "map_constraint",
+        "plot_corner",
+        "write_report",
+    }
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 ROOT = Path(__file__).parents[2]
-UNSEEN = "b <i> & c"
+UNSEEN = "b <B> & c"
 PREDICTED = f"results/emulation/{UNSEEN}/predicted.hdf5"
 PREDICTION_LOG = f"logs/predict_particles/{UNSEEN}.log"
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from cosmoloom.stages.jobs.ownership import LOG_MARK
 from cosmoloom.stages.jobs.versions import versions_of
 
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
@@ -17,19 +18,29 @@ MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
 RANKS = 1 if site else workflow.cores
 THREADS = site.solver_threads if site else workflow.cores
 
-# For `shell:`. Each rank of an MPI job keeps to one thread.
+# For `shell:`. The shell's own printf knows no limit on a command's length.
 PYTHON = sys.executable
-_JOB = "{log:q} {params.task:q} {params.files:q} 2>&1 | tee {log:q}"
-RUN = "NUMBA_NUM_THREADS={threads} {PYTHON:q} -m cosmoloom.stages.jobs.runner 1 " + _JOB
-RUN_MPI = (
-    "OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 NUMBA_NUM_THREADS=1 "
-    "{resources.mpi} -n {resources.tasks} "
-    "{PYTHON:q} -m cosmoloom.stages.jobs.runner {resources.tasks} " + _JOB
+_ORDER = (
+    "printf '%s\\n' {params.task:q} {params.files:q} > {log:q}.job; "
+    f"echo '{LOG_MARK}'{{rule}} > {{log:q}}; "
 )
+_RUNNER = "{PYTHON:q} -m cosmoloom.stages.jobs.runner "
+_LOG = " {log:q} 2>&1 | tee -a {log:q}"
+RUN = _ORDER + "NUMBA_NUM_THREADS={threads} " + _RUNNER + "1" + _LOG
+
+# Each rank keeps to one thread. On one machine Snakemake shares out the CPUs, so Open MPI must
+# neither count only physical cores nor bind the first ranks of all jobs to the same ones.
+_ONE_THREAD = "OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 NUMBA_NUM_THREADS=1 "
+_UNBOUND = (
+    "OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none "
+    "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe "
+    "PRTE_MCA_hwloc_default_binding_policy=none "
+)
+_LAUNCH = _ONE_THREAD + ("" if site else _UNBOUND) + "{resources.mpi} -n {resources.tasks} "
+RUN_MPI = _ORDER + _LAUNCH + _RUNNER + "{resources.tasks}" + _LOG
 
 # Every request allows for starting Python and compiling, and for a machine slower than ours.
 START_MB, START_SECONDS, TIME_MARGIN = 600, 180, 3
-MAX_RECORDED_INPUTS = 512  # a command line holds no more
 
 
 def _at(wildcards, value):
@@ -47,10 +58,10 @@ def job(stage, settings=None, /, **more):
         values = _at(wildcards, settings or {}) | {k: _at(wildcards, v) for k, v in more.items()}
         return to_json({"stage": stage, **versions_of(stage), "settings": values}).decode()
 
-    # Snakemake leaves a function of `input` or `output` out of its rerun triggers.
     def files(wildcards, input, output):
         named = dict(input.items()) | dict(output.items())
-        paths = {"inputs": list(input)[:MAX_RECORDED_INPUTS], "outputs": list(output)}
+        makers = {path: str(maker.log) for path in input if (maker := maker_of(Path(path)))}
+        paths = {"inputs": list(input), "outputs": list(output), "makers": makers}
         return json.dumps({"results": str(RESULTS), "named": named, "seed": SEED, **paths})
 
     return {"task": task, "files": files}

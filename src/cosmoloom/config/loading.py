@@ -1,21 +1,26 @@
-"""From what the user typed to checked settings, or to one line that names the mistake."""
+"""From what the user typed to checked settings, or to a line that names each mistake."""
 
 import difflib
+import re
+import reprlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cache, reduce
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
-import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from cosmoloom.config.settings import Settings
-from cosmoloom.config.yaml_files import checked_text
+from cosmoloom.config.yaml_files import read_config
 from cosmoloom.runtime.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
 
 CONTENT_KEYS = {"simulations", "emulation", "constraints"}
+MOST_LISTED = 20
+_UNTYPED = re.compile(r"\(\w+\)|[\w-]*\[.*\]|(constrained-)?(int|float|str|bool)")
 
 
 def sections_within(annotation: Any) -> Iterator[type[BaseModel]]:
@@ -30,46 +35,125 @@ def sections_within(annotation: Any) -> Iterator[type[BaseModel]]:
             yield from sections_within(part)
 
 
-def _explain(error: ErrorDetails) -> str:
-    # Parts in brackets name a union's member or a mapping's key, which users never typed.
-    parts = [str(part) for part in error["loc"] if not set(str(part)) & set("[(")]
+def _key(error: ErrorDetails) -> str:
+    # Some parts name a union's member or a mapping's key, which users never typed.
+    parts = [str(part) for part in error["loc"] if not _UNTYPED.fullmatch(str(part))]
+    return ".".join(parts)
+
+
+@cache
+def _keys_by_section() -> dict[str, set[str]]:
+    """The keys that may stand under each key, be it one or two levels down."""
+    keys = defaultdict(set, {"": set(Settings.model_fields)})
+    for section in sections_within(Settings):
+        for key, field in section.model_fields.items():
+            for inner in _nearest_sections(field.annotation):
+                keys[key] |= set(inner.model_fields)
+    return dict(keys)
+
+
+def _nearest_sections(annotation: Any) -> list[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [section for part in get_args(annotation) for section in _nearest_sections(part)]
+
+
+def _meant(error: ErrorDetails) -> str | None:
+    """The key of that very section which an unknown one resembles."""
+    *above, typed = map(str, error["loc"])
+    keys = _keys_by_section()
+    if above[:1] and get_origin(Settings.model_fields[above[0]].annotation) is dict:
+        del above[1:2]  # the user's name for an entry
+    allowed = next(keys[key] for key in reversed(["", *above]) if key in keys) - {typed}
+    by_case = {key.lower(): key for key in allowed}
+    similar = difflib.get_close_matches(typed.lower(), by_case, n=1, cutoff=0.7)
+    return by_case[similar[0]] if similar else None
+
+
+def _problem(error: ErrorDetails) -> str:
     if error["type"] == "extra_forbidden":
-        keys = {key for section in sections_within(Settings) for key in section.model_fields}
-        similar = difflib.get_close_matches(parts[-1].lower(), keys - {parts[-1]}, n=1, cutoff=0.7)
-        problem = "unknown key; " + (f"did you mean '{similar[0]}'?" if similar else "remove it")
-    elif error["type"] == "missing":
-        problem = "missing; add it"
-    elif error["type"] == "value_error":
-        problem = str(error["ctx"]["error"])
-    elif error["type"] in ("model_type", "dict_type"):
-        problem = f"found {error['input']!r}; expected keys with values"
-    else:
-        problem = f"found {error['input']!r}; " + error["msg"].replace(
-            "Input should be", "expected"
+        if meant := _meant(error):
+            return f"unknown key; did you mean '{meant}'?"
+        homes = [
+            key or "the top"
+            for key, in_it in _keys_by_section().items()
+            if error["loc"][-1] in in_it
+        ]
+        return "unknown key; " + (
+            f"it belongs under {' or '.join(homes)}" if homes else "remove it"
         )
-    return f"{'.'.join(parts)}: {problem}" if parts else problem
+    if error["type"] == "missing":
+        return "missing; add it"
+    if error["type"] == "value_error":
+        return str(error["ctx"]["error"])
+    found = reprlib.repr(error["input"]) if error["input"] is not None else "nothing"
+    if error["type"] in ("model_type", "dict_type"):
+        return f"found {found}; expected keys with values"
+    if error["type"] == "path_type":
+        return f"found {found}; expected a path"
+    return f"found {found}; " + error["msg"].replace("Input should be", "expected")
+
+
+def listed(mistakes: list[str]) -> InputError:
+    """One error for several mistakes, a line each."""
+    mistakes = list(dict.fromkeys(mistakes))
+    if len(mistakes) > MOST_LISTED:
+        mistakes[MOST_LISTED:] = [f"and {len(mistakes) - MOST_LISTED} more"]
+    return InputError("\n  ".join(mistakes))
+
+
+def _mistakes(errors: list[ErrorDetails]) -> list[str]:
+    """A line for each mistake, without those that merely follow from another."""
+    misspelt = {(*e["loc"][:-1], _meant(e)) for e in errors if e["type"] == "extra_forbidden"}
+    by_key: dict[str, list[str]] = {}  # a union fails once for each of its members
+    for error in errors:
+        if error["loc"] not in misspelt or error["type"] != "missing":
+            by_key.setdefault(_key(error), []).append(_problem(error))
+    return [
+        f"{key}: {line}" if key else line
+        for key, problems in by_key.items()
+        for line in _alternatives(problems).splitlines()
+    ]
+
+
+def _alternatives(problems: list[str]) -> str:
+    first, *others = dict.fromkeys(problems)
+    expected = (other.partition("; expected ")[2] for other in others)
+    return ", or ".join([first, *filter(None, expected)])
 
 
 def checked(section: type[Model], config: Mapping[str, Any]) -> Model:
-    """Validate `config`, or raise an `InputError` for its first mistake."""
+    """Validate `config`, or raise an `InputError` that lists its mistakes."""
     # A section is left without a value when all the lines below it are commented out.
-    filled = {key: value for key, value in config.items() if value is not None}
+    known = section.model_fields
+    filled = {key: value for key, value in config.items() if value is not None or key not in known}
     try:
         return section.model_validate(filled)
     except ValidationError as failure:
-        # A misspelt key is also reported as a missing one; the misspelling says more.
-        first = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        raise InputError(_explain(first)) from None
+        raise listed(_mistakes(failure.errors()[:1000])) from None
 
 
-def load_settings(config: Mapping[str, Any], *, files: list[Path], demo: Path) -> Settings:
-    """Check the `config` that Snakemake gathered from `files` and from ``--config``.
+def _merged(base: Any, change: Any) -> Any:
+    if not (isinstance(base, Mapping) and isinstance(change, Mapping)):
+        return change
+    return {**base, **{key: _merged(base.get(key), value) for key, value in change.items()}}
+
+
+def load_settings(given: Mapping[str, Any], *, files: list[Path], demo: Path) -> Settings:
+    """Check the config in `files`, each adding to the last, and then `given` by ``--config``.
 
     A user's file, or either half given on the command line, replaces the demo. Only lesser keys
     such as ``seed`` and ``results`` adjust it.
     """
-    for path in files:
-        checked_text(path)
-    if not files and not CONTENT_KEYS & config.keys():
-        config = yaml.safe_load(demo.read_bytes()) | dict(config)
-    return checked(Settings, config)
+    if not files and not CONTENT_KEYS.intersection(given):
+        files = [demo]
+    return checked(Settings, reduce(_merged, [*map(read_config, files), given], {}))
+
+
+def paths_within(value: Any) -> Iterator[Path]:
+    """Every path among dumped settings, at any depth."""
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from paths_within(inner)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 MAX_NAME_BYTES = 100
 
@@ -17,9 +17,19 @@ class Section(BaseModel):
     )
 
 
+def _as_typed(value: object) -> object:
+    """A number from a config file as it was typed, such as 007 or 1.10."""
+    return getattr(value, "typed", value)
+
+
+def _refuse_variables(text: str) -> None:
+    if found := re.search(r"[{}]|<[a-z][a-z0-9_]*>", text):
+        mark = "a brace" if found[0] in "{}" else found[0]
+        raise ValueError(f"'{text}' holds {mark}, which Snakemake reads as a variable; rename it")
+
+
 def _usable_as_path(path: Path) -> Path:
-    if set(str(path)) & set("{}"):
-        raise ValueError(f"'{path}' holds a brace, which Snakemake reads as a wildcard; rename it")
+    _refuse_variables(str(path))
     return path.expanduser()
 
 
@@ -34,12 +44,13 @@ def _usable_as_folder(name: str) -> str:
         raise ValueError(
             f"{name!r} cannot name a folder; use no slash or brace, and no dot or space in front"
         )
+    _refuse_variables(name)
     if len(name.encode()) > MAX_NAME_BYTES:
         raise ValueError(f"'{name}' is too long; use at most {MAX_NAME_BYTES} characters")
     return name
 
 
-UserPath = Annotated[Path, AfterValidator(_usable_as_path)]
+UserPath = Annotated[Path, BeforeValidator(_as_typed), AfterValidator(_usable_as_path)]
 ExistingPath = Annotated[UserPath, AfterValidator(_existing)]
-Name = Annotated[str, AfterValidator(_usable_as_folder)]
+Name = Annotated[str, BeforeValidator(_as_typed), AfterValidator(_usable_as_folder)]
 """The name of a simulation or a constraint, which also names its folder of results."""

@@ -1,6 +1,11 @@
 """A cluster's site settings, which stand among the profile's ``default-resources``."""
 
+import atexit
+import os
+import shlex
+import shutil
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -12,6 +17,20 @@ from cosmoloom.runtime.settings import Section
 
 UNSAFE_IN_JOB_NAMES = set("\"'`$,=%")
 """Snakemake's SLURM plugin puts names into a shell command and a file pattern without escaping."""
+
+_SBATCH = """#!/bin/sh
+answer=$({sbatch} "$@") || exit
+echo "$answer" | sed -n 's/^\\([0-9][0-9]*\\)\\(;.*\\)\\{{0,1\\}}$/\\1/p' >> {submitted}
+echo "$answer"
+"""
+_SQUEUE = """#!/bin/sh
+case "$*" in *--states=all*--name*) ;; *) exec {squeue} "$@" ;; esac
+submitted=$(cat {submitted})
+listed=$({squeue} "$@") || exit
+printf '%s\\n' "$listed" "$submitted" | awk '
+    /[|]/ {{ print; sub(/[_|].*/, ""); known[$0]; next }}
+    NF && !($0 in known) {{ print $0 "|COMPLETED" }}'
+"""
 
 
 class Site(Section):
@@ -45,3 +64,26 @@ def read_site(default_resources: Mapping[str, Any], settings: Settings) -> Site 
                 "rename it"
             )
     return checked(Site, given)
+
+
+def remember_slurm_jobs(folder: Path = Path(".snakemake", "cosmoloom", "slurm")) -> None:
+    """Put an ``sbatch`` and an ``squeue`` in front of SLURM's, which never lose sight of a job.
+
+    SLURM forgets a job `MinJobAge` after its end. Snakemake's plugin looks as seldom as every
+    180 s, and would wait for such a job for ever. It is reported as completed instead, upon which
+    Snakemake looks for its outputs: they appear only if it succeeded.
+    """
+    commands = {name: shutil.which(name) for name in ("sbatch", "squeue")}
+    if None in commands.values():
+        return
+    folder = folder.absolute() / str(os.getpid())
+    folder.mkdir(parents=True, exist_ok=True)
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    (folder / "submitted").write_text("")
+    words = commands | {"submitted": folder / "submitted"}
+    for name, script in ("sbatch", _SBATCH), ("squeue", _SQUEUE):
+        (folder / name).write_text(
+            script.format(**{k: shlex.quote(str(v)) for k, v in words.items()})
+        )
+        (folder / name).chmod(0o755)
+    os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from cosmoloom.runtime.settings import Section
+from cosmoloom.stages.jobs.contents import joined
 
 
 class Task(Section):
@@ -24,5 +25,13 @@ class Files(Section):
     """The rule's named inputs and outputs, which become arguments of the stage."""
     inputs: list[Path]
     outputs: list[Path]
+    makers: dict[Path, Path]
+    """For each input that another job makes, that job's log."""
     seed: int
     """The run's seed, for the record; a stage that uses it has it among its settings."""
+
+
+def fingerprint(task: str, results: Path) -> str:
+    """Identify a `Task`, given as JSON, wherever the folder of results has been moved."""
+    folder = str(results).replace("\\", "\\\\").replace('"', '\\"')
+    return joined([task.replace(f'"{folder}/', '"').replace(f'"{folder}"', '"."')])

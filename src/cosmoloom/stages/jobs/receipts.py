@@ -1,90 +1,102 @@
 """The receipt that each finished job leaves beside its log.
 
-Receipts give the report its times and later jobs their provenance. They also reveal results that
-were truncated or lost a part, which Snakemake cannot see.
+It says what the job computed, from what, and what it wrote. Reruns rest on that, and so does the
+right to replace a file. Receipts also give the report its times and later jobs their provenance.
 """
 
-import shutil
+import time
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from cosmoloom import __version__
 from cosmoloom.runtime.files import describe_file, read_json, write_json
 from cosmoloom.runtime.format_versions import Format, Provenance
-from cosmoloom.snapshots.locating import parts_folder
+from cosmoloom.runtime.parallel import World
+from cosmoloom.stages.jobs.contents import Contents, contents, digest, files_of, is_text, joined
 from cosmoloom.stages.jobs.description import Files, Task
 
-RECEIPT = Format("cosmoloom receipt", 1)
+RECEIPT = Format("cosmoloom receipt", 2)
+
+Receipt = dict[str, Any]
 
 
-def read_receipts(results: Path) -> dict[str, dict[str, Any]]:
-    """The receipts of all finished jobs, by the name of the job's log."""
-    logs, receipts = results / "logs", {}
-    for path in sorted(logs.rglob("[!.]*.json")):
-        try:
-            receipt = read_json(path)
-        except ValueError:  # itself truncated: the job counts as unaccounted for
-            continue
-        RECEIPT.check(receipt, path)
-        receipts[path.relative_to(logs).as_posix().removesuffix(".json")] = receipt
-    return receipts
+def receipt_path(log: Path) -> Path:
+    return log.with_suffix(".json")
 
 
-def provenance_of(task: Task, files: Files) -> Provenance:
-    """What makes this job's results, traced back through earlier jobs to the user's own files."""
-    makers = {
-        files.results / output: (job, receipt["provenance"])
-        for job, receipt in read_receipts(files.results).items()
-        for output in receipt["outputs"]
-    }
-    inputs: dict[str, Any] = {}
-    upstream: dict[str, Any] = {}
+def job_name(log: Path, results: Path) -> str:
+    """Such as ``map_constraint/planck``."""
+    return str(log).removeprefix(f"{results / 'logs'}/").rpartition(".")[0]
+
+
+def read_receipt(path: Path) -> Receipt | None:
+    """None if the file is missing, damaged or something else."""
+    try:
+        receipt = read_json(path)
+    except (OSError, ValueError):
+        return None
+    if not isinstance(receipt, dict) or receipt.get("format") != RECEIPT.name:
+        return None
+    RECEIPT.check(receipt, path)
+    return receipt
+
+
+def read_receipts(results: Path) -> dict[str, Receipt]:
+    """The receipts of all finished jobs by the job's name, the latest last."""
+    found = {job_name(path, results): read_receipt(path) for path in results.glob("logs/**/*.json")}
+    receipts = [(name, receipt) for name, receipt in found.items() if receipt]
+    return dict(sorted(receipts, key=lambda item: (item[1].get("finished", 0), item[0])))
+
+
+def written_files(receipt: Receipt | None, output: Path, results: Path) -> dict[Path, Contents]:
+    """What the job left at `output`. Receipts of version 1 do not say."""
+    if not receipt or receipt["format_version"] < 2:
+        return {}
+    files = receipt["outputs"].get(str(output.relative_to(results)), {})
+    return {results / name: written for name, written in files.items()}
+
+
+def input_digest(path: Path, maker: Receipt | None, results: Path) -> str:
+    """What an input holds. Its `maker` answers for one that is not text, or is gone."""
+    if maker and not (is_text(path) and path.exists()):
+        return joined(file["digest"] for file in written_files(maker, path, results).values())
+    return joined(map(digest, files_of(path)))
+
+
+def trace_inputs(task: Task, files: Files) -> tuple[list[str], Provenance]:
+    """The inputs' digests, and what makes this job's results, back to the user's own files."""
+    receipt_of = cache(lambda log: log and read_receipt(receipt_path(log)))
+    digests, inputs, upstream = [], {}, {}
     for path in files.inputs:
-        if path in makers:
-            job, made = makers[path]
+        maker = receipt_of(files.makers.get(path))
+        digests.append(input_digest(path, maker, files.results))
+        if maker:
+            made = maker["provenance"]
             inputs |= made["inputs"]
-            upstream |= made["upstream"] | {job: made["settings"]}
+            upstream |= made["upstream"]
+            upstream[job_name(files.makers[path], files.results)] = made["settings"]
         else:
             inputs[str(path)] = describe_file(path)
     record = {"version": __version__, **task.model_dump(), "seed": files.seed}
-    return record | {"inputs": inputs, "upstream": upstream}
+    return digests, record | {"inputs": inputs, "upstream": upstream}
 
 
-def _places(output: Path) -> tuple[Path, Path]:
-    """An output, and the folder that holds its parts if it is stored in several files."""
-    return output, parts_folder(output)
-
-
-def write_receipt(
-    path: Path, files: Files, provenance: Provenance, *, seconds: float, ranks: list[dict[str, Any]]
-) -> None:
-    sizes = {
-        str(file.relative_to(files.results)): file.stat().st_size
-        for output in files.outputs
-        for place in _places(output)
-        for file in ([place] if place.is_file() else sorted(place.rglob("[!.]*")))
-        if file.is_file()
+def describe_outputs(files: Files, world: World) -> dict[str, dict[str, Contents]]:
+    """The contents of each output's files, which the ranks share out to read. Collective."""
+    world.barrier()
+    found = world.broadcast({o: files_of(o) for o in files.outputs} if world.is_root else None)
+    own = [file for group in found.values() for file in group][world.rank :: world.size]
+    read = {}
+    for share in world.allgather({file: contents(file) for file in own}):
+        read |= share
+    return {
+        str(output.relative_to(files.results)): {
+            str(file.relative_to(files.results)): read[file] for file in group
+        }
+        for output, group in found.items()
     }
-    outputs = [str(output.relative_to(files.results)) for output in files.outputs]
-    cost = {"seconds": round(seconds, 3), "ranks": ranks}
-    written = {"outputs": outputs, "bytes": sizes, "provenance": provenance}
-    write_json(path, RECEIPT.tag() | cost | written)
 
 
-def damaged_outputs(results: Path) -> list[Path]:
-    """Outputs that still exist, but are shorter than their job left them or lack a part."""
-    damaged = set()
-    for receipt in read_receipts(results).values():
-        for name, size in receipt["bytes"].items():
-            file = results / name
-            if not file.is_file() or file.stat().st_size < size:
-                outputs = (results / output for output in receipt["outputs"])
-                damaged |= {o for o in outputs if any(map(file.is_relative_to, _places(o)))}
-    return sorted(output for output in damaged if output.exists())
-
-
-def discard(output: Path) -> None:
-    if output.is_dir():
-        shutil.rmtree(output)
-    else:
-        output.unlink()
+def write_receipt(log: Path, **entries: Any) -> None:
+    write_json(receipt_path(log), RECEIPT.tag() | {"finished": time.time()} | entries)

@@ -1,8 +1,10 @@
-"""Run one workflow job: ``python -m cosmoloom.stages.jobs.runner RANKS LOG TASK FILES``."""
+"""Run one workflow job: ``python -m cosmoloom.stages.jobs.runner RANKS LOG``.
+
+The job's `Task` and `Files` stand in a file beside the log, for they can outgrow a command line.
+"""
 
 import inspect
 import logging
-import resource
 import socket
 import sys
 import time
@@ -15,8 +17,14 @@ from pydantic import TypeAdapter
 
 from cosmoloom.runtime.launch import run_on_ranks
 from cosmoloom.runtime.parallel import World
-from cosmoloom.stages.jobs.description import Files, Task
-from cosmoloom.stages.jobs.receipts import provenance_of, write_receipt
+from cosmoloom.runtime.usage import cpu_seconds, peak_megabytes
+from cosmoloom.stages.jobs.description import Files, Task, fingerprint
+from cosmoloom.stages.jobs.receipts import (
+    describe_outputs,
+    receipt_path,
+    trace_inputs,
+    write_receipt,
+)
 
 logger = logging.getLogger("cosmoloom")
 
@@ -33,34 +41,43 @@ def _call_stage(stage: str, arguments: dict[str, Any], offered: dict[str, Any]) 
 
 
 def _usage() -> dict[str, Any]:
-    own, children = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return {
         "host": socket.gethostname(),
-        "cpu_seconds": round(sum(u.ru_utime + u.ru_stime for u in (own, children)), 3),
-        "peak_mb": round(own.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)),
+        "cpu_seconds": round(cpu_seconds(), 3),
+        "peak_mb": round(peak_megabytes()),
     }
 
 
-def run_job(task: Task, files: Files, receipt: Path, world: World) -> None:
+def run_job(log: Path, world: World) -> None:
     start = time.monotonic()
+    # Only the root reads files here: on a network file system the others may see them late.
+    order = Path(f"{log}.job")
+    task_json, files_json = world.broadcast(
+        order.read_bytes().splitlines() if world.is_root else []
+    )
+    task, files = Task.model_validate_json(task_json), Files.model_validate_json(files_json)
     hosts = world.allgather(socket.gethostname())
     if world.size > 1:
-        logger.info("%s: %d ranks on %s", task.stage, world.size, ", ".join(sorted(set(hosts))))
-    provenance = {}
+        logger.info("# %s: %d ranks on %s", task.stage, world.size, ", ".join(sorted(set(hosts))))
+    digests, provenance = [], {}
     if world.is_root:
-        receipt.unlink(missing_ok=True)
-        provenance = provenance_of(task, files)
+        order.unlink()
+        receipt_path(log).unlink(missing_ok=True)
+        digests, provenance = trace_inputs(task, files)
     offered = {"world": world, "provenance": world.broadcast(provenance)}
     _call_stage(task.stage, files.named | task.settings, offered)
-    ranks = world.allgather(_usage())
+    outputs, ranks = describe_outputs(files, world), world.allgather(_usage())
     if world.is_root:
-        write_receipt(receipt, files, provenance, seconds=time.monotonic() - start, ranks=ranks)
-
-
-def main(ranks: str, log: str, task: str, files: str) -> int:
-    job = Task.model_validate_json(task), Files.model_validate_json(files)
-    return run_on_ranks(int(ranks), partial(run_job, *job, Path(log).with_suffix(".json")))
+        write_receipt(
+            log,
+            seconds=round(time.monotonic() - start, 3),
+            ranks=ranks,
+            task=fingerprint(task_json.decode(), files.results),
+            inputs=digests,
+            outputs=outputs,
+            provenance=provenance,
+        )
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(run_on_ranks(int(sys.argv[1]), partial(run_job, Path(sys.argv[2]))))
