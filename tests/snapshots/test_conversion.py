@@ -62,11 +62,75 @@ def test_datasets_may_state_their_own_scalings(tmp_path):
     np.testing.assert_allclose(snapshot.velocities, particles.velocities, rtol=1e-6)
 
 
-def test_what_a_file_records_outranks_the_keywords(tmp_path, caplog):
-    path = save_gadget_hdf5(tmp_path / "s", random_particles(64), UnitLength_in_cm=MPC)
-    snapshot = read_snapshot(path, length_unit="kpc/h", box_size=50, redshift=0)
-    assert (snapshot.box_size, snapshot.redshift) == (100, 3)
-    assert caplog.text.count("is ignored") == 3
+@pytest.mark.parametrize(
+    ("name", "right", "wrong"),
+    [
+        ("length_unit", "Mpc/h", "kpc/h"),
+        ("box_size", 100, 50),
+        ("redshift", 3, 0),
+        ("cosmology", {"h": H}, {"h": 0.67}),
+        ("cosmology", {"omega_k": 0}, {"omega_k": 0.05}),
+    ],
+)
+@pytest.mark.parametrize("header", [{}, {"UnitLength_in_cm": MPC}])
+def test_a_keyword_that_contradicts_the_file_is_refused(tmp_path, header, name, right, wrong):
+    path = save_gadget_hdf5(tmp_path / "s", random_particles(64), **header)
+    assert read_snapshot(path, **{name: right}).box_size == 100
+    with pytest.raises(InputError, match=f"has {name}.*was given"):
+        read_snapshot(path, **{name: wrong})
+
+
+def test_a_cosmology_supplies_what_a_file_lacks(tmp_path):
+    path = save_gadget_hdf5(tmp_path / "s", random_particles(64))
+    found = read_snapshot(path, cosmology={"w": -0.9, "mnu": 0.1}).header.cosmology
+    assert found.stated() == {"omega_m": 0.3, "omega_lambda": 0.7, "h": H, "w0": -0.9, "mnu": 0.1}
+    with pytest.raises(InputError, match=r"cosmology\.omega_matter"):
+        read_snapshot(path, cosmology={"omega_matter": 0.3})
+
+
+def test_a_table_in_mpc_needs_h(tmp_path):
+    positions = random_particles(2000).positions
+    np.save(tmp_path / "p.npy", positions / 0.6736)
+    with pytest.raises(InputError, match="cosmology with h"):
+        read_snapshot(tmp_path / "p.npy", box_size=100, length_unit="Mpc")
+    snapshot = read_snapshot(tmp_path / "p.npy", box_size=100, cosmology="planck18")
+    np.testing.assert_allclose(snapshot.positions, positions)
+
+
+def test_masses_stand_in_for_an_unknown_omega_m_and_check_a_stated_one(tmp_path):
+    particles = random_particles(64)
+    path = save_tipsy(tmp_path / "s", particles)
+    header = read_snapshot(path, box_size=100).header
+    assert (header.cosmology.omega_m, header.particle_mass) == (None, pytest.approx(particles.mass))
+    assert read_snapshot(path, box_size=100, cosmology={"omega_m": 0.3}).header.cosmology.omega_m
+    with pytest.raises(InputError, match=r"omega_m = 0\.3 by its masses"):
+        read_snapshot(path, box_size=100, cosmology={"omega_m": 0.25})
+
+
+@pytest.mark.parametrize(("side", "h"), [(64 / H, H), (100, 1), (100, 0)])
+def test_without_unit_or_masses_nothing_is_assumed_to_carry_h(tmp_path, side, h):
+    path = save_gadget_hdf5(tmp_path / "s", random_particles(64, side), HubbleParam=h, **NO_MASSES)
+    with pytest.raises(InputError, match="give length_unit"):
+        read_snapshot(path)
+    snapshot = read_snapshot(path, length_unit="Mpc", cosmology={"h": H})
+    assert snapshot.box_size == pytest.approx(side * H)
+    assert read_snapshot(path, box_size=side).box_size == pytest.approx(side)
+
+
+@pytest.mark.parametrize("factor", [1e-3, H, 1 / H, 1000])
+def test_coordinates_in_another_unit_than_the_box_are_refused(tmp_path, factor):
+    path = save_gadget_hdf5(tmp_path / "s", random_particles(2000), per_mpc=factor, BoxSize=100)
+    with pytest.raises(InputError, match="coordinates span"):
+        read_snapshot(path)
+
+
+def test_velocities_in_another_unit_are_refused(tmp_path):
+    particles = random_particles(64)
+    path = save_gadget_hdf5(
+        tmp_path / "s", particles._replace(velocities=1e3 * particles.velocities)
+    )
+    with pytest.raises(InputError, match=r"velocities of .* km/s.*units"):
+        read_snapshot(path)
 
 
 def test_a_time_that_is_not_the_scale_factor_asks_for_the_redshift(tmp_path):
@@ -100,6 +164,10 @@ def test_a_table_is_fitted_to_its_box(tmp_path, per_mpc, keywords):
         (1, {"box_size": -1}),
         (1 / H, {"box_size": 100}),
         (H, {"box_size": 100}),
+        (0.9, {"box_size": 100}),
+        (1.1, {"box_size": 100}),
+        (H, {"box_size": 100, "length_unit": "Mpc/h"}),
+        (1 / H, {"box_size": 100, "length_unit": "Mpc/h"}),
         (0.01, {"box_size": 100}),
         (1000, {"box_size": 100_000}),
         (1000, {"box_size": 100, "length_unit": "Mpc/h"}),

@@ -1,28 +1,38 @@
-"""Settle a snapshot's box, redshift and units from its files and from what the user adds."""
+"""Settle a snapshot's header and units from what its files record and what the user states.
 
-import logging
+A statement supplies what the files lack. One that contradicts them is refused.
+"""
+
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
+from cosmoloom.cosmology.background import HUBBLE, Cosmology
 from cosmoloom.runtime.errors import InputError
+from cosmoloom.snapshots.extent import Extent
 from cosmoloom.snapshots.formats.piece import Piece
+from cosmoloom.snapshots.pieces import Files
 from cosmoloom.snapshots.snapshot import Header
-from cosmoloom.snapshots.survey import census, other_species
-from cosmoloom.snapshots.units import (
-    CUSTOMARY_UNITS,
-    LARGEST_BOX,
-    parse_length_unit,
-    unit_from_header,
-)
+from cosmoloom.snapshots.units import CRITICAL_DENSITY, Length
 
-logger = logging.getLogger(__name__)
+CUSTOMARY_UNITS = (Length(1.0), Length(1e-3), Length(1.0, False), Length(1e-3, False))
+# Cosmological boxes lie between these sides, in Mpc/h. So 300 or less is not in kpc/h, 20,000 or
+# more is not in Mpc/h, and what lies between could be either.
+SMALLEST_BOX, LARGEST_BOX = 0.3, 20_000.0
+MASS_SHARES = (0.75, 1.1)  # of the matter, in a file's particles: less than all without its gas
+PLAUSIBLE_OMEGA_M = (0.2, 1.1)  # lengths and masses with no h give omega_m h^2, which is lower
+PLAUSIBLE_H = (0.55, 0.85)
+AGREEMENT = 2e-3  # relative; users and headers round
+TIPSY_SPEED = HUBBLE / math.sqrt(8 * math.pi / 3)  # km/s in a box of 1 Mpc/h, as H0^2 = 8 pi / 3
 
-N_SAMPLE_RUNS, SAMPLE_RUN_ROWS = 32, 128  # spread through the files, whose rows may be sorted
-N_TO_FILL_A_BOX = 1000  # so many particles span at least FILLED of a periodic box
-FILLED = 0.85
-GROSS = 30  # half-way, in the logarithm, to a factor of 1000
+
+class Stated(NamedTuple):
+    """What a user says of a snapshot; `box_size` is in Mpc/h."""
+
+    length_unit: Length | None
+    box_size: float | None
+    redshift: float | None
+    cosmology: Cosmology
 
 
 class Conversion(NamedTuple):
@@ -33,50 +43,32 @@ class Conversion(NamedTuple):
     velocity: float
 
 
-def settle(
-    pieces: list[Piece], *, length_unit: str | None, box_size: float | None, redshift: float | None
-) -> tuple[Header, Conversion]:
-    """Combine what the files record with the keywords, which only supply what they lack.
-
-    The redshift is NaN if neither gives it and no conversion depends on it.
-    """
-    if box_size is not None and not 0 < box_size < math.inf:
-        raise InputError(f"box_size is {box_size}; expected a positive length in Mpc/h")
-    if redshift is not None and not -1 < redshift < math.inf:
-        raise InputError(f"redshift is {redshift}; expected a number above -1")
-    first = next(piece for piece in pieces if piece.n_particles)
-    given_unit = parse_length_unit(length_unit, first.cosmology.h) if length_unit else None
-    unit = _prefer_file(first, "length_unit (in Mpc/h)", first.length_unit, given_unit)
-    if first.box_size is not None:
-        unit = _unit_of_recorded_box(pieces, first, first.box_size, unit, box_size)
-        box = float(f"{first.box_size * unit:.12g}")  # 64 / h * h is to be 64 again
-        _prefer_file(first, "box_size", box, box_size)
-    elif box_size is None:
-        raise InputError(f"{first.path} does not record its box; give box_size in Mpc/h")
-    elif first.in_box_units:
-        unit = box = box_size
-        _check_unit_box(first, _sample(pieces))
-    else:
-        unit, box = _fit_to_box(first, _sample(pieces), unit, box_size)
-    if first.box_size is None and box > LARGEST_BOX:
-        raise InputError(f"box_size is {box:g} for {first.path}; expected it in Mpc/h, not kpc/h")
-
-    redshift = _prefer_file(first, "redshift", first.redshift, redshift)
-    if redshift is None and first.velocity_a_power:
-        raise missing_redshift(first)
+def settle(files: Files, stated: Stated) -> tuple[Header, Conversion]:
+    """The header, whose redshift is NaN if it is unknown and no conversion depends on it."""
+    if stated.box_size is not None and not 0 < stated.box_size < math.inf:
+        raise InputError(f"box_size is {stated.box_size}; expected a positive length in Mpc/h")
+    if stated.redshift is not None and not -1 < stated.redshift < math.inf:
+        raise InputError(f"redshift is {stated.redshift}; expected a number above -1")
+    file = _with_hidden_h(files, stated.cosmology.h)
+    file = replace(file, cosmology=_whole_cosmology(file, stated.cosmology))
+    unit, length, box = _lengths(files, file, stated)
+    redshift = _agreed(file, "redshift", file.redshift, stated.redshift, margin=AGREEMENT)
+    a_power = 1.0 if file.in_box_units else file.velocity_a_power
+    if redshift is None and a_power:
+        raise missing_redshift(file)
     header = Header(
-        box_size=float(box),
+        box_size=float(f"{box:.12g}"),  # 64 / h * h is to be 64 again
         redshift=math.nan if redshift is None else round(redshift, 9) + 0.0,  # no 2e-16 or -0
-        n_particles=sum(piece.n_particles for piece in pieces),
-        cosmology=first.cosmology,
-        has_ids="ids" in first.table.dtypes,
-        has_velocities="velocities" in first.table.dtypes,
-        other_species=other_species(pieces),
+        n_particles=files.n_particles,
+        cosmology=file.cosmology,
+        has_ids="ids" in file.table.dtypes,
+        has_velocities="velocities" in file.table.dtypes,
+        other_species=files.other_species,
+        omega_in_particles=_omega_in_particles(files, file, unit, box / length),
     )
-    velocity = first.velocity_unit * header.scale_factor**first.velocity_a_power
-    if first.in_box_units:
-        return header, Conversion(float(unit), 0.5, float(velocity * box))
-    return header, Conversion(float(unit), 0.0, float(velocity))
+    speed = TIPSY_SPEED * box if file.in_box_units else file.velocity_unit
+    velocity = float(speed * header.scale_factor**a_power)
+    return header, Conversion(length * file.position_unit, 0.5 * file.in_box_units, velocity)
 
 
 def missing_redshift(piece: Piece) -> InputError:
@@ -84,88 +76,186 @@ def missing_redshift(piece: Piece) -> InputError:
     return InputError(f"{piece.path} does not record a usable redshift; give redshift")
 
 
-def _prefer_file(
-    piece: Piece, name: str, recorded: float | None, given: float | None
+def _contradiction(file: Piece, name: str, recorded: object, given: object) -> InputError:
+    return InputError(
+        f"{file.path} has {name} = {recorded}, but {given} was given; "
+        f"{name} only supplies what a file lacks, so correct it or leave it out"
+    )
+
+
+def _agreed(
+    file: Piece, name: str, recorded: float | None, given: float | None, margin: float = 0.0
 ) -> float | None:
-    if recorded is None:
-        return given
-    if given is not None and not math.isclose(recorded, given, rel_tol=1e-3, abs_tol=1e-6):
-        logger.warning("%s records %s = %g, so %g is ignored", piece.path, name, recorded, given)
+    if recorded is None or given is None:
+        return given if recorded is None else recorded
+    if not math.isclose(recorded, given, rel_tol=AGREEMENT, abs_tol=margin):
+        raise _contradiction(file, name, f"{recorded:g}", f"{given:g}")
     return recorded
 
 
-def _unit_of_recorded_box(
-    pieces: list[Piece], first: Piece, side: float, unit: float | None, box_size: float | None
-) -> float:
-    if first.length_unit is not None:
-        return first.length_unit
-    mass = sum(kind.n_particles * kind.mean_mass for kind in census(pieces).values())
-    implied = unit_from_header(side, mass, first.cosmology.omega_m, first.cosmology.h)
-    if unit is None and box_size is not None:
-        matching = (u for u in CUSTOMARY_UNITS if math.isclose(side * u, box_size, rel_tol=1e-3))
-        unit = implied or next(matching, None)
-    if unit and implied and not math.isclose(unit, implied):
-        logger.warning(
-            "%s: length_unit makes the box %g Mpc/h, though its header suggests %g",
-            *(first.path, side * unit, side * implied),
-        )
-    if settled := unit or implied:
-        return settled
-    raise InputError(
-        f"{first.path} records no unit, and neither its box of {side:g} nor its masses settle it; "
-        "give length_unit, such as Mpc/h or kpc/h"
-    )
-
-
-def _sample(pieces: list[Piece]) -> np.ndarray:
-    """Finite stored positions from all through the files."""
-    n_total = sum(piece.n_particles for piece in pieces)
-    runs = []
-    for piece in (piece for piece in pieces if piece.n_particles):
-        n_runs = math.ceil(N_SAMPLE_RUNS * piece.n_particles / n_total)
-        n_rows = min(SAMPLE_RUN_ROWS, piece.n_particles)
-        with piece.table.opened() as fill:
-            for start in np.unique(np.linspace(0, piece.n_particles - n_rows, n_runs, dtype=int)):
-                runs.append(np.empty((n_rows, 3)))
-                fill(int(start), {"positions": runs[-1]})
-    return np.nan_to_num(np.concatenate(runs), nan=0, posinf=0, neginf=0)
-
-
-def _check_unit_box(piece: Piece, sample: np.ndarray) -> None:
-    if np.median(abs(sample)) > 0.5:
+def _whole_cosmology(file: Piece, given: Cosmology) -> Cosmology:
+    values = file.cosmology.stated()
+    for name, value in given.stated().items():
+        values[name] = _agreed(file, f"cosmology.{name}", values.get(name), value, margin=5e-4)
+    if {"lnA", "sigma8"} <= values.keys() and not {
+        "lnA",
+        "sigma8",
+    } <= file.cosmology.stated().keys():
         raise InputError(
-            f"{piece.path} has coordinates up to {abs(sample).max():g}; expected tipsy's "
-            "cosmological units, in which the box runs from -0.5 to 0.5"
+            f"{file.path} records its amplitude; leave lnA and sigma8 out of cosmology"
         )
+    whole = Cosmology(**values)
+    if given.omega_k is not None and whole.omega_m:
+        _agreed(
+            file,
+            "cosmology.omega_k",
+            replace(whole, omega_k=None).curvature if whole.omega_lambda is not None else None,
+            given.omega_k,
+            margin=AGREEMENT,
+        )
+    return whole
 
 
-def _fit_to_box(
-    piece: Piece, sample: np.ndarray, unit: float | None, box_size: float
-) -> tuple[float, float]:
-    """The unit and the box, for a file that records no box: its particles must fill it."""
-    span = np.ptp(sample, axis=0).max()
-    bulk = np.ptp(np.quantile(sample, [0.1, 0.9], axis=0), axis=0).mean()  # strays left out
-    many = piece.n_particles >= N_TO_FILL_A_BOX
+def _density(files: Files, side: float) -> float:
+    """Of the particles in a box of `side`, over the critical one if both carry their h."""
+    return files.mass * files.pieces[0].mass_unit / side**3 / CRITICAL_DENSITY
 
-    def fills(side: float) -> bool:
-        return bool(bulk <= side and span >= side * (FILLED if many else 1 / GROSS))
 
-    if unit is None:
-        for customary in CUSTOMARY_UNITS:
-            if fills(box_size / customary):
-                return customary, box_size
-    elif fills(box_size) and not 1 / GROSS < unit < GROSS:
-        if unit < 1:  # box_size was given in the file's unit
-            logger.warning("%s: the box is taken as %g Mpc/h", piece.path, box_size * unit)
-            return unit, box_size * unit
-    elif bulk * unit < box_size * GROSS and (not many or span * unit > box_size / GROSS):
-        if many and not fills(box_size / unit):
-            logger.warning(
-                "%s: the particles span %g Mpc/h in a box of %g; check box_size and length_unit",
-                *(piece.path, span * unit, box_size),
+def _with_hidden_h(files: Files, given_h: float | None) -> Piece:
+    """The first piece. GADGET-4 can run with no h and HubbleParam = 1; the masses then show h."""
+    file = files.pieces[0]
+    side, cosmology = file.box_size, file.cosmology
+    if cosmology.h != 1 or not side or file.box_unit:
+        return file
+    for unit in [file.length_unit] if file.length_unit else CUSTOMARY_UNITS[:2]:
+        h = math.sqrt(_density(files, side * unit.size) / (cosmology.omega_m or math.nan))
+        if PLAUSIBLE_H[0] < h < PLAUSIBLE_H[1]:
+            # The codes' constants differ by 0.02%: prefer the h of a round box, or a round h.
+            h = next(
+                candidate
+                for candidate in (float(f"{side * h:.3g}") / side, round(h, 4), h)
+                if math.isclose(candidate, h, rel_tol=3e-4)
             )
-        return unit, box_size
-    raise InputError(
-        f"{piece.path} has coordinates that span {span:g}, which does not fit a box of "
-        f"{box_size:g} Mpc/h; give the file's length_unit, and box_size in Mpc/h"
+            cosmology = replace(cosmology, h=round(h, 9))
+            return replace(file, length_unit=Length(unit.size, False), cosmology=cosmology)
+    return (
+        file
+        if file.length_unit or not given_h
+        else replace(file, cosmology=replace(cosmology, h=None))
     )
+
+
+def _lengths(files: Files, file: Piece, stated: Stated) -> tuple[Length | None, float, float]:
+    """The files' unit of length, its size in Mpc/h, and the box in Mpc/h."""
+    unit, box, h = file.length_unit or stated.length_unit, stated.box_size, file.cosmology.h
+    if stated.length_unit and (file.in_box_units or unit != stated.length_unit):
+        raise _contradiction(file, "length_unit", file.length_unit or "the box", stated.length_unit)
+    side, extent = file.box_size, Extent(files)
+    if side and file.box_unit:
+        box, side = _agreed(file, "box_size", side * _size(file, file.box_unit), box), None
+    if side:
+        unit = file.length_unit or _unit_of_box(files, file, side, stated)
+        length = box / side if box and not (h or unit.over_h) else _size(file, unit)
+        if not 0.4 < length / unit.size < 1.001 and not (h or unit.over_h):
+            raise _contradiction(file, "box_size", f"{side:g} {unit}", f"{box:g} Mpc/h")
+        _agreed(file, "box_size", side * length, box)
+        if extent.fills_another_cube(side):
+            raise InputError(
+                f"{file.path} has a box of {side:g}, but its coordinates span {extent.span:g}; "
+                "expected both in one unit, so correct its header"
+            )
+        return unit, length, side * length
+    if box is None:
+        raise InputError(f"{file.path} does not record its box; give box_size in Mpc/h")
+    if file.in_box_units:
+        if not extent.fills(1.0):
+            raise InputError(
+                f"{file.path} has coordinates that span {extent.span:g}; expected tipsy's "
+                "cosmological units, in which the box runs from -0.5 to 0.5"
+            )
+        return None, box, box
+    options = [unit] if unit else [each for each in CUSTOMARY_UNITS if h or each.over_h]
+    sizes = {each: _size(file, each) for each in options}
+    for each in sorted(options, key=lambda each: not extent.plainly_fills(box / sizes[each])):
+        if box < LARGEST_BOX and extent.fills(box / sizes[each], images=bool(unit)):
+            return each, sizes[each], box
+    if unit == Length(1e-3) and box >= LARGEST_BOX and extent.fills(box):  # it can only be kpc/h
+        return unit, unit.size, box * unit.size
+    raise InputError(
+        f"{file.path} has coordinates that span {extent.span:g} {unit or 'units'}, which does not "
+        f"fit a box of {box:g} Mpc/h; give the file's length_unit, and box_size in Mpc/h"
+    )
+
+
+def _size(file: Piece, unit: Length) -> float:
+    """Of `unit`, in Mpc/h."""
+    if unit.over_h:
+        return unit.size
+    if file.cosmology.h is None:
+        raise InputError(
+            f"{file.path} has lengths in {unit} and does not record h; give a cosmology with h"
+        )
+    return unit.size * file.cosmology.h
+
+
+def _unit_of_box(files: Files, file: Piece, side: float, stated: Stated) -> Length:
+    """The unit of a box whose file records none.
+
+    The mean density must be omega_m times the critical one, which tells Mpc/h from kpc/h by a
+    factor of 10^9 and exposes lengths that lack their h. Without masses, the side must be a
+    round number that is credible in one unit only, in a header that factors h out.
+    """
+    omega_m, h = file.cosmology.omega_m, file.cosmology.h
+    low, high = (share * omega_m for share in MASS_SHARES) if omega_m else PLAUSIBLE_OMEGA_M
+    densities = {unit: _density(files, side * unit.size) for unit in CUSTOMARY_UNITS[:2]}
+    implied = next((unit for unit, density in densities.items() if low < density < high), None)
+    if stated.length_unit:
+        if implied and implied != stated.length_unit:
+            raise _contradiction(
+                file, "length_unit", f"{implied} by its masses", stated.length_unit
+            )
+        return stated.length_unit
+    if implied:
+        return implied
+    for unit in CUSTOMARY_UNITS if stated.box_size else ():
+        ratio = (stated.box_size or 0) / side / unit.size
+        if unit.over_h or h:
+            if math.isclose(ratio, _size(file, unit) / unit.size, rel_tol=AGREEMENT):
+                return unit
+        elif PLAUSIBLE_H[0] < ratio < PLAUSIBLE_H[1]:
+            return unit
+    credible = [unit for unit in densities if SMALLEST_BOX < side * unit.size < LARGEST_BOX]
+    lacks_h = any(0.1 * low < density < low for density in densities.values())
+    is_round = math.isclose(side, float(f"{side:.3g}")) or math.log2(side).is_integer()
+    if (
+        len(credible) == 1
+        and is_round
+        and not lacks_h
+        and files.pieces[0].cosmology.h not in (None, 1)
+    ):
+        return credible[0]
+    raise InputError(
+        f"{file.path} records no unit, and neither its box of {side:g} nor its masses settle it; "
+        "give length_unit: Mpc/h, kpc/h, or with a cosmology that has h, Mpc or kpc"
+    )
+
+
+def _omega_in_particles(
+    files: Files, file: Piece, unit: Length | None, side: float
+) -> float | None:
+    """The density that the masses imply, where the cosmology has none. A stated one must agree."""
+    cosmology, density = file.cosmology, files.mass
+    if unit:
+        density = (
+            _density(files, side * unit.size) / (1 if unit.over_h else cosmology.h or math.nan) ** 2
+        )
+    if files.pieces[0].cosmology.omega_m or not 0.05 < density < PLAUSIBLE_OMEGA_M[1]:
+        return None
+    if cosmology.omega_m is None:
+        return density
+    cold = cosmology.omega_cold if cosmology.h else cosmology.omega_m
+    possible = cosmology.omega_m, cold, cold - (cosmology.omega_b or 0)
+    if not any(math.isclose(density, omega, rel_tol=0.01) for omega in possible):
+        recorded = f"{density:.4g} by its masses"
+        raise _contradiction(file, "cosmology.omega_m", recorded, f"{cosmology.omega_m:.4g}")
+    return None

@@ -6,14 +6,15 @@ from pathlib import Path
 
 from cosmoloom.runtime.errors import InputError
 
-_NUMBERED = re.compile(r"(?P<base>.+)\.(?P<number>0|[1-9]\d*)(?P<suffix>\.hdf5|\.hdf|\.h5|)")
+_NUMBERED = re.compile(r"(?P<base>.+)\.(?P<number>0|[1-9]\d*)(?P<suffix>(\.[A-Za-z]\w*)?)")
 _HDF5_SUFFIXES = (".hdf5", ".hdf", ".h5")
-_BIGFILE_BLOCKS = ("Header", "1/Position", "1/Velocity", "1/ID")
+_SUFFIXES = (*_HDF5_SUFFIXES, "", ".txt", ".csv", ".dat", ".npy")
+_BIGFILE_BLOCKS = ("Header", "1/Position", "1/Velocity", "1/ID", "1/Mass")
 
 
 def parts_folder(path: Path) -> Path:
     """Where a snapshot written to `path` keeps its particles when one file would be too large."""
-    return path.with_suffix(".parts")
+    return path.with_name(f"{path.stem}.parts" if path.suffix == ".hdf5" else f"{path.name}_parts")
 
 
 def numbered_piece(piece: Path, number: int) -> Path:
@@ -25,6 +26,17 @@ def numbered_piece(piece: Path, number: int) -> Path:
             "NAME.0.hdf5, so the others cannot be found; restore its name"
         )
     return piece.with_name(f"{match['base']}.{number}{match['suffix']}")
+
+
+def namesakes(file: Path) -> dict[int, Path]:
+    """The files that are named like `file` but for their number, by that number."""
+    match = _NUMBERED.fullmatch(file.name)
+    return _split_snapshots(file.parent)[match["base"], match["suffix"]] if match else {}
+
+
+def are_pieces(numbered: dict[int, Path]) -> bool:
+    """Whether namesakes count up, as pieces do; z0.0.txt and z0.5.txt do not."""
+    return any(number + 1 in numbered for number in numbered)
 
 
 def locate(path: str | os.PathLike[str]) -> Path:
@@ -49,34 +61,35 @@ def snapshot_files(path: str | os.PathLike[str]) -> list[Path]:
     found = locate(path)
     if found.is_dir():
         return sorted(file for block in _BIGFILE_BLOCKS for file in (found / block).glob("*"))
-    if match := _NUMBERED.fullmatch(found.name):
-        pieces = _split_snapshots(found.parent)[match["base"], match["suffix"]]
-        return pieces if numbered_piece(found, 0) in pieces else [found]
-    if found.suffix not in _HDF5_SUFFIXES:
-        return [found]
-    return [found, *_pieces_named_after(found), *sorted(parts_folder(found).glob("*.hdf5"))]
+    numbered = namesakes(found)
+    files = list(numbered.values()) if are_pieces(numbered) else [found]
+    if found.suffix in _HDF5_SUFFIXES:
+        files += _pieces_named_after(found)
+    return [*files, *sorted(parts_folder(found).glob("part.*.hdf5"))]
 
 
-def _split_snapshots(folder: Path) -> dict[tuple[str, str], list[Path]]:
+def _split_snapshots(folder: Path) -> dict[tuple[str, str], dict[int, Path]]:
     """The numbered files in `folder`, in order, by base name and suffix."""
     names = [file.name for file in folder.iterdir()] if folder.is_dir() else []
     matches = [match for name in names if (match := _NUMBERED.fullmatch(name))]
-    groups: dict[tuple[str, str], list[Path]] = {}
+    groups: dict[tuple[str, str], dict[int, Path]] = {}
     for match in sorted(matches, key=lambda match: int(match["number"])):
-        groups.setdefault((match["base"], match["suffix"]), []).append(folder / match.string)
+        group = groups.setdefault((match["base"], match["suffix"]), {})
+        group[int(match["number"])] = folder / match.string
     return groups
 
 
 def _pieces_named_after(path: Path) -> list[Path]:
     groups = _split_snapshots(path.parent)
-    names = [(path.stem, path.suffix), *((path.name, end) for end in (*_HDF5_SUFFIXES, ""))]
-    return next((groups[name] for name in names if name in groups), [])
+    names = [(path.stem, path.suffix), *((path.name, end) for end in _SUFFIXES)]
+    return next((list(groups[name].values()) for name in names if name in groups), [])
 
 
 def _only_snapshot_in(folder: Path) -> Path:
-    split = [pieces[0] for pieces in _split_snapshots(folder).values()]
+    split = [next(iter(pieces.values())) for pieces in _split_snapshots(folder).values()]
     visible = [file for file in folder.iterdir() if not file.name.startswith(".")]
     hdf5 = [file for file in visible if file.suffix in _HDF5_SUFFIXES]
+    split = [file for file in split if file in hdf5] or split  # SWIFT and GADGET leave logs there
     candidates = sorted(file for file in split or hdf5 or visible if not file.name.startswith("."))
     if len(candidates) == 1:
         return locate(candidates[0])

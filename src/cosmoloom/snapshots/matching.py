@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.mesh.cloud_in_cell import deposit
 from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.snapshots import realisation
-from cosmoloom.snapshots.density import deposit, new_mesh
 from cosmoloom.snapshots.ids import IdSummary, hash_ids
 from cosmoloom.snapshots.reading import SnapshotReader
 from cosmoloom.snapshots.snapshot import Header, Snapshot, inside_cube, nearest_image
@@ -131,9 +131,12 @@ def _header_mismatch(first: Header, exact: Header, initial: bool) -> str | None:
         return f"{redshifts}; give snapshots of one time, or initial conditions as initial"
     if initial and not first.has_velocities:
         return "the initial conditions have no velocities; give a file that has them"
-    for name in ("omega_m", "h"):
-        a, b = getattr(first.cosmology, name), getattr(exact.cosmology, name)
-        if a and b and not math.isclose(a, b, rel_tol=COSMOLOGY_TOLERANCE):
+    margins = {"omega_b": 1.0, "omega_k": 2e-3, "wa": 0.01, "mnu": 0.01}  # gravity ignores omega_b
+    for name, a in first.cosmology.stated().items():
+        b = getattr(exact.cosmology, name)
+        if b is not None and not math.isclose(
+            a, b, rel_tol=COSMOLOGY_TOLERANCE, abs_tol=margins.get(name, 0)
+        ):
             return f"their cosmologies differ, with {name} = {a:g} and {b:g}; check the paths"
     return None
 
@@ -148,7 +151,7 @@ def _candidates(first: IdSummary, exact: IdSummary) -> Iterator[Matching]:
 
 def _sample(reader: SnapshotReader, labelling: Labelling, world: World) -> _Sample:
     header = reader.header
-    density = new_mesh(realisation.PHASE_MESH)
+    density = np.zeros((realisation.PHASE_MESH,) * 3)
     window = realisation.window_side(header.box_size, header.spacing)
     own = []
     for rows in reader.chunk_ranges(world):

@@ -2,26 +2,30 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.runtime.threads import map_pieces
-from cosmoloom.snapshots.conversion import Conversion, missing_redshift, settle
+from cosmoloom.snapshots.conversion import Conversion, Stated, missing_redshift, settle
 from cosmoloom.snapshots.formats.piece import Piece
 from cosmoloom.snapshots.ids import IdSummary, refuse_duplicates
-from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
-from cosmoloom.snapshots.survey import find_pieces
+from cosmoloom.snapshots.pieces import find_files
+from cosmoloom.snapshots.snapshot import FASTEST, Header, Snapshot, wrap
+from cosmoloom.snapshots.units import parse_length_unit
 
 CHUNK_ROWS = 2**20  # 32 MB in single precision: few calls, little memory
 SPAN_ROWS = 2**19  # one thread's task, and so the most of a file that it has mapped
+FURTHEST_IMAGE = 100  # boxes; a coordinate beyond is damaged, or in another unit
 
 Columns = dict[str, np.ndarray]
+StatedCosmology = Cosmology | Mapping[str, Any] | str | None
 
 
 class _Span(NamedTuple):
@@ -72,7 +76,7 @@ class SnapshotReader:
 
         `inspect` is shown each block of them while it is still in the processor's cache.
         """
-        stored = next(piece for piece in self.pieces if piece.n_particles).table.dtypes
+        stored = self.pieces[0].table.dtypes
         columns = {
             name: _allocate(name, stored[name], len(rows)) for name in names if name in stored
         }
@@ -110,13 +114,14 @@ class SnapshotReader:
         # As unsigned integers, negative numbers and NaN exceed any box: one pass finds all three.
         bits = np.dtype(f"u{positions.itemsize}")
         if positions.view(bits).max() >= positions.dtype.type(self.header.box_size).view(bits):
-            _require_finite(piece, first_row, positions, "coordinates")
+            limit = FURTHEST_IMAGE * self.header.box_size
+            _require_within(limit, "Mpc/h", positions, "coordinates", piece, first_row)
             wrap(positions, self.header.box_size)
 
     def _convert_velocities(self, piece: Piece, first_row: int, velocities: np.ndarray) -> None:
         if abs(self.conversion.velocity - 1) > 1e-12:
             velocities *= self.conversion.velocity
-        _require_finite(piece, first_row, velocities, "velocities")
+        _require_within(FASTEST, "km/s", velocities, "velocities", piece, first_row)
 
 
 def _cut(rows: range, step: int) -> list[range]:
@@ -131,13 +136,22 @@ def _allocate(name: str, stored: np.dtype, n_rows: int) -> np.ndarray:
     return np.empty((n_rows, 3), np.promote_types(stored, np.float32))
 
 
-def _require_finite(piece: Piece, first_row: int, vectors: np.ndarray, name: str) -> None:
-    if not (finite := np.isfinite(vectors)).all():
-        number = first_row + int(np.argmin(finite.all(axis=1))) + 1
+def _require_within(
+    limit: float, unit: str, vectors: np.ndarray, name: str, piece: Piece, first_row: int
+) -> None:
+    if -limit < vectors.min() and vectors.max() < limit:
+        return
+    row = int(np.argmin((abs(vectors) < limit).all(axis=1)))
+    size, where = abs(vectors[row]).max(), f"first at particle {first_row + row + 1}"
+    if not np.isfinite(size):
         raise InputError(
-            f"{piece.path} has NaN or infinite {name}, first at particle {number}; "
+            f"{piece.path} has NaN or infinite {name}, {where}; "
             "expected finite numbers, so copy or write it again"
         )
+    raise InputError(
+        f"{piece.path} has {name} of {size:.3g} {unit}, {where}; expected under {limit:g}, "
+        "so check its units, or copy or write it again"
+    )
 
 
 def _reader(
@@ -145,12 +159,30 @@ def _reader(
     length_unit: str | None,
     box_size: float | None,
     redshift: float | None,
+    cosmology: StatedCosmology,
 ) -> SnapshotReader:
-    pieces = find_pieces(path)
-    header, conversion = settle(
-        pieces, length_unit=length_unit, box_size=box_size, redshift=redshift
-    )
-    return SnapshotReader(Path(path), header, pieces, conversion)
+    unit = parse_length_unit(length_unit) if length_unit else None
+    stated = Stated(unit, box_size, redshift, _as_cosmology(cosmology))
+    files = find_files(path)
+    header, conversion = settle(files, stated)
+    return SnapshotReader(Path(path), header, files.pieces, conversion)
+
+
+def _as_cosmology(stated: StatedCosmology) -> Cosmology:
+    if stated is None:
+        return Cosmology()
+    from pydantic import ValidationError
+
+    from cosmoloom.cosmology.settings import CosmologySettings
+
+    try:
+        return cast(Cosmology, CosmologySettings.model_validate(stated).resolved())
+    except ValidationError as error:
+        mistakes = (
+            f"{'.'.join(map(str, ('cosmology', *each['loc'])))}: {each['msg']}"
+            for each in error.errors()
+        )
+        raise InputError("; ".join(mistakes)) from None
 
 
 def open_snapshot(
@@ -159,6 +191,7 @@ def open_snapshot(
     length_unit: str | None = None,
     box_size: float | None = None,
     redshift: float | None = None,
+    cosmology: StatedCosmology = None,
     world: World = SERIAL,
 ) -> SnapshotReader:
     """Prepare to read a snapshot in chunks; the keywords are those of `read_snapshot`.
@@ -166,7 +199,7 @@ def open_snapshot(
     Given a `world`, the call is collective and only one rank reads the headers. Chunks are
     checked as they are read, but only `uniqueness.check_unique_ids` can find duplicate IDs.
     """
-    own = _reader(path, length_unit, box_size, redshift) if world.is_root else None
+    own = _reader(path, length_unit, box_size, redshift, cosmology) if world.is_root else None
     reader = cast(SnapshotReader, world.broadcast(own))
     if math.isnan(reader.header.redshift):
         raise missing_redshift(reader.pieces[0])
@@ -179,6 +212,7 @@ def read_snapshot(
     length_unit: str | None = None,
     box_size: float | None = None,
     redshift: float | None = None,
+    cosmology: StatedCosmology = None,
 ) -> Snapshot:
     """Read all dark-matter particles of a snapshot.
 
@@ -193,7 +227,10 @@ def read_snapshot(
     box_size
         In Mpc/h.
     redshift
-        Like the two before, it only supplies what the file lacks. A table read without it gets NaN.
+        A table that is read without it gets NaN.
+    cosmology
+        A `Cosmology`, a mapping of its fields, or a name such as "planck18". Like the other
+        keywords it supplies what the file lacks, and is refused where the file says otherwise.
 
     Returns
     -------
@@ -201,7 +238,7 @@ def read_snapshot(
         In the files' row order: positions in comoving Mpc/h, wrapped into the box, peculiar
         velocities in km/s, and 64-bit IDs.
     """
-    reader = _reader(path, length_unit, box_size, redshift)
+    reader = _reader(path, length_unit, box_size, redshift, cosmology)
     summaries = []
 
     def summarise(block: Columns) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.runtime.errors import InputError
+from cosmoloom.snapshots.units import CRITICAL_DENSITY
 
 FASTEST = 30_000.0
 """km/s along an axis: a tenth of the speed of light, far above any cluster's escape speed."""
@@ -23,6 +24,8 @@ class Header:
         Dark-matter particles in all of the snapshot's files.
     other_species
         What else the files hold and the reader leaves out: "gas", "neutrinos", "stars", ...
+    omega_in_particles
+        The density that the particles' masses imply, where the cosmology has no omega_m.
     """
 
     box_size: float
@@ -32,6 +35,7 @@ class Header:
     has_ids: bool = True
     has_velocities: bool = True
     other_species: tuple[str, ...] = ()
+    omega_in_particles: float | None = None
 
     @property
     def scale_factor(self) -> float:
@@ -42,6 +46,12 @@ class Header:
     def spacing(self) -> float:
         """Mean distance between particles, in comoving Mpc/h."""
         return self.box_size / float(np.cbrt(self.n_particles))
+
+    @property
+    def particle_mass(self) -> float | None:
+        """In 1e10 solar masses/h, for particles that stand for all cold matter; None if unknown."""
+        omega = self.cosmology.omega_cold if self.cosmology.omega_m else self.omega_in_particles
+        return float(omega * CRITICAL_DENSITY * self.spacing**3) if omega else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,10 @@
-"""Write GADGET HDF5 snapshots in comoving Mpc/h, from one process or piecewise from many."""
+"""Write GADGET HDF5 snapshots, from one process or piecewise from many."""
 
 import math
 import os
-import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import h5py
@@ -12,37 +12,21 @@ import numpy as np
 
 from cosmoloom.runtime.buckets import Buckets, BucketWriter, write_buckets
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.runtime.format_versions import Format, Provenance
-from cosmoloom.runtime.hdf5 import new_hdf5
+from cosmoloom.runtime.files import refuse_overwriting
+from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.hdf5 import open_hdf5
 from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.runtime.scratch import scratch_folder
+from cosmoloom.snapshots.formats.hdf5 import STAMP
+from cosmoloom.snapshots.formats.hdf5_output import DATASETS, FORMAT, link_parts, new_file
 from cosmoloom.snapshots.locating import parts_folder
 from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
-from cosmoloom.snapshots.units import CRITICAL_DENSITY, KM_IN_CM, MASS_UNIT_IN_G, MPC_IN_CM
+from cosmoloom.snapshots.units import Length
 
-FORMAT = Format("cosmoloom snapshot", 1)
 PARTICLES_PER_FILE = 2**24  # 256^3 particles, half a gigabyte
-CHUNK_ROWS = 2**18
+CHUNK_ROWS = 2**15  # under one checksum
 
 _PARTICLE = np.dtype([("position", "f4", 3), ("velocity", "f4", 3), ("id", "i8")])
-_UNITS = {
-    "UnitLength_in_cm": MPC_IN_CM,
-    "UnitMass_in_g": MASS_UNIT_IN_G,
-    "UnitVelocity_in_cm_per_s": KM_IN_CM,
-}
-_SCALINGS = (
-    "a_scaling",
-    "h_scaling",
-    "length_scaling",
-    "mass_scaling",
-    "velocity_scaling",
-    "to_cgs",
-)
-_DATASETS = {  # type, shape of a row, and the values of _SCALINGS
-    "Coordinates": (np.float32, (3,), (1.0, -1.0, 1.0, 0.0, 0.0, MPC_IN_CM)),
-    "Velocities": (np.float32, (3,), (0.5, 0.0, 0.0, 0.0, 1.0, KM_IN_CM)),
-    "ParticleIDs": (np.uint64, (), (0.0,) * 6),
-}
 
 Rows = Callable[[int, int], tuple[np.ndarray, np.ndarray, np.ndarray]]
 """Gives the positions, velocities and IDs of a run of rows."""
@@ -52,24 +36,28 @@ def write_snapshot(
     path: str | os.PathLike[str],
     snapshot: Snapshot,
     *,
+    length_unit: str = "Mpc/h",
     provenance: Provenance | None = None,
     particles_per_file: int = PARTICLES_PER_FILE,
 ) -> None:
     """Write `snapshot` in single precision. Particles without IDs are numbered from 1.
 
+    `length_unit` is "Mpc/h", or "kpc/h" as Rockstar and Pylians assume; the file records it.
     Beyond `particles_per_file`, the particles go to a split snapshot in the folder NAME.parts, and
     `path` presents them as one. It appears only once everything is written.
     """
     positions, velocities, ids = snapshot.positions, snapshot.velocities, snapshot.ids
     if velocities is None:
         raise InputError(f"cannot write {path}: GADGET files need velocities, and there are none")
-    _check_count(snapshot.header, len(positions))
+    for column in positions, velocities, *([] if ids is None else [ids]):
+        _check_count(snapshot.header, len(column))
+    unit = _checked_unit(Path(path), snapshot.header, length_unit)
 
     def rows(start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         own_ids = np.arange(start + 1, stop + 1) if ids is None else ids[start:stop]
         return positions[start:stop], velocities[start:stop], own_ids
 
-    _write(Path(path), snapshot.header, rows, provenance, particles_per_file, SERIAL)
+    _write(Path(path), snapshot.header, unit, rows, provenance, particles_per_file, SERIAL)
 
 
 class SnapshotWriter:
@@ -96,6 +84,7 @@ def write_piecewise(
     header: Header,
     world: World = SERIAL,
     *,
+    length_unit: str = "Mpc/h",
     provenance: Provenance | None = None,
     particles_per_file: int = PARTICLES_PER_FILE,
 ) -> Iterator[SnapshotWriter]:
@@ -103,6 +92,7 @@ def write_piecewise(
 
     They wait on disk beside `path`, so that no two ranks ever write to one file.
     """
+    unit = _checked_unit(path, header, length_unit)
     with scratch_folder(path.parent, world) as folder:
         with write_buckets(folder, 1, _PARTICLE, world) as writer:
             yield SnapshotWriter(writer)
@@ -113,7 +103,25 @@ def write_piecewise(
             particles = buckets.read(0, start, stop)
             return particles["position"], particles["velocity"], particles["id"]
 
-        _write(path, header, rows, provenance, particles_per_file, world)
+        _write(path, header, unit, rows, provenance, particles_per_file, world)
+
+
+def check_output(path: Path, inputs: Iterable[str | Path] = ()) -> None:
+    """Refuse, before the work, a `path` at which a snapshot would replace one of the `inputs`."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file as the output")
+    refuse_overwriting([path, *_own_parts(path)], inputs)
+
+
+def _checked_unit(path: Path, header: Header, length_unit: str) -> float:
+    """The size of `length_unit` in Mpc/h, once nothing is seen to stand in the way of writing."""
+    check_output(path)
+    if math.isnan(header.redshift):
+        raise InputError(f"cannot write {path} without a redshift; give one when reading")
+    unit = Length.named(length_unit)
+    if unit is None or unit not in (Length(1.0), Length(1e-3)):
+        raise InputError(f"the output's length_unit is {length_unit!r}; expected Mpc/h or kpc/h")
+    return unit.size
 
 
 def _check_count(header: Header, n_particles: int) -> None:
@@ -124,102 +132,114 @@ def _check_count(header: Header, n_particles: int) -> None:
 def _write(
     path: Path,
     header: Header,
+    unit: float,
     rows: Rows,
     provenance: Provenance | None,
     particles_per_file: int,
     world: World,
 ) -> None:
-    if math.isnan(header.redshift):
-        raise InputError(f"cannot write {path} without a redshift; give one when reading")
+    """Everything is written in scratch, so a failure leaves an earlier snapshot as it was."""
     n_files = math.ceil(header.n_particles / particles_per_file)
     edges = [header.n_particles * number // n_files for number in range(n_files + 1)]
     folder = parts_folder(path)
-    parts = [folder / f"part.{number}.hdf5" for number in range(n_files)]
-    if world.is_root and any(folder.glob("part.*.hdf5")):
-        path.unlink(missing_ok=True)  # first, or it would present a mixture of old and new parts
-        shutil.rmtree(folder)
-    world.barrier()
-    for number in world.share(n_files):
-        target = path if n_files == 1 else parts[number]
-        own = range(edges[number], edges[number + 1])
-        with _new_file(target, header, len(own), n_files, provenance) as group:
-            _store_rows(group, header, rows, own)
-    world.barrier()
-    if n_files > 1 and world.is_root:
-        with _new_file(path, header, header.n_particles, 1, provenance) as group:
-            _link_parts(group, [part.relative_to(path.parent) for part in parts], edges)
-    world.barrier()
-
-
-@contextmanager
-def _new_file(
-    path: Path, header: Header, n_rows: int, n_files: int, provenance: Provenance | None
-) -> Iterator[h5py.Group]:
-    """Write all that surrounds the particles, and give the group that is to hold them."""
-    with new_hdf5(path, FORMAT, provenance) as file:
-        parameters = _parameters(header)
-        file.create_group("Parameters").attrs.update(parameters)
-        file.create_group("Header").attrs.update(parameters | _counts(header, n_rows, n_files))
-        # yt takes every GADGET file to be in kpc/h unless this marks it as AREPO's dialect.
-        file.create_group("Config").attrs["VORONOI"] = np.bytes_("")
-        group = file.create_group("PartType1")
-        yield group
-        for name, (_, _, scalings) in _DATASETS.items():
-            group[name].attrs.update(zip(_SCALINGS, scalings, strict=True))
-
-
-def _parameters(header: Header) -> dict[str, object]:
-    cosmology = header.cosmology
-    known = {
-        "Omega0": cosmology.omega_m,
-        "OmegaLambda": cosmology.omega_lambda,
-        "OmegaBaryon": cosmology.omega_b,
-        "HubbleParam": cosmology.h,
-        "w0": cosmology.w0,
-        "wa": cosmology.wa,
-    }
-    return {
-        "BoxSize": float(header.box_size),
-        "ComovingIntegrationOn": 1,
-        **_UNITS,
-        **{name: float(value) for name, value in known.items() if value is not None},
-    }
-
-
-def _counts(header: Header, n_rows: int, n_files: int) -> dict[str, object]:
-    dark_matter = np.array([0, 1, 0, 0, 0, 0], dtype=np.uint64)
-    high_word, low_word = divmod(int(header.n_particles), 2**32)
-    mass = (header.cosmology.omega_m or 0) * CRITICAL_DENSITY * header.spacing**3
-    return {
-        "Time": float(header.scale_factor),
-        "Redshift": float(header.redshift),
-        "NumFilesPerSnapshot": n_files,
-        "NumPart_ThisFile": dark_matter * int(n_rows),
-        "NumPart_Total": dark_matter * low_word,
-        "NumPart_Total_HighWord": dark_matter * high_word,
-        "MassTable": dark_matter * mass,
-    }
-
-
-def _store_rows(group: h5py.Group, header: Header, rows: Rows, own: range) -> None:
-    for name, (dtype, shape, _) in _DATASETS.items():
-        group.create_dataset(name, (len(own), *shape), dtype)
-    to_gadget = np.float32(header.scale_factor**-0.5)
-    for start in own[::CHUNK_ROWS]:
-        positions, velocities, ids = rows(start, min(start + CHUNK_ROWS, own.stop))
-        target = slice(start - own.start, start - own.start + len(ids))
-        group["Coordinates"][target] = wrap(positions.astype(np.float32), header.box_size)
-        group["Velocities"][target] = np.multiply(velocities, to_gadget, dtype=np.float32)
-        group["ParticleIDs"][target] = ids.astype(np.uint64)
-
-
-def _link_parts(group: h5py.Group, parts: list[Path], edges: list[int]) -> None:
-    for name, (dtype, shape, _) in _DATASETS.items():
-        layout = h5py.VirtualLayout((edges[-1], *shape), dtype)
-        layout.dcpl.set_obj_track_times(False)  # so that a rerun gives the same bytes
-        for part, start, stop in zip(parts, edges[:-1], edges[1:], strict=True):
-            source = part.as_posix().replace("%", "%%")  # HDF5 reads % as a pattern
-            layout[start:stop] = h5py.VirtualSource(
-                source, f"{group.name}/{name}", (stop - start, *shape)
+    parts = [folder / f"part.{number}.hdf5" for number in range(n_files if n_files > 1 else 0)]
+    if world.is_root:
+        _refuse_taken_names(path, parts)
+    with scratch_folder(path.parent, world) as scratch:
+        whole, stamps = scratch / "whole.hdf5", []
+        for number in world.share(n_files):
+            target, own = (
+                scratch / parts[number].name if parts else whole,
+                range(*edges[number:][:2]),
             )
-        group.create_virtual_dataset(name, layout, fillvalue=np.nan if shape else 0)
+            with new_file(target, header, unit, provenance, len(own), n_files) as group:
+                stamps.append(_store_rows(path, group, header, unit, rows, own))
+                group.file.attrs[STAMP] = stamps[-1:]
+        stamps = world.joined(stamps)
+        if world.is_root and parts:
+            with new_file(whole, header, unit, provenance, header.n_particles, 1) as group:
+                link_parts(group, [part.relative_to(path.parent) for part in parts], edges)
+                group.file.attrs[STAMP] = stamps
+        if world.is_root:
+            _replace_parts(path, {part: scratch / part.name for part in parts})
+            whole.replace(path)
+
+
+def _store_rows(
+    path: Path, group: h5py.Group, header: Header, unit: float, rows: Rows, own: range
+) -> np.uint32:
+    """Returns a checksum of the first rows."""
+    size = min(len(own), CHUNK_ROWS)
+    datasets = [
+        group.create_dataset(
+            name, (len(own), *shape), dtype, chunks=(size, *shape), fletcher32=True
+        )
+        for name, (dtype, shape) in DATASETS.items()
+    ]
+    stamp = 0
+    for start in own[:: 8 * size]:
+        positions, velocities, ids = rows(start, min(start + 8 * size, own.stop))
+        with np.errstate(over="ignore"):
+            positions = np.multiply(positions, 1 / unit, dtype=np.float32)
+            velocities = np.multiply(velocities, header.scale_factor**-0.5, dtype=np.float32)
+        for name, vectors in ("position", positions), ("velocity", velocities):
+            if not (finite := np.isfinite(vectors)).all():
+                culprit = ids[np.argmin(finite.all(axis=1))]
+                raise InputError(f"cannot write {path}: particle {culprit} has no finite {name}")
+        columns = wrap(positions, header.box_size / unit), velocities, ids.astype(np.uint64)
+        for dataset, column in zip(datasets, columns, strict=True):
+            dataset[start - own.start : start - own.start + len(ids)] = column
+            stamp = zlib.crc32(column.tobytes(), stamp) if start == own.start else stamp
+    return np.uint32(stamp)
+
+
+def _own_parts(path: Path) -> list[Path]:
+    """The files that an earlier snapshot at `path` left, and that no other snapshot presents."""
+    folder = parts_folder(path)
+    parts = [part for part in folder.glob("part.*.hdf5") if _is_our_part(part)]
+    others = (file for file in path.parent.iterdir() if file.name != path.name) if parts else ()
+    return [] if any(_presents(file, folder) for file in others) else parts
+
+
+def _is_our_part(file: Path) -> bool:
+    try:
+        with open_hdf5(file) as opened:
+            n_files = opened["Header"].attrs["NumFilesPerSnapshot"]
+            return bool(opened.attrs["format"] == FORMAT.name and n_files > 1)
+    except KeyError:
+        return False
+    except OSError:  # a part that was cut short still begins with the format's name
+        return file.is_file() and FORMAT.name.encode() in np.fromfile(file, "u1", 2**16).tobytes()
+
+
+def _presents(file: Path, folder: Path) -> bool:
+    """Whether `file` is a snapshot, since renamed or copied, whose parts are in `folder`."""
+    if file.is_symlink() or not file.is_file():
+        return False
+    with suppress(OSError, KeyError, RuntimeError), open_hdf5(file) as opened:
+        source = opened["PartType1/Coordinates"].virtual_sources()[0].file_name
+        return Path(source.replace("%%", "%")).parent.name == folder.name
+    return False
+
+
+def _refuse_taken_names(path: Path, parts: list[Path]) -> None:
+    taken = [part for part in parts if os.path.lexists(part)]
+    if parts and parts[0].parent.is_file():
+        taken = [parts[0].parent]
+    if taken and (foreign := sorted(set(taken) - set(_own_parts(path)))):
+        raise InputError(
+            f"{path} would replace {foreign[0]}, which is not one of its parts; "
+            "move that, or give the output another name"
+        )
+
+
+def _replace_parts(path: Path, written: dict[Path, Path]) -> None:
+    if old := _own_parts(path):
+        path.unlink(missing_ok=True)  # first, or it would present a mixture of old and new parts
+        for part in old:
+            part.unlink()
+        with suppress(OSError):  # it holds other files too
+            parts_folder(path).rmdir()
+    for part, file in written.items():
+        part.parent.mkdir(exist_ok=True)
+        file.replace(part)

@@ -9,6 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cosmoloom.snapshots.formats.headers import (
+    Attributes,
+    positive,
+    recorded_cosmology,
+    recorded_redshift,
+)
 from cosmoloom.snapshots.formats.piece import (
     BYTE_ORDERS,
     DARK_MATTER,
@@ -17,12 +23,8 @@ from cosmoloom.snapshots.formats.piece import (
     Piece,
     Species,
     Strided,
-    gadget_cosmology,
-    gadget_redshift,
-    positive,
     truncated,
 )
-from cosmoloom.snapshots.snapshot import Cosmology
 
 MARKER_BYTES, LABEL_BYTES, CLASSIC_HEADER_BYTES = 4, 8, 256
 FORMAT_1_ORDER = ("HEAD", "POS", "VEL", "ID", "MASS")
@@ -38,7 +40,9 @@ CLASSIC_HEADER = np.dtype(
         ("cooling", "i4"),
         ("n_files", "i4"),
         ("box_size", "f8"),
-        ("cosmology", "f8", 3),
+        ("Omega0", "f8"),
+        ("OmegaLambda", "f8"),
+        ("HubbleParam", "f8"),
     ]
 )
 
@@ -58,8 +62,11 @@ class _Record(NamedTuple):
     n_bytes: int
 
 
-def byte_order(beginning: bytes) -> ByteOrder | None:
-    """The byte order, if a file that begins like this is of GADGET's."""
+def recognises(path: Path, beginning: bytes) -> bool:
+    return _byte_order(beginning) is not None
+
+
+def _byte_order(beginning: bytes) -> ByteOrder | None:
     for order in BYTE_ORDERS if len(beginning) >= MARKER_BYTES else ():
         if np.frombuffer(beginning, f"{order}u4", 1)[0] in (LABEL_BYTES, *HEADERS):
             return order
@@ -69,7 +76,7 @@ def byte_order(beginning: bytes) -> ByteOrder | None:
 def describe(path: Path) -> Piece:
     """Read everything about a GADGET binary file but its particles."""
     contents = np.memmap(path, mode="r")
-    order = byte_order(contents[:MARKER_BYTES].tobytes()) or "<"
+    order = _byte_order(contents[:MARKER_BYTES].tobytes()) or "<"
     blocks = _blocks(path, contents, order)
     if "HEAD" not in blocks or blocks["HEAD"].n_bytes not in HEADERS:
         raise truncated(path, "it does not begin with a GADGET header")
@@ -97,12 +104,15 @@ def describe(path: Path) -> Piece:
         if listed[kind] and "MASS" in blocks:
             masses = column("MASS", "f", (), listed, kind).within(contents)
             species[kind] = Species.with_masses(counts[kind], masses)
-    columns = {}
+    columns, integer_bits = {}, 0
     if counts[DARK_MATTER]:
-        columns["positions"] = column("POS", "f", (3,), counts, DARK_MATTER)
+        label = "IPOS" if "IPOS" in blocks else "POS"
+        columns["positions"] = column(label, "f", (3,), counts, DARK_MATTER)
+        if label == "IPOS" or _are_integers(columns["positions"].within(contents)):
+            columns["positions"] = column(label, "u", (3,), counts, DARK_MATTER)
+            integer_bits = 8 * columns["positions"].dtype.itemsize
         columns["velocities"] = column("VEL", "f", (3,), counts, DARK_MATTER)
         columns["ids"] = column("ID", "u", (), counts, DARK_MATTER)
-    classic = blocks["HEAD"].n_bytes == CLASSIC_HEADER_BYTES
     return Piece(
         path=path,
         table=BinaryTable(path, columns),
@@ -110,10 +120,24 @@ def describe(path: Path) -> Piece:
         n_files=max(1, int(header["n_files"])),
         n_total=int(header["totals"][DARK_MATTER]),
         box_size=positive(header["box_size"]),
-        redshift=gadget_redshift(float(header["time"]), float(header["redshift"])),
-        cosmology=gadget_cosmology(*header["cosmology"].tolist()) if classic else Cosmology(),
+        redshift=recorded_redshift(float(header["redshift"]), float(header["time"])),
+        cosmology=recorded_cosmology(
+            Attributes({name: header[name] for name in layout.names or ()})
+        ),
         velocity_a_power=0.5,
+        integer_bits=integer_bits,
     )
+
+
+def _are_integers(positions: np.ndarray) -> bool:
+    """Whether these are GADGET-4's integer coordinates, which format 1 does not label.
+
+    Read as floats, their exponents are all over the place.
+    """
+    with np.errstate(invalid="ignore"):
+        sizes = abs(np.array(positions[:: len(positions) // 64 | 1]))
+        credible = (sizes == 0) | ((sizes > 1e-9) & (sizes < 1e9))
+    return bool(credible.mean() < 0.7 and np.isfinite(sizes).mean() > 0.7)
 
 
 def _blocks(path: Path, contents: np.ndarray, order: str) -> dict[str, _Record]:

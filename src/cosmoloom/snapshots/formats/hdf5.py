@@ -1,9 +1,9 @@
-"""HDF5 snapshots of GADGET and its descendants (AREPO, GIZMO, MUSIC's output), and of SWIFT."""
+"""HDF5 snapshots laid out like GADGET's: those of AREPO, GIZMO, SWIFT, MUSIC and monofonIC too."""
 
 import importlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import h5py
@@ -11,31 +11,29 @@ import numpy as np
 
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.hdf5 import open_hdf5
-from cosmoloom.snapshots.formats.hdf5_conventions import (
-    SWIFT_LENGTH,
-    with_gadget_conventions,
-    with_swift_conventions,
-)
+from cosmoloom.snapshots.formats.hdf5_conventions import with_conventions
+from cosmoloom.snapshots.formats.headers import Attributes, positive
 from cosmoloom.snapshots.formats.piece import (
     BLOCK_ROWS,
     DARK_MATTER,
     N_TYPES,
-    Attributes,
     BinaryTable,
     Fill,
     Piece,
     Species,
     Strided,
     Table,
-    positive,
     truncated,
 )
 
 DATASETS = {
-    "positions": ("Coordinates",),
+    "positions": ("Coordinates", "IntCoordinates"),
     "velocities": ("Velocities", "Velocity"),
     "ids": ("ParticleIDs",),
 }
+
+STAMP = "stamp"
+"""In our own files: a checksum of each part's first rows, by which the whole knows its parts."""
 
 Datasets = dict[str, h5py.Dataset]
 
@@ -81,8 +79,8 @@ def _read_rows(dataset: h5py.h5d.DatasetID, dtype: np.dtype, start: int, out: np
         out[...] = stored
 
 
-def _attributes(file: h5py.File, *locations: str) -> Attributes:
-    return Attributes(*(file[location].attrs for location in locations if location in file))
+def recognises(path: Path, beginning: bytes) -> bool:
+    return bool(h5py.is_hdf5(path))
 
 
 def describe(path: Path) -> Piece:
@@ -90,25 +88,38 @@ def describe(path: Path) -> Piece:
     with _open(path) as file:
         if "Header" not in file:
             raise InputError(f"{path} has no Header group; expected a GADGET or SWIFT snapshot")
-        header = _attributes(file, "Header", "Parameters", "Units")
+        groups = [name for name in ("Cosmology", "Header", "Parameters", "Units") if name in file]
+        header = Attributes(*(file[name].attrs for name in groups))
         datasets = _datasets(path, file)
-        totals = header.array("NumPart_Total")
+        integers = (
+            datasets.get("positions") if f"PartType{DARK_MATTER}/IntCoordinates" in file else None
+        )
         piece = Piece(
             path=path,
             table=_table(path, datasets),
             species=_species(path, file, header),
             n_files=max(1, int(header.number("NumFilesPerSnapshot") or 1)),
-            n_total=int(totals[DARK_MATTER]) if len(totals) > DARK_MATTER else None,
+            n_total=_total(header),
             box_size=_box_size(path, header.array("BoxSize")),
+            integer_bits=0 if integers is None else integers.id.get_type().get_precision(),
         )
         positions, velocities = (
             Attributes(datasets[name].attrs if name in datasets else {})
             for name in ("positions", "velocities")
         )
-        if header.number(SWIFT_LENGTH) is None:
-            return with_gadget_conventions(piece, header, positions, velocities)
-        values = _attributes(file, "Cosmology", "Header", "Units")
-        return with_swift_conventions(piece, values, velocities)
+        if "format" in file.attrs and not header.has("UnitMass_in_g"):  # ours, of unknown mass
+            piece = replace(piece, species={DARK_MATTER: Species(piece.n_particles)})
+        return with_conventions(piece, header, positions, velocities)
+
+
+def _total(header: Attributes) -> int | None:
+    """Some codes count in 64 bits, some in two words of 32, and some in both."""
+    totals, high_words = header.array("NumPart_Total"), header.array("NumPart_Total_HighWord")
+    if len(totals) <= DARK_MATTER:
+        return None
+    total = int(totals[DARK_MATTER])
+    high_word = int(high_words[DARK_MATTER]) if len(high_words) > DARK_MATTER else 0
+    return total if total >= 2**32 else total % 2**32 + (high_word << 32)
 
 
 def _datasets(path: Path, file: h5py.File) -> Datasets:
@@ -130,7 +141,14 @@ def _datasets(path: Path, file: h5py.File) -> Datasets:
 
 def _table(path: Path, datasets: Datasets) -> Table:
     offsets = {column: dataset.id.get_offset() for column, dataset in datasets.items()}
-    if all(offsets.values()):  # plain arrays, which threads can read without the library's lock
+    # NumPy has no type for GADGET-4's 48-bit IDs or 128-bit coordinates, so HDF5 converts them.
+    sizes = {column: dataset.id.get_type().get_size() for column, dataset in datasets.items()}
+    odd = {column for column, size in sizes.items() if size not in (1, 2, 4, 8)}
+    dtypes = {
+        column: np.dtype("u8" if column == "ids" else "f8") if column in odd else dataset.dtype
+        for column, dataset in datasets.items()
+    }
+    if all(offsets.values()) and not odd:  # threads can read these without the library's lock
         return BinaryTable(
             path, {name: Strided(d.shape, d.dtype, offsets[name]) for name, d in datasets.items()}
         )
@@ -140,13 +158,14 @@ def _table(path: Path, datasets: Datasets) -> Table:
     return Hdf5Table(
         path,
         {column: dataset.name for column, dataset in datasets.items()},
-        {column: dataset.dtype for column, dataset in datasets.items()},
+        dtypes,
         block_rows=chunk_rows * max(1, BLOCK_ROWS // chunk_rows),
     )
 
 
 def _check_sources(path: Path, dataset: h5py.Dataset) -> None:
     """HDF5 reads the missing parts of a virtual dataset as zeros, so look for each."""
+    stamps = set(dataset.file.attrs.get(STAMP, ()))
     for source in dataset.virtual_sources():
         if source.file_name == ".":
             continue
@@ -156,6 +175,10 @@ def _check_sources(path: Path, dataset: h5py.Dataset) -> None:
         with _open(part) as file:
             if file[source.dset_name].size < source.vspace.get_select_npoints():
                 raise truncated(part, f"it holds fewer particles than {path.name} lists")
+            if stamps and stamps.isdisjoint(file.attrs.get(STAMP, ())):
+                raise InputError(
+                    f"{part} belongs to another snapshot than {path}; restore it or write it again"
+                )
 
 
 def _species(path: Path, file: h5py.File, header: Attributes) -> dict[int, Species]:
@@ -164,7 +187,7 @@ def _species(path: Path, file: h5py.File, header: Attributes) -> dict[int, Speci
     groups, species = set(file), {}
     for kind in range(max(len(listed), N_TYPES)):
         group = file[name] if (name := f"PartType{kind}") in groups else {}
-        count = len(group["Coordinates"]) if "Coordinates" in group else 0
+        count = next((len(group[name]) for name in DATASETS["positions"] if name in group), 0)
         if kind != DARK_MATTER:
             count = max(count, int(listed.get(kind, 0)))
         elif count != listed.get(kind, count):
@@ -173,7 +196,7 @@ def _species(path: Path, file: h5py.File, header: Attributes) -> dict[int, Speci
         if count and column is not None:
             if column.chunks:
                 importlib.import_module("hdf5plugin")
-            species[kind] = Species.with_masses(count, column)
+            species[kind] = Species.with_masses(len(column), column)
         elif count:
             species[kind] = Species(count, positive(masses.get(kind)) or np.nan)
     return species

@@ -17,6 +17,10 @@ from cosmoloom.snapshots.formats.piece import (
 WIDTHS = (3, 6)
 
 
+def recognises(path: Path, beginning: bytes) -> bool:
+    return beginning.startswith(np.lib.format.MAGIC_PREFIX)
+
+
 def describe(path: Path) -> Piece:
     """Locate the columns of an array of shape (n, 3) or (n, 6), its transpose, or (n, n, n, 3)."""
     try:
@@ -37,4 +41,4 @@ def describe(path: Path) -> Piece:
     if array.shape[1] == 6:
         columns["velocities"] = Strided.of(array[:, 3:], stored, stored.offset)
     species = {DARK_MATTER: Species(len(array))}
-    return Piece(path=path, table=BinaryTable(path, columns), species=species)
+    return Piece(path=path, table=BinaryTable(path, columns), species=species, n_files=None)

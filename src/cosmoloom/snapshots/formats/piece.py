@@ -10,12 +10,14 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.snapshots.snapshot import Cosmology
+from cosmoloom.snapshots.units import Length
 
 GAS, DARK_MATTER, STARS = 0, 1, 4  # GADGET's particle types, which the other formats borrow
 N_TYPES = 7  # SWIFT adds one to GADGET's six, for neutrinos
 BLOCK_ROWS = 2**16  # a block is converted and checked while it is still in the processor's cache
+MASS_ROWS = 2**13
 MASS_TOLERANCE = 1e-3  # masses that differ by less are equal but for rounding
 
 ByteOrder = Literal["<", ">"]
@@ -48,10 +50,11 @@ class Species(NamedTuple):
     mass_varies: bool = False
 
     @classmethod
-    def with_masses(cls, n_particles: int, masses: np.ndarray) -> "Species":
-        """Summarise a column of masses by its first, middle and last block."""
-        starts = {0, len(masses) // 2, max(0, len(masses) - BLOCK_ROWS)}
-        sample = np.concatenate([masses[start : start + BLOCK_ROWS] for start in sorted(starts)])
+    def with_masses(cls, n_particles: int, masses: Any) -> "Species":
+        """Summarise a column of masses by its first, middle and last rows."""
+        n_rows = min(n_particles, MASS_ROWS)
+        starts = sorted({0, (n_particles - n_rows) // 2, n_particles - n_rows})
+        sample = np.concatenate([masses[start : start + n_rows] for start in starts])
         mean = float(sample.mean(dtype=float))
         return cls(n_particles, mean, bool(np.ptp(sample) > MASS_TOLERANCE * mean))
 
@@ -64,35 +67,46 @@ class Piece:
     ----------
     species
         By GADGET particle type, for the types that this file holds.
+    n_files
+        None for tables, whose pieces only their names tie together.
     n_total
         Dark-matter particles in all `n_files` files; old headers are right only modulo 2**32.
-    box_size
-        In the file's unit of length.
-    length_unit
-        That unit in comoving Mpc/h.
+    box_size, box_unit
+        The box's side and, if that is not in `length_unit`, its own unit.
+    mass_unit
+        In 1e10 solar masses, over h if the lengths are.
     velocity_unit, velocity_a_power
         A stored velocity times ``velocity_unit * a**velocity_a_power`` is peculiar, in km/s.
     in_box_units
-        The unit of length is the box, centred on the origin, and `velocity_unit` is for 1 Mpc/h.
+        The box runs from -0.5 to 0.5, and the critical density and G are 1.
     """
 
     path: Path
     table: Table
     species: Mapping[int, Species]
-    n_files: int = 1
+    n_files: int | None = 1
     n_total: int | None = None
     box_size: float | None = None
+    box_unit: Length | None = None
     redshift: float | None = None
     cosmology: Cosmology = field(default_factory=Cosmology)
-    length_unit: float | None = None
+    length_unit: Length | None = None
+    mass_unit: float = 1.0
     velocity_unit: float = 1.0
     velocity_a_power: float = 0.0
     in_box_units: bool = False
+    integer_bits: int = 0
 
     @property
     def n_particles(self) -> int:
         """Dark-matter particles in this file."""
         return self.species.get(DARK_MATTER, Species(0)).n_particles
+
+    @property
+    def position_unit(self) -> float:
+        """Of the stored coordinates, in `length_unit`; GADGET-4's integers span the box."""
+        bits = self.integer_bits
+        return (self.box_size or 1.0) / 2**bits if bits else 1.0
 
 
 class Strided(NamedTuple):
@@ -158,46 +172,6 @@ def _gather(source: np.ndarray, target: np.ndarray) -> None:
         target[:, axis] = source[:, axis]
 
 
-class Attributes:
-    """Numbers from several sets of named attributes; the first set that has a name wins."""
-
-    def __init__(self, *sets: Mapping[str, Any]) -> None:
-        self._sets = sets
-
-    def array(self, *names: str) -> np.ndarray:
-        """The values under any of these alternative names; empty if there are none."""
-        found = (values[name] for values in self._sets for name in names if name in values)
-        return np.atleast_1d(next(found, []))
-
-    def number(self, *names: str) -> float | None:
-        """The first of those values."""
-        values = self.array(*names)
-        return float(values[0]) if len(values) else None
-
-
 def truncated(path: Path, detail: str) -> InputError:
     """The error for a file that holds less than it promises."""
     return InputError(f"{path} is truncated or damaged ({detail}); copy or write it again")
-
-
-def positive(value: float | None) -> float | None:
-    """A header's value, or None if it was left at zero."""
-    return float(value) if value is not None and 0 < value < np.inf else None
-
-
-def gadget_redshift(time: float | None, redshift: float | None) -> float | None:
-    """The redshift of a GADGET header, whose time is the scale factor; None if the two disagree."""
-    time = positive(time)
-    if redshift is None:
-        return None if time is None else 1 / time - 1
-    if time is None:
-        return positive(redshift)
-    return redshift if abs(time * (1 + redshift) - 1) < 1e-2 else None
-
-
-def gadget_cosmology(
-    omega_m: float | None, omega_lambda: float | None, h: float | None, omega_b: float | None = None
-) -> Cosmology:
-    """The cosmology of a GADGET header, in which zero means not set."""
-    omega_m = positive(omega_m)
-    return Cosmology(omega_m, omega_lambda if omega_m else None, positive(h), positive(omega_b))

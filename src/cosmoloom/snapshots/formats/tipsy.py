@@ -1,11 +1,11 @@
 """Tipsy files in cosmological units: the box, the critical density and G are all 1."""
 
 import itertools
-import math
 from pathlib import Path
 
 import numpy as np
 
+from cosmoloom.snapshots.formats.headers import recorded_redshift
 from cosmoloom.snapshots.formats.piece import (
     BYTE_ORDERS,
     DARK_MATTER,
@@ -16,7 +16,6 @@ from cosmoloom.snapshots.formats.piece import (
     Piece,
     Species,
     Strided,
-    gadget_redshift,
     truncated,
 )
 
@@ -25,11 +24,13 @@ HEADER_SIZES = (32, 28)  # with and without padding
 # How many single-precision numbers follow a particle's mass, position and velocity, in file order.
 N_EXTRAS = {GAS: 5, DARK_MATTER: 2, STARS: 4}
 PRECISIONS = (("f4", "f4"), ("f8", "f4"), ("f8", "f8"))  # of positions and velocities
-VELOCITY_UNIT = 100 / math.sqrt(8 * math.pi / 3)  # km/s in a box of 1 Mpc/h, as H0^2 = 8 pi / 3
 
 
-def byte_order(beginning: bytes) -> ByteOrder | None:
-    """The byte order, if a file that begins like this is of tipsy's."""
+def recognises(path: Path, beginning: bytes) -> bool:
+    return _byte_order(beginning) is not None
+
+
+def _byte_order(beginning: bytes) -> ByteOrder | None:
     for order in BYTE_ORDERS if len(beginning) >= HEADER.itemsize else ():
         header = np.frombuffer(beginning, HEADER.newbyteorder(order), 1)[0]
         if header["n_dimensions"] == 3 and header["total"] == header["counts"].sum():
@@ -40,7 +41,7 @@ def byte_order(beginning: bytes) -> ByteOrder | None:
 def describe(path: Path) -> Piece:
     """Read everything about a tipsy file but its particles."""
     contents = np.memmap(path, mode="r")
-    order = byte_order(contents[: HEADER.itemsize].tobytes()) or ">"
+    order = _byte_order(contents[: HEADER.itemsize].tobytes()) or ">"
     header = np.frombuffer(contents, HEADER.newbyteorder(order), 1)[0]
     counts = dict(zip(N_EXTRAS, header["counts"].tolist(), strict=True))
     for offset, precisions in itertools.product(HEADER_SIZES, PRECISIONS):
@@ -63,9 +64,7 @@ def describe(path: Path) -> Piece:
         path=path,
         table=BinaryTable(path, columns),
         species=species,
-        redshift=gadget_redshift(float(header["time"]), None),
-        velocity_unit=VELOCITY_UNIT,
-        velocity_a_power=1.0,
+        redshift=recorded_redshift(None, float(header["time"])),
         in_box_units=True,
     )
 
