@@ -54,6 +54,7 @@ if settings.emulation and settings.emulation.method == "transport":
                 approximate=snapshot_source("approximate"),
                 evolved=lambda wildcards: uses_fast_run(wildcards.simulation),
                 bin_size=settings.emulation.bin_size,
+                length_unit=settings.output_length_unit,
             ),
         threads: RANKS
         resources:

@@ -1,7 +1,7 @@
 """The whole configuration, and the checks that span its sections."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -32,6 +32,10 @@ class Settings(Section):
         Path("results"), description="Output folder."
     )
     seed: int = Field(0, ge=0, lt=2**32, description="Seed of every random choice.")
+    output_length_unit: Literal["Mpc/h", "kpc/h"] = Field(
+        "Mpc/h",
+        description="Of every snapshot that is written. Rockstar and Pylians assume `kpc/h`.",
+    )
     simulations: dict[Name, Simulation] = Field({}, description="Simulations, by name.")
     emulation: Emulation | None = Field(None, description="What to train on, and to predict.")
     constraints: dict[Name, Constraint] = Field({}, description="Likelihoods to map, by name.")

@@ -73,7 +73,7 @@ class SimulationSet:
                         located[name, role] = snapshot_files(path)
             if simulation.length_unit:
                 with _naming(f"simulations.{name}"):
-                    parse_length_unit(simulation.length_unit, h=1.0)
+                    parse_length_unit(simulation.length_unit)
         return located
 
     def _check_redshifts(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from cosmoloom.config.generation import Generation
+from cosmoloom.cosmology.settings import CosmologySettings
 from cosmoloom.runtime.settings import Section, UserPath
 
 Role = Literal["initial", "approximate", "exact"]
@@ -19,11 +20,19 @@ class SnapshotSource(Section):
     length_unit: str | None = None
     box_size: float | None = None
     redshift: float | None = None
+    cosmology: dict[str, Any] | None = None
+    partner: Path | None = None
+    """The simulation's other file, which `length_unit` may be meant for."""
 
     @property
     def keywords(self) -> dict[str, Any]:
         """The keywords of `read_snapshot` and `open_snapshot`."""
-        return self.model_dump(exclude={"path"})
+        from cosmoloom.snapshots.pieces import records_length_unit
+
+        keywords = self.model_dump(exclude={"path", "partner"})
+        if self.partner and records_length_unit(self.path) > records_length_unit(self.partner):
+            keywords["length_unit"] = None
+        return keywords
 
 
 class Simulation(Section):
@@ -50,6 +59,9 @@ class Simulation(Section):
     initial_redshift: float | None = Field(
         None, gt=0, description="The redshift of `initial`, if its file records none."
     )
+    cosmology: CosmologySettings | None = Field(
+        None, description="A name or parameters, for whatever of it the files do not record."
+    )
 
     @model_validator(mode="after")
     def _has_one_input(self) -> Self:
@@ -70,6 +82,12 @@ class Simulation(Section):
         redshift = self.redshift
         if role == "initial" and (self.exact or self.initial_redshift):
             redshift = self.initial_redshift
+        partner = (self.initial or self.approximate) if role == "exact" else self.exact
         return SnapshotSource(
-            path=path, length_unit=self.length_unit, box_size=self.box_size, redshift=redshift
+            path=path,
+            length_unit=self.length_unit,
+            box_size=self.box_size,
+            redshift=redshift,
+            cosmology=self.cosmology.resolved().stated() if self.cosmology else None,
+            partner=partner if self.length_unit else None,
         )

@@ -78,6 +78,12 @@ def find_files(path: str | os.PathLike[str]) -> Files:
     return files
 
 
+def records_length_unit(path: str | os.PathLike[str]) -> bool:
+    """Whether the snapshot at `path` says what its unit of length is."""
+    piece = _describe(locate(path))
+    return piece.in_box_units or piece.length_unit is not None
+
+
 def _describe(path: Path) -> Piece:
     """Choose the format by a file's contents: names and suffixes vary too much."""
     beginning = b""

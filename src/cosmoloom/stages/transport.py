@@ -41,6 +41,7 @@ def predict_particles(
     approximate: SnapshotSource,
     evolved: bool,
     bin_size: int,
+    length_unit: str,
     predicted: Path,
     world: World,
     provenance: Provenance,
@@ -53,5 +54,6 @@ def predict_particles(
         world,
         bin_size=bin_size,
         evolved=evolved,
+        length_unit=length_unit,
         provenance=provenance,
     )

@@ -24,15 +24,15 @@ from cosmoloom.emulation.transport.patches import Cube
 from cosmoloom.emulation.transport.relocation import Batch, Bins, file_in_bins, relocate
 from cosmoloom.emulation.transport.settings import BIN_SIZE
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.runtime.files import refuse_overwriting
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.runtime.scratch import scratch_folder
 from cosmoloom.snapshots.ids import IdSummary, refuse_duplicates
+from cosmoloom.snapshots.locating import snapshot_files
 from cosmoloom.snapshots.reading import CHUNK_ROWS, SnapshotReader
 from cosmoloom.snapshots.snapshot import Header, Snapshot, require_physical, wrap
 from cosmoloom.snapshots.uniqueness import check_unique_ids
-from cosmoloom.snapshots.writing import write_piecewise
+from cosmoloom.snapshots.writing import check_output, write_piecewise
 
 logger = logging.getLogger(__name__)
 
@@ -71,6 +71,7 @@ def predict_to_file(
     *,
     bin_size: int = BIN_SIZE,
     evolved: bool = False,
+    length_unit: str = "Mpc/h",
     provenance: Provenance | None = None,
 ) -> None:
     """Stream `snapshot` through `model` into a GADGET HDF5 file. Collective.
@@ -80,12 +81,12 @@ def predict_to_file(
     """
     output = Path(output)
     header = _accept(model, snapshot, evolved)
-    if output.is_dir():
-        raise InputError(f"{output} is a folder; name a new file as the output")
-    refuse_overwriting([output], [piece.path for piece in snapshot.pieces])
+    check_output(output, snapshot_files(snapshot.path))
     with (
         scratch_folder(output.parent, world) as folder,
-        write_piecewise(output, header, world, provenance=provenance) as writer,
+        write_piecewise(
+            output, header, world, length_unit=length_unit, provenance=provenance
+        ) as writer,
     ):
         for order, part in _predict_bins(model, snapshot, header, folder, world, bin_size, evolved):
             assert part.velocities is not None
