@@ -34,12 +34,14 @@ INITIAL = zeldovich(LATTICE)
 
 @pytest.mark.parametrize("offset", [0, 1, 0.37])
 def test_the_growing_mode_is_measured_on_any_lattice(offset):
-    assert check_velocities(zeldovich(LATTICE + offset)) == pytest.approx(RATIO, rel=0.02)
+    initial = zeldovich(LATTICE + offset)
+    faster = replace(initial, velocities=1.0024 * initial.velocities)
+    assert check_velocities(faster) == pytest.approx(1.0024 * RATIO, rel=1e-5)
 
 
 def test_a_glass_passes_and_is_checked():
     glass = zeldovich(GLASS)
-    assert check_velocities(glass) in (None, pytest.approx(RATIO, rel=0.1))
+    assert check_velocities(glass) is None
     with pytest.raises(InputError, match="velocities"):
         check_velocities(replace(glass, velocities=glass.velocities / 50**0.5))
 
@@ -71,4 +73,4 @@ def test_a_lattice_at_rest_tells_nothing():
 @pytest.mark.parametrize("name", ["nbody/seed1/ics.hdf5", "formats/music/snapdir_binary"])
 def test_files_of_gadget4_and_music(shared, name):
     ratio = check_velocities(open_snapshot(shared / "data" / name))
-    assert ratio == pytest.approx(100 * (0.27 * 50) ** 0.5, rel=0.02)
+    assert ratio == pytest.approx(100 * (0.27 * 50) ** 0.5, rel=1e-3)

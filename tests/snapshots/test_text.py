@@ -3,6 +3,7 @@ import pytest
 
 from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.runtime.errors import InputError
+from cosmoloom.snapshots.formats.text import read_numbers
 from cosmoloom.snapshots.reading import open_snapshot, read_snapshot
 
 TABLE = (
@@ -49,6 +50,12 @@ def test_a_header_says_which_column_is_which(tmp_path):
     assert (snapshot.ids.tolist(), snapshot.velocities) == ([5_000_000_000, 7], None)
 
 
+def test_any_table_of_numbers(tmp_path):
+    (tmp_path / "pk").write_text("Linear power, 2 columns\nk;P\n0,1;5000\n\n1,0;6,5e1")
+    numbers, heading = read_numbers(tmp_path / "pk")
+    assert (numbers.tolist(), heading[-1]) == ([[0.1, 5000], [1, 65]], "k;P")
+
+
 def read_under(tmp_path, heading, rows=TABLE, **keywords):
     np.savetxt(tmp_path / "table", rows, "%.9g", header=heading, comments="", encoding="utf-8")
     return read_snapshot(tmp_path / "table", **keywords)
@@ -71,7 +78,7 @@ def read_under(tmp_path, heading, rows=TABLE, **keywords):
         "pos[2] pos[1] pos[0] vel[2] vel[1] vel[0]",
         "x3 x2 x1 v3 v2 v1",
         "Z Y X W V U",
-        "# Column 1: z\n# Column 2: y\n# Column 3: x\n# Column 4: vz\n# Column 5: vy\n# Column 6: vx",
+        "\n".join(f"# Column {i}: {name}" for i, name in enumerate([*"zyx", "vz", "vy", "vx"], 1)),
         "z y x vz vy vx\n# Six words of a plain remark",
     ],
 )
@@ -157,6 +164,9 @@ def test_numbered_tables_may_be_whole_snapshots(tmp_path):
         ("1 2 3 4 5 6\n10 20 30 4 5 6\n7 8", "the row '7 8'.*truncated"),
         ("1 two 3\n40 50 60\n", "the row '1 two 3'"),
         ("1 2 3\n#N/A 5 6\n40 50 60\n", "NaN"),
+        ("#N/A\t2.5\t3\n40\t50\t60\n", "NaN"),
+        ("1,about 2.5,3\n40,50,60\n", "the row '1,about"),
+        ("10 64 0\n" + 5 * "1 2 3\n40 50 60\n", "the number of rows"),
         ("1 1.5 2.5 3.5\n2 40 50 60\n", "4 columns.*header row"),
         ("1,000.5\t2.5\t3.5\n", "thousands"),
         ("id x y z\n1.5 2 3 4\n2 40 50 60\n", "whole numbers"),

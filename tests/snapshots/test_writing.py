@@ -14,7 +14,7 @@ from cosmoloom.snapshots.snapshot import Cosmology, Header, Snapshot
 from cosmoloom.snapshots.writing import check_output, write_piecewise, write_snapshot
 
 PARTICLES = random_particles(1000)
-HEADER = Header(100.0, 3.0, 1000, Cosmology(0.3, 0.7, 0.68, 0.05))
+HEADER = Header(100.0, 3.0, 1000, Cosmology(0.3, 0.7, 0.68, 0.05), generated=True)
 SNAPSHOT = Snapshot(HEADER, PARTICLES.positions, PARTICLES.velocities, PARTICLES.ids + 2**40)
 
 

@@ -64,6 +64,7 @@ def settle(files: Files, stated: Stated) -> tuple[Header, Conversion]:
         has_ids="ids" in file.table.dtypes,
         has_velocities="velocities" in file.table.dtypes,
         other_species=files.other_species,
+        generated=file.generated,
         omega_in_particles=_omega_in_particles(files, file, unit, box / length),
     )
     speed = TIPSY_SPEED * box if file.in_box_units else file.velocity_unit

@@ -26,6 +26,8 @@ class Header:
         What else the files hold and the reader leaves out: "gas", "neutrinos", "stars", ...
     omega_in_particles
         The density that the particles' masses imply, where the cosmology has no omega_m.
+    generated
+        Whether Cosmoloom drew the initial conditions, as a sample of a fluid.
     """
 
     box_size: float
@@ -36,6 +38,7 @@ class Header:
     has_velocities: bool = True
     other_species: tuple[str, ...] = ()
     omega_in_particles: float | None = None
+    generated: bool = False
 
     @property
     def scale_factor(self) -> float:

@@ -100,6 +100,7 @@ def describe(path: Path) -> Piece:
             species=_species(path, file, header),
             n_files=max(1, int(header.number("NumFilesPerSnapshot") or 1)),
             n_total=_total(header),
+            generated=bool(header.number("CosmoloomGenerated")),
             box_size=_box_size(path, header.array("BoxSize")),
             integer_bits=0 if integers is None else integers.id.get_type().get_precision(),
         )

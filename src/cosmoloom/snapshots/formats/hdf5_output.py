@@ -55,6 +55,7 @@ def new_file(
         "NumPart_Total_HighWord": dark_matter * high_word,
         "MassTable": dark_matter * (header.particle_mass or 1.0),
         "Flag_Cooling": 0,
+        "CosmoloomGenerated": int(header.generated),
     }
     scalings = {
         "Coordinates": ((1, -1, 1, 0, 0), MPC_IN_CM * unit),

@@ -79,6 +79,8 @@ class Piece:
         A stored velocity times ``velocity_unit * a**velocity_a_power`` is peculiar, in km/s.
     in_box_units
         The box runs from -0.5 to 0.5, and the critical density and G are 1.
+    integer_bits
+        If not 0, coordinates are integers of this many bits that span the box.
     """
 
     path: Path
@@ -96,6 +98,7 @@ class Piece:
     velocity_a_power: float = 0.0
     in_box_units: bool = False
     integer_bits: int = 0
+    generated: bool = False
 
     @property
     def n_particles(self) -> int:

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -104,19 +104,43 @@ def recognises(path: Path, beginning: bytes) -> bool:
 
 
 def describe(path: Path) -> Piece:
-    """Find a table's columns, and count and index its rows without parsing them."""
+    """Find a table's columns, and what the lines above it record."""
+    table, heading, cells = _index(path, least_width=3)
+    columns, recorded = read_heading(path, heading, cells)
+    n_rows = table.rows[-1]
+    if cells[0] == str(n_rows - 1) and columns["positions"][0] == 0 and n_rows > 8:
+        raise InputError(
+            f"{path} begins with {' '.join(cells)!r}, which looks like the number of rows and no "
+            "particle; make that line a comment"
+        )
+    table, species = replace(table, columns=columns), {DARK_MATTER: Species(n_rows)}
+    return Piece(path=path, table=table, species=species, n_files=None, **recorded)
+
+
+def read_numbers(path: Path) -> tuple[np.ndarray, list[str]]:
+    """Any table of two or more columns, however it was saved, and the lines above it."""
+    table, heading, cells = _index(path, least_width=2)
+    columns = [column for column, cell in enumerate(cells) if cell]
+    numbers = np.empty((table.rows[-1], len(columns)))
+    with replace(table, columns={"all": columns}).opened() as fill:
+        fill(0, {"all": numbers})
+    return numbers, heading
+
+
+def _index(path: Path, least_width: int) -> tuple[TextTable, list[str], list[str]]:
+    """Count and index the rows without parsing them. Also gives the heading and the first cells."""
     with path.open("rb") as binary:
         encoding = json.detect_encoding(binary.read(4))
     with path.open(encoding=encoding, errors="replace") as file:
         heading: list[str] = []
         for line in islice(iter(file.readline, ""), MAX_HEADING_LINES):
-            if _is_data(line):
+            line = _SPREADSHEET_ERROR.sub("nan", line).replace("\N{MINUS SIGN}", "-")
+            if _is_data(line, least_width):
                 break
             heading.append(line.rstrip("\n"))
         else:
             raise InputError(
-                f"{path} has no rows of numbers and is of no known snapshot format; expected a "
-                "table of x y z or x y z vx vy vz"
+                f"{path} has no rows of numbers; expected {least_width} or more columns"
             )
         delimiter = _delimiter(path, [line, *islice(iter(file.readline, ""), N_SNIFFED_ROWS)])
         file.seek(0)
@@ -127,10 +151,7 @@ def describe(path: Path) -> Piece:
             offsets.append(file.tell())
             rows.append(rows[-1] + int(np.count_nonzero(np.frombuffer(text.encode(), "u1") == 10)))
     cells = _cells(_plain(line, delimiter), delimiter)
-    columns, recorded = read_heading(path, heading, cells)
-    table = TextTable(path, encoding, delimiter, len(cells), columns, offsets, rows)
-    species = {DARK_MATTER: Species(rows[-1])}
-    return Piece(path=path, table=table, species=species, n_files=None, **recorded)
+    return TextTable(path, encoding, delimiter, len(cells), {}, offsets, rows), heading, cells
 
 
 def _next_block(file: Any) -> str | None:
@@ -161,16 +182,15 @@ def _cells(line: str, delimiter: str | None) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter or " "), [])]
 
 
-def _is_data(line: str) -> bool:
+def _is_data(line: str, least_width: int) -> bool:
     """Whether a row is mostly numbers, and more than the 0, 1, 2, ... that pandas heads it with."""
-    line = _SPREADSHEET_ERROR.sub("nan", line).replace("\N{MINUS SIGN}", "-")
     cells = re.findall(r"[^\s,;|\"']+", re.split("[#%]", line)[0])
     n_numbers = sum(bool(_CELL.fullmatch(cell)) for cell in cells)
     numbering = cells == [str(column) for column in range(len(cells))]
     mostly = 3 * n_numbers >= 2 * len(cells) or (
         n_numbers >= 3 and not re.search("[=:]", line) and 2 * n_numbers > len(cells)
     )
-    return len(cells) >= 3 and mostly and not numbering
+    return len(cells) >= least_width and mostly and not numbering
 
 
 def _delimiter(path: Path, lines: list[str]) -> str | None:
@@ -178,8 +198,10 @@ def _delimiter(path: Path, lines: list[str]) -> str | None:
     sniffer = csv.Sniffer()
     sniffer.preferred = list(";| ,")
     rows = [re.sub(r"\s*,\s+", ",", re.split("[#%]", line)[0]) for line in lines]
-    first = " ".join(re.sub(r"\"[^\"]*\"|[^\W\d]+( [^\W\d]+)*", "0", rows[0]).split())
-    delimiter = sniffer.sniff(first.replace("'", ""), ";| ,").delimiter
+    first = re.sub(r'"[^"]*"|[^\d\s,;|]+', "0", rows[0])  # only the gaps between cells matter
+    if first.count(",") > len(first.split()) or re.search(r"[a-z] \S*,", rows[0]):
+        first = first.replace(" ", "")  # blanks inside cells
+    delimiter = sniffer.sniff(" ".join(first.split()), ";| ,").delimiter
     cells = [cell for row in rows for cell in _cells(row, delimiter.strip() or None)]
     with_comma = [cell for cell in cells if re.fullmatch(r"[-+\d.]*\d,\d[\d.,]*", cell)]
     if with_comma and any(re.fullmatch(r"[-+\d,]*\.[\d.,]+", cell) for cell in cells):
