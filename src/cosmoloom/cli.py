@@ -2,10 +2,12 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from cosmoloom import __version__
 from cosmoloom.runtime.errors import InputError
@@ -69,8 +71,36 @@ def initialise(options: argparse.Namespace, world: World) -> None:
 def predict(options: argparse.Namespace, world: World) -> None:
     from cosmoloom.emulation.predicting import predict_file
 
-    keywords = {key: getattr(options, key) for key in ("length_unit", "box_size", "redshift")}
-    predict_file(options.model, options.snapshot, options.output, world, **keywords)
+    files = options.model, options.snapshot, options.output
+    predict_file(
+        *files, world, output_length_unit=options.output_length_unit, **_reader_keywords(options)
+    )
+
+
+def _cosmology(text: str) -> dict[str, str]:
+    """Split ``planck18,w=-0.9`` or ``omega_m=0.3 h=0.7`` into a config's keys and values."""
+    stated: dict[str, str] = {}
+    for entry in re.sub(r"\s*[=:]\s*", "=", text).strip("{} ").replace(",", " ").split():
+        key, value = entry.split("=", 1) if "=" in entry else ("name", entry)
+        if key in stated:
+            raise argparse.ArgumentTypeError(f"found {key} twice; expected each key once")
+        stated[key] = value
+    return stated
+
+
+def _add_reader_flags(command: argparse.ArgumentParser) -> None:
+    lacking = command.add_argument_group("what the snapshot's file does not record")
+    lacking.add_argument("--length-unit", "--length_unit", help="such as Mpc/h or kpc/h")
+    lacking.add_argument("--box-size", "--box_size", type=float, help="in Mpc/h")
+    lacking.add_argument("--redshift", type=float)
+    lacking.add_argument(
+        "--cosmology", type=_cosmology, help="such as planck18, or omega_m=0.31,h=0.68"
+    )
+
+
+def _reader_keywords(options: argparse.Namespace) -> dict[str, Any]:
+    names = "length_unit", "box_size", "redshift", "cosmology"
+    return {name: getattr(options, name) for name in names}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -95,10 +125,10 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("model", type=Path, help="model.h5 from a run of the workflow")
     command.add_argument("snapshot", type=Path, help="of the kind that the model was trained on")
     command.add_argument("-o", "--output", type=Path, required=True, help="GADGET HDF5 to write")
-    lacking = command.add_argument_group("what the snapshot's file does not record")
-    lacking.add_argument("--length-unit", "--length_unit", help="such as Mpc/h or kpc/h")
-    lacking.add_argument("--box-size", "--box_size", type=float, help="in Mpc/h")
-    lacking.add_argument("--redshift", type=float)
+    command.add_argument(
+        "--output-length-unit", choices=["Mpc/h", "kpc/h"], help="Rockstar and Pylians assume kpc/h"
+    )
+    _add_reader_flags(command)
     command.set_defaults(action=predict)
     return parser
 

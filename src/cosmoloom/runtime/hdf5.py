@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,26 @@ def open_hdf5(path: str | Path) -> h5py.File:
         if "locking" not in str(error):
             raise
         return h5py.File(path)
+
+
+def stored_format(path: str | Path) -> str:
+    """The name of the format at `path`; empty if it is none of ours, or cannot be read."""
+    try:
+        with open_hdf5(path) as file:
+            return str(file.attrs.get("format", ""))
+    except OSError:
+        return ""
+
+
+def refuse_replacing(path: Path, kind: Format) -> None:
+    """Refuse an output that exists, unless it is empty or an earlier output of this `kind`."""
+    path = Path(os.path.realpath(path))
+    if not path.exists():
+        return
+    if not path.is_file() or (path.stat().st_size and stored_format(path) != kind.name):
+        raise InputError(
+            f"{path} exists and is not a '{kind.name}'; remove it, or name another output"
+        )
 
 
 @contextmanager

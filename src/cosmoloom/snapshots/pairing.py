@@ -14,11 +14,11 @@ from cosmoloom.runtime.scratch import scratch_folder
 from cosmoloom.snapshots.ids import hash_ids
 from cosmoloom.snapshots.matching import OTHER_IDS, Labelling, match_pair, mismatch
 from cosmoloom.snapshots.reading import SnapshotReader
-from cosmoloom.snapshots.snapshot import Snapshot, wrap
+from cosmoloom.snapshots.snapshot import RECORD, Snapshot, wrap
 
 PARTICLES_PER_PART = 2**20
 
-_PARTICLE = np.dtype([("label", "i8"), ("id", "i8"), ("position", "f4", 3), ("velocity", "f4", 3)])
+_PARTICLE = np.dtype([("label", "i8"), *RECORD.descr])
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from cosmoloom.snapshots.units import CRITICAL_DENSITY
 
 FASTEST = 30_000.0
 """km/s along an axis: a tenth of the speed of light, far above any cluster's escape speed."""
+RECORD = np.dtype([("id", "i8"), ("position", "f4", 3), ("velocity", "f4", 3)])
+"""A particle as one row, which is how particles wait on disk."""
 
 
 @dataclass(frozen=True)

@@ -20,13 +20,11 @@ from cosmoloom.runtime.scratch import scratch_folder
 from cosmoloom.snapshots.formats.hdf5 import STAMP
 from cosmoloom.snapshots.formats.hdf5_output import DATASETS, FORMAT, link_parts, new_file
 from cosmoloom.snapshots.locating import parts_folder
-from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
+from cosmoloom.snapshots.snapshot import RECORD, Header, Snapshot, wrap
 from cosmoloom.snapshots.units import Length
 
 PARTICLES_PER_FILE = 2**24  # 256^3 particles, half a gigabyte
 CHUNK_ROWS = 2**15  # under one checksum
-
-_PARTICLE = np.dtype([("position", "f4", 3), ("velocity", "f4", 3), ("id", "i8")])
 
 Rows = Callable[[int, int], tuple[np.ndarray, np.ndarray, np.ndarray]]
 """Gives the positions, velocities and IDs of a run of rows."""
@@ -73,7 +71,7 @@ class SnapshotWriter:
 
         Rows end up sorted by `order`, then by rank, then as appended.
         """
-        particles = np.empty(len(ids), _PARTICLE)
+        particles = np.empty(len(ids), RECORD)
         particles["position"], particles["velocity"], particles["id"] = positions, velocities, ids
         self._buckets.append(0, particles, order=order)
 
@@ -94,7 +92,7 @@ def write_piecewise(
     """
     unit = _checked_unit(path, header, length_unit)
     with scratch_folder(path.parent, world) as folder:
-        with write_buckets(folder, 1, _PARTICLE, world) as writer:
+        with write_buckets(folder, 1, RECORD, world) as writer:
             yield SnapshotWriter(writer)
         buckets = Buckets(folder)
         _check_count(header, int(buckets.counts[0]))

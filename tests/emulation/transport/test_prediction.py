@@ -137,10 +137,11 @@ def test_held_out_scores_stand_beside_the_input(lpt_model):
     assert lpt_model.held_out["box_size"] == 12
 
 
-def test_a_missing_cosmology_is_the_models(lpt_model, simulate):
+def test_a_missing_cosmology_stays_unknown_but_particles_get_a_mass(lpt_model, simulate):
     box = simulate(2).lpt
     found = predict(lpt_model, replace(with_header(box, cosmology=Cosmology()), ids=None))
-    assert found.header.cosmology == lpt_model.cosmology
+    assert found.header.cosmology == Cosmology()
+    assert found.header.particle_mass == pytest.approx(0.27 * 27.754, rel=1e-3)
     np.testing.assert_array_equal(found.positions, predict(lpt_model, box).positions)
 
 

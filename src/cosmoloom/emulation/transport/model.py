@@ -31,7 +31,7 @@ class Model:
     redshift
         Of the exact runs, to which initial conditions are evolved.
     cosmology
-        Of the first pair. Its Ωm, ΩΛ and h stand in for an approximation that records no Ωm.
+        Of the first pair. Where an input records no Ωm, it sets the particles' mass.
     solver
         The fast run that turns initial conditions into the model's input; None if the model was
         trained on the user's own approximations.

@@ -4,13 +4,13 @@ import numpy as np
 
 from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.snapshots.snapshot import Header, Snapshot
+from cosmoloom.snapshots.snapshot import RECORD, Header, Snapshot
 
 TYPICAL_OMEGA_M = 0.3  # for files that do not say; it only sets the unit of velocity
 TILE = 4  # spacings; particles of one tile are kept together, so that their splines stay in cache
 TILES_ACROSS = 32  # after which the tiles' numbers repeat
 
-PARTICLE = np.dtype([("id", "i8"), ("position", "f4", 3), ("velocity", "f4", 3), ("move", "f4", 3)])
+PARTICLE = np.dtype([*RECORD.descr, ("move", "f4", 3)])
 """The input's `position` and `velocity`, and the `move` from there that has been predicted so far.
 
 A velocity is given as the displacement that it would stand for in linear theory, v / (a H f).

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.emulation.fast_run import LATEST_START, are_initial_conditions, run_fast
 from cosmoloom.emulation.transport.coverage import take_signature
 from cosmoloom.emulation.transport.model import Model
@@ -118,10 +117,9 @@ def _accept(model: Model, source: Input, evolved: bool) -> Header:
             "train a model on 'initial'."
         )
     model.coverage.check_header(header, name)
-    if header.cosmology.omega_m is not None:
+    if header.cosmology.omega_m or header.omega_in_particles:
         return header
-    trained = Cosmology(model.cosmology.omega_m, model.cosmology.omega_lambda, model.cosmology.h)
-    return replace(header, cosmology=header.cosmology.filled_from(trained))
+    return replace(header, omega_in_particles=model.cosmology.omega_m)
 
 
 def _predict_bins(
@@ -135,6 +133,8 @@ def _predict_bins(
 ) -> Iterator[tuple[int, Snapshot]]:
     """The number and the finished particles of each of this rank's bins."""
     name = _name(source)
+    if header.cosmology.omega_m is None:  # for the unit of velocity, not for the output's header
+        header = replace(header, cosmology=model.cosmology)
     if model.solver and not evolved:
         chunks = _chunks(run_fast(source, model.redshift, model.solver)) if world.is_root else []
     elif isinstance(source, SnapshotReader):
