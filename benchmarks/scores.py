@@ -13,8 +13,9 @@ from benchmarks.tiling import write_tiling
 from benchmarks.timing import SHARED, best_time, print_table
 from cosmoloom.snapshots.reading import open_snapshot, read_snapshot
 from cosmoloom.snapshots.snapshot import Snapshot
+from cosmoloom.statistics.power import power_spectrum
 from cosmoloom.statistics.scoring import score_snapshots
-from cosmoloom.statistics.spectra import CELLS_PER_SPACING, power_spectrum
+from cosmoloom.statistics.spectra import CELLS_PER_SPACING
 
 cpu_time = partial(best_time, clock=time.process_time)
 
@@ -39,7 +40,7 @@ def rows(folder: Path, n_tiles: int) -> list[tuple[object, ...]]:
     side = round(box_size / spacing)
     tool = runpy.run_path(str(SHARED / "tools/score-snapshot"))
 
-    ours = cpu_time(lambda: power_spectrum([exact.positions], box_size, spacing))
+    ours = cpu_time(lambda: power_spectrum(exact))
     n_cells = CELLS_PER_SPACING * side
     if find_spec("Pk_library"):
         peer, theirs = "Pylians", cpu_time(lambda: pylians_power(exact, n_cells))

@@ -6,16 +6,10 @@ from typing import Any
 
 from cosmoloom.emulation.thesis.scoring import FORMAT as BIN_SCORES
 from cosmoloom.report.page import Chapter, Table
-from cosmoloom.statistics.storage import read_scores
+from cosmoloom.statistics.storage import MEASURES, read_scores
 
 DOUBTFUL_POWER_ERROR = 0.1
 RESOLVED_HALO = 50  # particles
-MEASURES = {
-    "power_ratio": "Power ratio",
-    "correlation": "Cross-correlation",
-    "redshift_space_power_ratio": "Redshift-space power ratio",
-    "quadrupole_over_monopole": "Quadrupole over monopole",
-}
 
 
 def _worst_power_error(section: dict[str, Any]) -> float:
@@ -50,14 +44,17 @@ def _score_tables(scores: dict[str, Any]) -> list[Table]:
         [f"{measure}: {label}", *("no modes" if v is None else f"{v:.3f}" for v in values)]
         for key, measure in MEASURES.items()
         for section, label in labels.items()
-        if (values := scores[section][key])
-        and (section != "exact" or key == "quadrupole_over_monopole")
+        if (values := scores[section].get(key))
+        and not (section == "exact" and key.endswith(("_ratio", "correlation")))
     ]
     edges = [int(size) for size in scores["halo_sizes"] if size]
     sizes = [f"{low} to {high - 1}" for low, high in pairwise(edges)]
     haloes = [[label, *scores[section]["halos"]] for section, label in labels.items()]
+    caption = "Spectra"
+    if n_haloes := scores.get("n_haloes_compared"):
+        caption += f"; those of haloes are of the {n_haloes:,} largest in each run"
     return [
-        Table("Spectra", ["k [h/Mpc]", *(f"{k:.2g}" for k in scores["k"])], spectra),
+        Table(caption, ["k [h/Mpc]", *(f"{k:.2g}" for k in scores["k"])], spectra),
         Table("Friends-of-friends haloes", ["Particles", *sizes, f"{edges[-1]} or more"], haloes),
     ]
 

@@ -11,7 +11,8 @@ from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.parallel import World
 from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.stages.jobs.versions import stage
-from cosmoloom.statistics.spectra import power_spectrum
+from cosmoloom.statistics.power import power_spectrum
+from cosmoloom.statistics.spectra import shells_for_curves
 
 
 @stage(version=1, libraries=["numpy", "scipy", "numba"])
@@ -29,8 +30,8 @@ def measure_ensemble(
     for snapshot in snapshots:
         reader = open_snapshot(snapshot, world=world)
         header = reader.header
-        positions = (chunk.positions for chunk in reader.chunks(world, velocities=False, ids=False))
-        spectra.append(power_spectrum(positions, header.box_size, header.spacing, world))
+        lows, highs = shells_for_curves(header.box_size, header.spacing)
+        spectra.append(power_spectrum(reader, k_edges=np.append(lows, highs[-1]), world=world))
     if world.is_root:
         linear, search = map(LinearUniverse.read, universes), read_json(summary)
         Ensemble(

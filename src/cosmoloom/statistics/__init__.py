@@ -1,1 +1,1 @@
-"""How close a snapshot comes to the exact run: spectra, densities and haloes."""
+"""Spectra, correlation functions, groups and covariances, and scores against an exact run."""

@@ -1,67 +1,55 @@
-"""Fourier modes of a density mesh, and their sums over shells of wavenumber."""
+"""Fourier modes of the density, shared among the ranks, and their sums over shells."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import math
+from typing import NamedTuple, Self
 
-import numba
 import numpy as np
 from scipy import fft
 
-from cosmoloom.runtime.parallel import n_threads
-from cosmoloom.snapshots.density import PARTICLE_WEIGHT
+from cosmoloom.runtime.compiling import kernel
+from cosmoloom.runtime.mesh.fourier import Mesh, Modes
+from cosmoloom.runtime.mesh.slabs import Slabs
+from cosmoloom.runtime.parallel import SERIAL, World, n_threads
+from cosmoloom.runtime.threads import Threads, map_pieces
+
+ROUNDING = 1e-9  # a mode on the edge of two shells belongs to the upper one
 
 
-class Modes(NamedTuple):
-    """The density contrast's Fourier coefficients, in `rfftn`'s layout, on a mesh of side `period`.
+class Shells(NamedTuple):
+    """Ranges of wavenumber in h/Mpc, which rise and do not overlap."""
 
-    If the period is a whole fraction of the box, they are exactly the box's own coefficients at
-    those wavenumbers that both share (Jenkins et al. 1998).
-    """
-
-    values: np.ndarray
-    period: float
+    lows: np.ndarray
+    highs: np.ndarray
 
     @classmethod
-    def of(cls, mesh: np.ndarray, period: float, n_particles: int) -> "Modes":
-        """Transform a mesh on which `n_particles` were deposited."""
-        shares = np.multiply(mesh, 1 / (n_particles * PARTICLE_WEIGHT), dtype=np.float32)
-        return cls(fft.rfftn(shares, workers=n_threads()), period)
-
-    @property
-    def nyquist(self) -> float:
-        """The mesh's highest wavenumber along an axis, in h/Mpc."""
-        return np.pi * len(self.values) / self.period
+    def between(cls, edges: np.ndarray) -> Self:
+        return cls(edges[:-1], edges[1:])
 
 
 class ModeSums(NamedTuple):
-    """Sums of Re(a b*) over the modes of each wavenumber `k`, which rises.
+    """For each shell, sums over its modes of the power V Re(a b*), in (Mpc/h)³.
 
     Attributes
     ----------
-    n_modes
-        In the whole of Fourier space.
+    n_modes, wavenumber
+        The sums of 1 and of k, over the whole of Fourier space.
     plain
         Over the stored half of it, as it is. This serves ratios, in which the window cancels.
-    monopole, quadrupole
-        Over all of it, with the cloud-in-cell window divided out, and weighted by 1 and by
-        5 L2(mu) about the z axis.
+    monopole, quadrupole, hexadecapole
+        Over all of it, with the cloud-in-cell window divided out, and weighted by
+        (2 l + 1) L_l(mu) about the last axis.
     """
 
-    k: np.ndarray
     n_modes: np.ndarray
+    wavenumber: np.ndarray
     plain: np.ndarray
     monopole: np.ndarray
     quadrupole: np.ndarray
+    hexadecapole: np.ndarray
 
-    def in_shells(self, lows: np.ndarray, highs: np.ndarray) -> "ModeSums":
-        """Add up the sums in each shell; `k` becomes the mean over its modes, or NaN if none."""
-        starts, stops = np.searchsorted(self.k, (lows, highs))
-        columns = np.array([self.k * self.n_modes, *self[1:]])
-        sums = [
-            columns[:, start:stop].sum(axis=1) for start, stop in zip(starts, stops, strict=True)
-        ]
-        k, n_modes, *others = np.transpose(sums)
-        return ModeSums(ratio(k, n_modes), n_modes, *others)
+    def mean(self, name: str) -> np.ndarray:
+        """One of the sums over the number of modes; NaN in a shell that has none."""
+        return ratio(getattr(self, name), self.n_modes)
 
 
 def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
@@ -69,48 +57,127 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     return numerator / np.where(denominator != 0, denominator, np.nan)
 
 
-def sum_modes(first: Sequence[Modes], second: Sequence[Modes]) -> ModeSums:
-    """Cross the modes of two fields, each given on the same meshes from coarse to fine.
+class Field(NamedTuple):
+    """The Fourier transform of the counts of `n_points` on meshes of `n_cells` a side.
 
-    A mesh serves up to half of its Nyquist wavenumber, where aliasing is under 1%, and the last
-    one up to all of it.
+    On each mesh, ``n_folds**3`` sub-volumes of the box are stacked. Its modes are then exactly the
+    box's own at those wavenumbers that both share (Jenkins et al. 1998). A mesh serves up to half
+    of its Nyquist wavenumber, where aliasing is about 1%, and the last one up to all of it.
     """
-    tables, low = [], 0.0
-    for a, b in zip(first, second, strict=True):
-        high = a.nyquist if a is first[-1] else a.nyquist / 2
-        sums = _sum_by_radius(a.values, b.values)
-        k = 2 * np.pi / a.period * np.sqrt(np.arange(len(sums)))
-        tables.append(np.column_stack([k, sums])[(low < k) & (k <= high)])
-        low = high
-    return ModeSums(*np.concatenate(tables).T)
+
+    blocks: dict[int, list[Modes]]  # by n_folds, which begins with 1
+    n_cells: int
+    n_points: int
+    box_size: float
+    world: World
+
+    def cross(self, other: "Field", shells: Shells) -> ModeSums:
+        """Sum the products of this field's modes and those of one on like meshes. Collective."""
+        n, fundamental, parts, served = self.n_cells, 2 * np.pi / self.box_size, [], 0.0
+        gains = np.sinc(fft.fftfreq(n)) ** -4
+        for n_folds, blocks in self.blocks.items():
+            reach = n_folds * n / (2 if n_folds == max(self.blocks) else 4)
+            waves = n_folds * np.sqrt(np.arange((n // 2) ** 2 + 1))
+            k = fundamental * waves
+            shell = np.searchsorted(shells.highs, k * (1 + ROUNDING), "right")
+            within = k * (1 + ROUNDING) >= np.append(shells.lows, np.inf)[shell]
+            shell[~(within & (served < waves) & (waves <= reach))] = -1
+            shell, served = shell[: 1 + np.flatnonzero(shell >= 0).max(initial=0)], reach
+            pairs = zip(blocks, other.blocks[n_folds], strict=True)
+            tasks = [(a.values, b.values, a.y.start, shell, k, gains) for a, b in pairs]
+            sums = map_pieces(lambda task: _sum_by_shell(len(shells.lows), *task), tasks)
+            parts += self.world.joined(sums)
+        n_modes, k, *moments = np.sum(parts, axis=0).T
+        plain, m0, m2, m4 = np.multiply(moments, self.box_size**3)
+        powers = [plain, m0, 2.5 * (3 * m2 - m0), 9 / 8 * (35 * m4 - 30 * m2 + 3 * m0)]
+        return ModeSums(
+            n_modes, k, *ratio(np.array(powers), np.array(self.n_points * other.n_points, float))
+        )
+
+    def long_waves(self, reach: int, n_folds: int = 1) -> np.ndarray:
+        """The contrast's modes of up to `reach` waves along each axis, on every rank. Collective.
+
+        They are laid out as by `rfftn` for ``2 reach + 1`` cells, with the window divided out.
+        """
+        waves = np.r_[: reach + 1, -reach:0]
+        kept = waves % self.n_cells
+        own = [
+            block.values[kept][:, np.isin(block.y, kept), : reach + 1]
+            for block in self.blocks[n_folds]
+            if np.isin(block.y, kept).any()
+        ]
+        gain = np.sinc(waves / self.n_cells).astype(np.float32) ** -2
+        gains = gain[:, None, None] * gain[:, None] * gain[: reach + 1]
+        return np.concatenate(self.world.joined(own), axis=1) * gains / max(self.n_points, 1)
 
 
-@numba.njit(cache=True, nogil=True)
-def _sum_by_radius_within(
-    a: np.ndarray, b: np.ndarray, gains: np.ndarray, sums: np.ndarray
-) -> None:
-    n = len(a)
+def wave_numbers(long_waves: np.ndarray) -> np.ndarray:
+    """The length of each of `Field.long_waves`' wavevectors, in waves across the mesh."""
+    squares = np.rint(fft.fftfreq(len(long_waves)) * len(long_waves)) ** 2
+    return np.sqrt(squares[:, None, None] + squares[:, None] + squares[: long_waves.shape[2]])
+
+
+class Meshes:
+    """Counts on a mesh of `n_cells` a side, or on two of the `largest` that stand in for it.
+
+    Of those two, one covers the box coarsely, and on the other its sub-volumes are stacked.
+    """
+
+    def __init__(self, box_size: float, n_cells: int, largest: int, world: World = SERIAL) -> None:
+        self._box_size, self._world, self._n_points = box_size, world, 0
+        self._slabs, self._threads = Slabs.even(min(n_cells, largest), world), Threads(n_threads())
+        folds = sorted({1, math.ceil(n_cells / largest)})
+        self._meshes = {n_folds: Mesh(self._slabs, self._threads) for n_folds in folds}
+
+    def add(self, positions: np.ndarray) -> Self:
+        """Deposit more points, which may lie anywhere. Collective."""
+        for n_folds, mesh in self._meshes.items():
+            mesh.deposit(positions, self._box_size / n_folds)
+        self._n_points += len(positions)
+        return self
+
+    def field(self) -> Field:
+        """Trade the meshes for their modes. Collective."""
+        with self._threads:
+            blocks = {n: self._meshes.pop(n).read_modes(lambda m: m) for n in list(self._meshes)}
+        n_points = sum(self._world.allgather(self._n_points))
+        return Field(blocks, self._slabs.n_slices, n_points, self._box_size, self._world)
+
+
+@kernel(error_model="numpy", fastmath=True)
+def _sum_by_shell(
+    n_shells: int,
+    a: np.ndarray,
+    b: np.ndarray,
+    first_y: int,
+    shell_of: np.ndarray,
+    k_of: np.ndarray,
+    gains: np.ndarray,
+) -> np.ndarray:
+    """Sums of 1, k, the product, and the corrected product times mu to the 0, 2 and 4.
+
+    `shell_of` and `k_of` are looked up by the square of the integer wavevector.
+    """
+    n, sums = len(a), np.zeros((n_shells, 6))
     for i in range(n):
-        for j in range(n):
+        for row in range(a.shape[1]):
+            j = first_y + row
             across = min(i, n - i) ** 2 + min(j, n - j) ** 2
-            for along in range(a.shape[2]):
-                square = across + along**2
-                if square >= len(sums):
+            for along in range(np.uint64(a.shape[2])):
+                square = np.uint64(across) + along * along
+                if square >= len(shell_of):
                     break
-                x, y = a[i, j, along], b[i, j, along]
-                product = x.real * y.real + x.imag * y.imag
-                copies = 1 if along == 0 or 2 * along == n else 2
+                if shell_of[square] < 0:
+                    continue
+                shell, x, y = np.uint64(shell_of[square]), a[i, row, along], b[i, row, along]
+                product = np.float64(x.real) * y.real + np.float64(x.imag) * y.imag
+                copies = 1.0 if along == 0 or 2 * along == n else 2.0
                 corrected = copies * gains[i] * gains[j] * gains[along] * product
-                sums[square, 0] += copies
-                sums[square, 1] += product
-                sums[square, 2] += corrected
-                sums[square, 3] += corrected * along**2
-
-
-def _sum_by_radius(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Row m holds the last four columns of `ModeSums` for the integer wavevectors of square m."""
-    sums = np.zeros(((len(a) // 2) ** 2 + 1, 4))
-    _sum_by_radius_within(a, b, np.sinc(fft.fftfreq(len(a))) ** -4, sums)
-    mu_squared = sums[:, 3] / np.maximum(np.arange(len(sums)), 1)
-    sums[:, 3] = 2.5 * (3 * mu_squared - sums[:, 2])
+                mu2 = np.float64(along * along) / np.float64(square)
+                sums[shell, 0] += copies
+                sums[shell, 1] += copies * k_of[square]
+                sums[shell, 2] += product
+                sums[shell, 3] += corrected
+                sums[shell, 4] += corrected * mu2
+                sums[shell, 5] += corrected * mu2 * mu2
     return sums

@@ -1,6 +1,5 @@
 """Score a prediction, and the input that it was made from, against the exact run."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,12 +7,27 @@ import numpy as np
 
 from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.snapshots.reading import SnapshotReader
-from cosmoloom.snapshots.snapshot import Header, Snapshot
-from cosmoloom.statistics.haloes import HALO_SIZES
-from cosmoloom.statistics.measurement import Measurement, Window, measure
-from cosmoloom.statistics.modes import ratio, sum_modes
-from cosmoloom.statistics.spectra import LARGEST_MESH, WAVENUMBERS, PowerSpectrum, Shells
-from cosmoloom.statistics.storage import Slices
+from cosmoloom.snapshots.snapshot import Snapshot
+from cosmoloom.statistics.counts import size_edges
+from cosmoloom.statistics.groups import MIN_MEMBERS
+from cosmoloom.statistics.measurement import (
+    HALO_SIZES,
+    LARGEST_SEARCH,
+    Measurement,
+    Window,
+    measure,
+)
+from cosmoloom.statistics.modes import Field, ModeSums, ratio
+from cosmoloom.statistics.points import Points
+from cosmoloom.statistics.spectra import (
+    LARGEST_MESH,
+    WAVENUMBERS,
+    Comparison,
+    equilateral_bispectrum,
+    shells_for_curves,
+    shells_for_scores,
+)
+from cosmoloom.statistics.storage import MEASURES, Slices
 
 DENSITY_EDGES = np.logspace(-2, 4, 25)  # in units of the mean; the end bins take what lies beyond
 
@@ -33,74 +47,105 @@ def score_snapshots(
     *,
     largest_mesh: int = LARGEST_MESH,
 ) -> Scores:
-    """Compare three snapshots of one box, in memory or streamed. Collective.
+    """Compare three snapshots of one box, each in a file or in the ranks' memory. Collective.
 
-    Rows may be in any order, and the result is the same for any number of ranks. Memory stops
-    growing once a mesh of two cells a spacing would exceed `largest_mesh` cells a side.
+    Rows may be in any order, and files give the same result on any number of ranks. No mesh has
+    more than `largest_mesh` cells a side. Haloes are compared at equal number density: that of
+    the exact run's groups of 20 particles or more.
     """
-    headers = [snapshot.header for snapshot in (exact, prediction, untouched)]
-    known = (header.cosmology for header in headers if header.cosmology.omega_m)
-    header = replace(exact.header, cosmology=next(known, exact.header.cosmology))
+    cosmology = exact.header.cosmology
+    for other in prediction, untouched:
+        cosmology = cosmology.filled_from(other.header.cosmology)
+    header = replace(exact.header, cosmology=cosmology)
     window = Window.of(header, largest_mesh)
 
     def measured(snapshot: Snapshot | SnapshotReader) -> Measurement:
-        own = replace(header, has_velocities=snapshot.header.has_velocities)
-        return measure(_chunks(snapshot, world), own, world, largest_mesh=largest_mesh)
+        return measure(replace(Points.of(snapshot, world), header=header), largest_mesh)
 
-    truth = measured(exact)
-    sections, images = {}, {}
-    for name, snapshot in ("prediction", prediction), ("input", untouched), ("exact", exact):
+    truth, n_haloes, sizes = measured(exact), 0, None
+    if truth.groups is not None:
+        members = truth.groups.n_members
+        n_haloes = world.broadcast(int((members >= MIN_MEMBERS).sum()))
+        sizes = size_edges(MIN_MEMBERS, 2 * world.broadcast(members.max(initial=MIN_MEMBERS)))
+    sections: dict[str, dict[str, Any]] = {}
+    images = {}
+    for name, snapshot in ("exact", exact), ("prediction", prediction), ("input", untouched):
         own = truth if name == "exact" else measured(snapshot)
-        sections[name], images[name] = _section(own, truth, header), own.density_slice
+        sections[name] = dict.fromkeys(MEASURES) | _matter_scores(own, truth)
+        if own.groups is not None and sizes is not None:
+            counts = np.histogram(own.groups.n_members, sizes)[0]
+            sections[name]["mass_function"] = world.broadcast(counts)
+        if n_haloes:
+            sections[name] |= _halo_scores(own, n_haloes, largest_mesh)
+        images[name] = own.density_slice
         del own  # before the next one's meshes are made
+    for section in sections.values():
+        for key in "bispectrum", "halo_power", "halo_monopole":
+            if key in section and key in sections["exact"]:
+                section[f"{key}_ratio"] = ratio(section[key], sections["exact"][key])
     numbers = {
         "box_size": header.box_size,
         "redshift": header.redshift,
         "n_particles": header.n_particles,
         "k": WAVENUMBERS / header.spacing,
         "halo_sizes": HALO_SIZES,
+        "mass_function_edges": sizes,
+        "n_haloes_compared": n_haloes,
         "density_edges": DENSITY_EDGES,
         "notes": _notes(truth, window, sections),
     }
     return Scores(numbers | sections, Slices(images, window.core, window.slab))
 
 
-def _chunks(snapshot: Snapshot | SnapshotReader, world: World) -> Iterable[Snapshot]:
-    if isinstance(snapshot, SnapshotReader):
-        return snapshot.chunks(world, ids=False)
-    return [snapshot] if world.is_root else []
-
-
-def _section(own: Measurement, exact: Measurement, header: Header) -> dict[str, Any]:
-    shells = Shells.for_scores(header.spacing)
-    bins = Shells.for_curves(header.box_size, header.spacing)
-    pairs = (own, own), (exact, exact), (own, exact)
-    sums = [sum_modes(a.modes, b.modes) for a, b in pairs]
-    headline, curve = shells.compare(*sums), bins.compare(*sums)
-    spectrum = PowerSpectrum.of(sums[0].in_shells(*bins), header.box_size)
+def _matter_scores(own: Measurement, exact: Measurement) -> dict[str, Any]:
+    header = own.points.header
+    shells = shells_for_scores(header.spacing)
+    bins = shells_for_curves(header.box_size, header.spacing)
+    (a, a_distorted), (b, b_distorted) = own.matter, exact.matter
+    headline = Comparison.of(shells, a.cross(a, shells), b.cross(b, shells), a.cross(b, shells))
+    spectrum = a.cross(a, bins)
+    curve = Comparison.of(bins, spectrum, b.cross(b, bins), a.cross(b, bins))
     clipped = own.density.clip(DENSITY_EDGES[0], DENSITY_EDGES[-1])
+    spectra = {
+        "k": spectrum.mean("wavenumber"),
+        "power": spectrum.mean("monopole"),
+        "power_ratio": curve.power_ratio,
+        "correlation": curve.correlation,
+    }
     section = {
         "power_ratio": headline.power_ratio,
         "correlation": headline.correlation,
-        "redshift_space_power_ratio": None,
-        "quadrupole_over_monopole": None,
+        "bispectrum": equilateral_bispectrum(a, shells),
         "density_l2": _norm(own.density - exact.density) / _norm(exact.density - 1),
         "halos": own.halo_counts,
         "density_histogram": np.histogram(clipped, DENSITY_EDGES)[0] / clipped.size,
-        "spectra": {
-            "k": spectrum.k,
-            "power": spectrum.power,
-            "power_ratio": curve.power_ratio,
-            "correlation": curve.correlation,
-        },
+        "spectra": spectra,
     }
-    if own.redshift_modes and exact.redshift_modes:
-        own_sums, exact_sums = (sum_modes(m, m) for m in (own.redshift_modes, exact.redshift_modes))
-        a, b = own_sums.in_shells(*shells), exact_sums.in_shells(*shells)
-        multipoles = PowerSpectrum.of(own_sums.in_shells(*bins), header.box_size)
-        section["redshift_space_power_ratio"] = ratio(a.plain, b.plain)
-        section["quadrupole_over_monopole"] = ratio(a.quadrupole, a.monopole)
-        section["spectra"] |= {"monopole": multipoles.power, "quadrupole": multipoles.quadrupole}
+    if a_distorted and b_distorted:
+        ours, true = (field.cross(field, shells) for field in (a_distorted, b_distorted))
+        multipoles = a_distorted.cross(a_distorted, bins)
+        section["redshift_space_power_ratio"] = ratio(ours.plain, true.plain)
+        section["quadrupole_over_monopole"] = ratio(ours.quadrupole, ours.monopole)
+        spectra |= {name: multipoles.mean(name) for name in ("monopole", "quadrupole")}
+    return section
+
+
+def _halo_scores(own: Measurement, n_haloes: int, largest_mesh: int) -> dict[str, Any]:
+    def sums(a: Field, b: Field) -> ModeSums:
+        return a.cross(b, shells_for_scores(own.points.header.spacing))
+
+    (haloes, distorted), matter = own.haloes(n_haloes, largest_mesh), own.matter.real
+    section = {
+        "halo_power": sums(haloes, haloes).mean("monopole"),
+        "halo_bias": ratio(sums(haloes, matter).plain, sums(matter, matter).plain),
+    }
+    if distorted:
+        multipoles = sums(distorted, distorted)
+        section["halo_monopole"] = multipoles.mean("monopole")
+        for name in "quadrupole", "hexadecapole":
+            section[f"halo_{name}_over_monopole"] = ratio(
+                getattr(multipoles, name), multipoles.monopole
+            )
     return section
 
 
@@ -112,13 +157,19 @@ def _notes(exact: Measurement, window: Window, sections: dict[str, Any]) -> list
     """What a reader of the scores should know about how they were taken."""
     notes = []
     if window.margin:
-        coarse, stacked = exact.modes
+        field = exact.matter.real
+        half_nyquist = np.pi * field.n_cells / field.box_size / 2
         low, high = window.core
         notes.append(
-            f"A full mesh would not fit. Spectra come from a coarser one of {len(coarse.values)} "
-            f"cells a side up to k = {coarse.nyquist / 2:.2g} h/Mpc, and beyond from "
-            f"{round(coarse.period / stacked.period) ** 3} stacked sub-volumes. Densities and "
-            f"haloes come from one sub-volume, {high - low:.4g} Mpc/h a side."
+            f"A full mesh would not fit. Spectra come from a coarser one of {field.n_cells} "
+            f"cells a side up to k = {half_nyquist:.2g} h/Mpc, and beyond from "
+            f"{max(field.blocks) ** 3} stacked sub-volumes. Densities and "
+            f"halo counts come from one sub-volume, {high - low:.4g} Mpc/h a side."
+        )
+    if exact.groups is None:
+        notes.append(
+            "The mass function and the clustering of haloes are left out above "
+            f"{LARGEST_SEARCH:,} particles; `catalogues` measures them at any size."
         )
     if any(section["redshift_space_power_ratio"] is None for section in sections.values()):
         notes.append("Redshift space is left out where the files lack velocities or Omega_m.")

@@ -1,69 +1,41 @@
-"""Power spectra, and how two sets of particles compare in them."""
+"""How two sets of particles compare in Fourier space."""
 
-import math
-from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import fft
 
-from cosmoloom.cosmology.background import HUBBLE
-from cosmoloom.runtime.parallel import SERIAL, World
-from cosmoloom.snapshots.density import deposit, new_mesh
-from cosmoloom.snapshots.snapshot import Header
-from cosmoloom.statistics.modes import Modes, ModeSums, ratio, sum_modes
+from cosmoloom.runtime.parallel import SERIAL, World, n_threads
+from cosmoloom.statistics.modes import Field, Meshes, ModeSums, Shells, ratio, wave_numbers
 
 WAVENUMBERS = np.array([0.2, 0.5, 1.0, 2.0, 3.0])  # of the scores, per mean particle spacing
 SHELL_HALF_WIDTH = 0.15  # relative
 CELLS_PER_SPACING = 2
-LARGEST_MESH = 256  # cells a side; 134 MB, of which scoring holds four
+LARGEST_MESH = 256  # cells a side; 67 MB, of which scoring holds eight
 CURVE_STEP = 1.2  # ratio of neighbouring bin edges in a whole spectrum
 
 
-class Meshes:
-    """The density on one mesh of two cells a spacing, or on two that stand in for a larger one.
-
-    Of those two, one covers the box coarsely, and on the other its sub-volumes are stacked.
-    """
-
-    def __init__(self, box_size: float, spacing: float, *, largest: int = LARGEST_MESH) -> None:
-        full = CELLS_PER_SPACING * round(box_size / spacing)
-        self.n_folds = math.ceil(full / largest)
-        self.n_cells = min(full, largest)
-        self._periods = sorted({box_size, box_size / self.n_folds}, reverse=True)
-        self._meshes = [new_mesh(self.n_cells) for _ in self._periods]
-        self._n_particles = 0
-
-    def add(self, positions: np.ndarray) -> "Meshes":
-        """Deposit more particles."""
-        for mesh, period in zip(self._meshes, self._periods, strict=True):
-            deposit(mesh, positions, period)
-        self._n_particles += len(positions)
-        return self
-
-    def modes(self, world: World = SERIAL) -> list[Modes]:
-        """Trade the meshes for the modes of all ranks' particles. Collective."""
-        n_particles = sum(world.allgather(self._n_particles))
-        return [Modes.of(world.total(self._meshes.pop(0)), p, n_particles) for p in self._periods]
+def meshes_for_scores(
+    box_size: float, spacing: float, world: World = SERIAL, *, largest: int = LARGEST_MESH
+) -> Meshes:
+    return Meshes(box_size, CELLS_PER_SPACING * round(box_size / spacing), largest, world)
 
 
-class PowerSpectrum(NamedTuple):
-    """Monopole and quadrupole about the z axis in (Mpc/h)^3, at `k` in h/Mpc.
+def shells_for_scores(spacing: float, wavenumbers: np.ndarray = WAVENUMBERS) -> Shells:
+    """Narrow shells about `wavenumbers`, which are per particle spacing."""
+    centres = np.asarray(wavenumbers) / spacing
+    return Shells(centres * (1 - SHELL_HALF_WIDTH), centres * (1 + SHELL_HALF_WIDTH))
 
-    The cloud-in-cell window is divided out; shot noise is left in.
-    """
 
-    k: np.ndarray
-    power: np.ndarray
-    quadrupole: np.ndarray
-    n_modes: np.ndarray
-
-    @classmethod
-    def of(cls, shells: ModeSums, box_size: float) -> "PowerSpectrum":
-        """Average the sums in each shell."""
-        per_mode = ratio(np.asarray(box_size**3), shells.n_modes)
-        return cls(
-            shells.k, shells.monopole * per_mode, shells.quadrupole * per_mode, shells.n_modes
-        )
+def shells_for_curves(box_size: float, spacing: float) -> Shells:
+    """Adjoining shells, none empty, from the longest wave to the highest of the scores."""
+    fundamental = 2 * np.pi / box_size
+    highest = WAVENUMBERS[-1] * (1 + SHELL_HALF_WIDTH) / spacing / fundamental
+    edges = [0.5]
+    while edges[-1] < highest:
+        edges.append(max(edges[-1] + 1, edges[-1] * CURVE_STEP))
+    edges[-1] = max(highest, edges[-2] + 1)
+    return Shells.between(fundamental * np.array(edges))
 
 
 class Comparison(NamedTuple):
@@ -73,34 +45,11 @@ class Comparison(NamedTuple):
     power_ratio: np.ndarray
     correlation: np.ndarray
 
-
-class Shells(NamedTuple):
-    """Ranges of wavenumber, in h/Mpc."""
-
-    lows: np.ndarray
-    highs: np.ndarray
-
     @classmethod
-    def for_scores(cls, spacing: float, wavenumbers: np.ndarray = WAVENUMBERS) -> "Shells":
-        """Narrow shells about `wavenumbers`, which are per particle spacing."""
-        centres = np.asarray(wavenumbers) / spacing
-        return cls(centres * (1 - SHELL_HALF_WIDTH), centres * (1 + SHELL_HALF_WIDTH))
-
-    @classmethod
-    def for_curves(cls, box_size: float, spacing: float) -> "Shells":
-        """Adjoining shells, none empty, from the longest wave to the highest of the scores."""
-        fundamental = 2 * np.pi / box_size
-        highest = WAVENUMBERS[-1] * (1 + SHELL_HALF_WIDTH) / spacing / fundamental
-        edges = [0.5]
-        while edges[-1] < highest:
-            edges.append(max(edges[-1] + 1, edges[-1] * CURVE_STEP))
-        edges[-1] = max(highest, edges[-2] + 1)
-        return cls(fundamental * np.array(edges[:-1]), fundamental * np.array(edges[1:]))
-
-    def compare(self, own: ModeSums, exact: ModeSums, cross: ModeSums) -> Comparison:
-        """Compare two fields from the sums of each with itself and of one with the other."""
-        a, b, ab = (sums.in_shells(*self).plain for sums in (own, exact, cross))
-        return Comparison((self.lows + self.highs) / 2, ratio(a, b), ratio(ab, np.sqrt(a * b)))
+    def of(cls, shells: Shells, own: ModeSums, exact: ModeSums, cross: ModeSums) -> "Comparison":
+        """From the sums of each field with itself, and of one with the other."""
+        a, b, ab = own.plain, exact.plain, cross.plain
+        return cls((shells.lows + shells.highs) / 2, ratio(a, b), ratio(ab, np.sqrt(a * b)))
 
 
 class Reference:
@@ -115,38 +64,44 @@ class Reference:
         wavenumbers: np.ndarray = WAVENUMBERS,
     ) -> None:
         self._geometry = box_size, spacing
-        self._shells = Shells.for_scores(spacing, wavenumbers)
-        self._modes = Meshes(*self._geometry).add(positions).modes()
-        self._sums = sum_modes(self._modes, self._modes)
+        self._field = meshes_for_scores(*self._geometry).add(positions).field()
+        # One at a time, for the caller's shells may overlap.
+        self._shells = [shells_for_scores(spacing, np.array([k])) for k in wavenumbers]
+        self._sums = [self._field.cross(self._field, shell) for shell in self._shells]
 
     def compare(self, positions: np.ndarray) -> Comparison:
         """Score `positions`, shape ``(n, 3)``, which need be neither wrapped nor in any order."""
-        modes = Meshes(*self._geometry).add(positions).modes()
-        own, cross = sum_modes(modes, modes), sum_modes(modes, self._modes)
-        return self._shells.compare(own, self._sums, cross)
+        own = meshes_for_scores(*self._geometry).add(positions).field()
+        rows = [
+            Comparison.of(shell, own.cross(own, shell), exact, own.cross(self._field, shell))
+            for shell, exact in zip(self._shells, self._sums, strict=True)
+        ]
+        return Comparison(*np.concatenate(rows, axis=1))
 
 
-def power_spectrum(
-    chunks: Iterable[np.ndarray], box_size: float, spacing: float, world: World = SERIAL
-) -> PowerSpectrum:
-    """The nonlinear spectrum of particles whose positions come in `chunks`. Collective."""
-    meshes = Meshes(box_size, spacing)
-    for positions in chunks:
-        meshes.add(positions)
-    modes: Sequence[Modes] = meshes.modes(world)
-    shells = sum_modes(modes, modes).in_shells(*Shells.for_curves(box_size, spacing))
-    return PowerSpectrum.of(shells, box_size)
+def equilateral_bispectrum(field: Field, shells: Shells) -> np.ndarray:
+    """V² times the mean of δ δ δ over the triangles with all sides in a shell, in (Mpc/h)⁶.
+
+    By the Fourier transforms of Scoccimarro (2015). Shot noise is left in; a shell without a
+    triangle gets NaN. Collective.
+    """
+    means = []
+    for low, high in np.transpose(shells) * field.box_size / (2 * np.pi):
+        n_folds = 1 if high <= field.n_cells / 4 else max(field.blocks)
+        reach = min(int(high / n_folds), (field.n_cells - 1) // 2)
+        modes = field.long_waves(reach, n_folds)
+        waves = n_folds * wave_numbers(modes)
+        inside = (low <= waves) & (waves < high)
+        product, n_triangles = (_sum_over_triangles(each) for each in (modes * inside, inside))
+        means.append(product / n_triangles if n_triangles > 0.5 else np.nan)
+    return field.box_size**6 * np.array(means)
 
 
-def has_redshift_space(header: Header) -> bool:
-    """Whether a snapshot has the velocities and the expansion rate that `redshift_space` needs."""
-    return header.has_velocities and (header.redshift == 0 or header.cosmology.omega_m is not None)
-
-
-def redshift_space(positions: np.ndarray, velocities: np.ndarray, header: Header) -> np.ndarray:
-    """Positions as seen from afar along z: s = x + v_z / (a H)."""
-    a = header.scale_factor
-    hubble = HUBBLE * (float(header.cosmology.expansion_rate(a)) if header.redshift else 1.0)
-    shifted = positions.copy()
-    shifted[:, 2] += velocities[:, 2] / (a * hubble)
-    return shifted
+def _sum_over_triangles(long_waves: np.ndarray) -> float:
+    reach = len(long_waves) // 2
+    n = fft.next_fast_len(3 * reach + 1, real=True)  # so that no sum of three wraps round to zero
+    padded = np.zeros((n, n, n // 2 + 1), np.complex64)
+    waves = np.r_[: reach + 1, -reach:0]
+    padded[waves[:, None], waves, : reach + 1] = long_waves
+    values = fft.irfftn(padded, (n,) * 3, norm="forward", overwrite_x=True, workers=n_threads())
+    return float((values * values * values).mean(dtype=float))

@@ -5,12 +5,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cosmoloom.runtime.files import read_json, write_json
 from cosmoloom.runtime.format_versions import Format, Provenance
-from cosmoloom.runtime.hdf5 import new_hdf5, open_hdf5
+from cosmoloom.runtime.hdf5 import new_hdf5, open_stored
 
 SCORES = Format("cosmoloom snapshot scores", 1)
 SLICES = Format("cosmoloom density slices", 1)
+MEASURES = {
+    "power_ratio": "Power ratio",
+    "correlation": "Cross-correlation",
+    "redshift_space_power_ratio": "Redshift-space power ratio",
+    "quadrupole_over_monopole": "Quadrupole over monopole",
+    "bispectrum_ratio": "Equilateral bispectrum ratio",
+    "halo_power_ratio": "Halo power ratio",
+    "halo_bias": "Halo bias",
+    "halo_monopole_ratio": "Halo redshift-space power ratio",
+    "halo_quadrupole_over_monopole": "Halo quadrupole over monopole",
+    "halo_hexadecapole_over_monopole": "Halo hexadecapole over monopole",
+}
+"""The scores that have a value at each ``k``, or else None. The report shows all of them."""
 
 
 class Slices(NamedTuple):
@@ -32,19 +44,16 @@ class Slices(NamedTuple):
     @classmethod
     def read(cls, path: Path) -> "Slices":
         """Load what `write` stored."""
-        with open_hdf5(path) as file:
-            SLICES.check(file.attrs, path)
+        with open_stored(path, SLICES) as file:
             images = {name: image[:] for name, image in file.items()}
             return cls(images, tuple(file.attrs["extent"]), tuple(file.attrs["depth"]))
 
 
 def write_scores(path: Path, numbers: dict[str, Any], provenance: Provenance) -> None:
     """Store scores as JSON, in which null stands for a shell that holds no mode."""
-    write_json(path, SCORES.tag() | numbers | {"provenance": provenance})
+    SCORES.write_json(path, numbers | {"provenance": provenance})
 
 
 def read_scores(path: Path) -> dict[str, Any]:
     """Load what `write_scores` stored."""
-    scores: dict[str, Any] = read_json(path)
-    SCORES.check(scores, path)
-    return scores
+    return SCORES.read_json(path)

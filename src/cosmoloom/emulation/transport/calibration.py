@@ -14,10 +14,10 @@ from cosmoloom.distributions.binning import cell_indices
 from cosmoloom.emulation.transport.features import Surroundings, blocks
 from cosmoloom.emulation.transport.passes import Finish, combine
 from cosmoloom.emulation.transport.patches import Patch
+from cosmoloom.runtime.mesh.cloud_in_cell import deposit
 from cosmoloom.runtime.parallel import World
-from cosmoloom.snapshots.density import PARTICLE_WEIGHT, deposit, new_mesh
-from cosmoloom.snapshots.snapshot import wrap
-from cosmoloom.statistics.haloes import LINKING_LENGTH, find_groups
+from cosmoloom.statistics.groups import LINKING_LENGTH
+from cosmoloom.statistics.linking import find_groups
 
 BANDS = (0.25, 0.5, 1.0, 1.9, 2.9)  # wavenumbers per spacing
 BAND_WIDTH = 0.18  # standard deviation in ln k
@@ -98,8 +98,8 @@ class Mismatch:
         return np.hstack([np.log((power @ self._weights)[:, None] / mean), local])
 
     def _band_pass(self, points: np.ndarray) -> list[np.ndarray]:
-        mesh = deposit(new_mesh(MESH_CELLS * self._n_places), points, self._patch.side)
-        modes = fft.rfftn(mesh.astype(np.float32))[self._kept] / PARTICLE_WEIGHT
+        mesh = deposit(np.zeros((MESH_CELLS * self._n_places,) * 3, "f4"), points, self._patch.side)
+        modes = fft.rfftn(mesh)[self._kept]
         return [fft.irfftn(modes * band, (len(modes),) * 3) for band in self._filters]
 
     def _local_means(self, first: list[np.ndarray], second: list[np.ndarray]) -> np.ndarray:
@@ -120,7 +120,7 @@ class Mismatch:
     def _soft_halo_counts(self, points: np.ndarray) -> np.ndarray:
         side = self._patch.side
         length = LINKING_LENGTH * np.cbrt(self._patch.mass)
-        groups = find_groups(wrap(points.astype(float), side), length, side)
+        groups = find_groups(points, length, side)
         sizes = np.bincount(groups)
         large = np.flatnonzero(sizes > HALO_THRESHOLDS[0] / 2)
         shares = np.bincount(groups, self._patch.usable)[large] / sizes[large]

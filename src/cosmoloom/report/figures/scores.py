@@ -18,7 +18,7 @@ from cosmoloom.report.figures.style import (
     plain,
     wavenumber_axis,
 )
-from cosmoloom.statistics.storage import Slices
+from cosmoloom.statistics.storage import MEASURES, Slices
 
 LINES: dict[str, dict[str, Any]] = {
     "input": {"color": VERMILION, "linestyle": "--", "zorder": 3},
@@ -26,6 +26,7 @@ LINES: dict[str, dict[str, Any]] = {
     "exact": {"color": BLACK, "linewidth": 3, "alpha": 0.35, "zorder": 2},
 }
 BAND = 0.05  # shaded about a ratio of 1
+SPECTRA = "power_ratio", "correlation", "redshift_space_power_ratio", "quadrupole_over_monopole"
 EMPTIEST = 0.1  # of the mean density; below this a slice shows single particles
 
 Scores = dict[str, Any]
@@ -84,8 +85,18 @@ def draw_spectra(scores: Scores) -> Figure:
 
 
 def draw_haloes(scores: Scores) -> Figure:
-    """The distribution of density, and friends-of-friends haloes by size."""
-    figure, (density, haloes) = new_figure(1, 2, size=(9, 3.8))
+    """The distribution of density, haloes by size, and the scores that `draw_spectra` leaves."""
+    others = [key for key in MEASURES if key not in SPECTRA and scores["exact"].get(key)]
+    has_masses = "mass_function" in scores["exact"]
+    n_rows = -(-(2 + has_masses + len(others)) // 3)
+    figure, axes = new_figure(n_rows, 3, size=(11.5, 0.9 + 2.9 * n_rows))
+    density, haloes, *spare = axes.flat
+    if has_masses:
+        _draw_mass_function(spare.pop(0), scores)
+    for key in others:
+        _draw_measure(spare.pop(0), scores, key)
+    for unused in spare:
+        unused.remove()
     sizes = scores["halo_sizes"]
     places = np.arange(len(sizes))
     for offset, (name, line) in enumerate(LINES.items(), start=-1):
@@ -108,13 +119,35 @@ def draw_haloes(scores: Scores) -> Figure:
         )
         haloes.bar_label(bars, fontsize=7.5)
     density.set(xscale="log", yscale="log", ylabel="Share of cells")
-    density.set_xlabel("Density / mean, in cells of one spacing (first bin: or less)")
+    density.set_xlabel("Density / mean in a spacing (first bin: or less)")
     classes = [f"{low}\N{EN DASH}{high - 1}" for low, high in pairwise(sizes)]
     haloes.set_xticks(places, [*classes, f"{sizes[-1]}+"])
     haloes.set(xlabel="Particles in the halo", ylabel="Friends-of-friends haloes")
     figure.legend(loc="outside lower center", ncols=3)
     figure.suptitle(_title(scores))
     return figure
+
+
+def _draw_mass_function(ax: Axes, scores: Scores) -> None:
+    edges, exact = scores["mass_function_edges"], np.array(scores["exact"]["mass_function"], float)
+    exact[exact == 0] = np.nan
+    noise = exact**-0.5
+    ax.stairs(1 + noise, edges, baseline=1 - noise, fill=True, color=GREY, alpha=0.15)
+    for name, line in LINES.items():
+        counts = scores[name]["mass_function"]
+        ax.stairs(counts / exact, edges, baseline=None, **{"linewidth": 1.5} | line)
+    ax.set(xscale="log", ylim=(0, 2), ylabel="Mass function / exact")
+    ax.set_xlabel("Particles in the halo (shaded: Poisson error)")
+
+
+def _draw_measure(ax: Axes, scores: Scores, key: str) -> None:
+    for name, line in LINES.items():
+        if values := scores[name].get(key):
+            ax.plot(scores["k"], np.array(values, float), marker="o", markersize=3, **line)
+    if key.endswith("_ratio"):
+        ax.axhspan(1 - BAND, 1 + BAND, color=GREY, alpha=0.15, lw=0)
+    ax.set_ylabel(MEASURES[key])
+    wavenumber_axis(ax)
 
 
 def draw_slices(slices: Slices, scores: Scores) -> Figure:

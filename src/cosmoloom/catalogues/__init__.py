@@ -1,0 +1,1 @@
+"""Haloes and galaxies from particles."""
