@@ -6,8 +6,9 @@ tight box around its points, so that a query far outside a cluster prunes as wel
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
+
+from cosmoloom.runtime.compiling import kernel
 
 _LEAF_SIZE = 64
 """A leaf is scanned by vector instructions, which makes large leaves cheaper than deep trees."""
@@ -86,7 +87,7 @@ class GrowingTree:
         self._n_leaves += 1
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _squared_gap(box: np.ndarray, node: int, points: np.ndarray, row: int) -> np.float32:
     """Return the squared distance from a point to a node's box."""
     total = np.float32(0)
@@ -97,7 +98,7 @@ def _squared_gap(box: np.ndarray, node: int, points: np.ndarray, row: int) -> np
     return total
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _insert(nodes: _Nodes, points: np.ndarray, indices: np.ndarray) -> tuple[int, int]:
     """Place points until a leaf fills; return how many, and that leaf's node or -1."""
     for row in range(len(points)):
@@ -120,7 +121,7 @@ def _insert(nodes: _Nodes, points: np.ndarray, indices: np.ndarray) -> tuple[int
     return len(points), -1
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _search(
     nodes: _Nodes, queries: np.ndarray, squared_slack: float, neighbours: np.ndarray
 ) -> None:

@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from cosmoloom.regions.surrogate.growing_tree import GrowingTree
 from cosmoloom.regions.surrogate.kernels import STRADDLE_WIDTH, matern_five_halves
+from cosmoloom.runtime.compiling import kernel
 
 _LENGTH = 10.0
 """The kernel's length, in radii of the neighbourhood: long enough to follow a quadratic."""
@@ -124,7 +124,7 @@ class NeighbourProcess:
         return Prediction(mean, squared_radius * np.sqrt(variance))
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _pair_distances(points: np.ndarray, queries: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """Return the squared distances among each query's k neighbours and, last, the query itself.
 
@@ -148,7 +148,7 @@ def _pair_distances(points: np.ndarray, queries: np.ndarray, neighbours: np.ndar
     return distances
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _eliminate(
     covariance: np.ndarray, noise: np.ndarray, residuals: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
