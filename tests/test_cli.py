@@ -51,11 +51,11 @@ def test_run_takes_a_config_indented_with_tabs(tmp_path):
     ("content", "cause"),
     [(None, "does not exist"), (b"seed: 1\nx: y: z", "line 2"), ("a: 1".encode("utf-16"), "UTF-8")],
 )
-def test_run_names_what_is_wrong_with_a_config_file(tmp_path, caplog, content, cause):
+def test_run_names_what_is_wrong_with_a_config_file(tmp_path, capsys, content, cause):
     if content:
         (tmp_path / "config.yaml").write_bytes(content)
     assert main(["run", "--configfile", str(tmp_path / "config.yaml")]) == 1
-    assert cause in caplog.text
+    assert cause in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,13 +44,20 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
     return completed + others
 
 
-def run(arguments: Sequence[str], world: World) -> None:
+def run(arguments: list[str]) -> int:
+    """Run the workflow behind a short display, or with ``--verbose`` as Snakemake shows it."""
+    from cosmoloom.stages.jobs.watching import run_watched
+
     if (n_copies := launched_ranks()) > 1:
         raise InputError(
             f"The launcher started {n_copies} copies of 'cosmoloom run', which starts its own "
             "jobs and ranks; run it once, without mpiexec or srun."
         )
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *snakemake_arguments(arguments)])
+    if "--verbose" in arguments:
+        arguments.remove("--verbose")  # a second one reaches Snakemake, for its debugging output
+        command = [sys.executable, "-m", "snakemake", *snakemake_arguments(arguments)]
+        os.execv(sys.executable, command)
+    return run_watched(snakemake_arguments(arguments))
 
 
 def initialise(options: argparse.Namespace, world: World) -> None:
@@ -110,7 +116,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"cosmoloom {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser(
-        "run", help="run the workflow (the demo by default); takes Snakemake's arguments"
+        "run",
+        help="run the workflow (the demo by default); takes Snakemake's arguments, and shows "
+        "its own output with --verbose",
     )
 
     command = commands.add_parser(
@@ -136,7 +144,11 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     if arguments[:1] == ["run"]:
-        return run_on_ranks(1, partial(run, arguments[1:]))
+        try:
+            return run(arguments[1:])
+        except (InputError, OSError, KeyboardInterrupt) as error:
+            print(f"Error: {str(error) or type(error).__name__}", file=sys.stderr)
+            return 1
     options = _parser().parse_args(arguments)
 
     def act(world: World) -> None:

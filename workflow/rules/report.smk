@@ -1,5 +1,7 @@
 """The page that ends a run."""
 
+from cosmoloom.stages.jobs.watching import closing_files
+
 
 def entry(kind, name, numbers, *pictures, **more):
     pictures = [FIGURES / f"{picture}.png" for picture in pictures]
@@ -40,7 +42,13 @@ def paper_entries():
 def results_to_report(_):
     if not TARGETS:
         raise SystemExit("Error in the config: found nothing to do; add emulation or constraints")
+    closing_files.append(RESULTS / "report.html")
     return TARGETS
+
+
+def figures_to_report(_):
+    closing_files.append(RESULTS / "paper.html")
+    return PAPER_TARGETS
 
 
 rule write_report:
@@ -50,6 +58,7 @@ rule write_report:
         results_to_report,
     output:
         page=RESULTS / "report.html",
+        brief=RESULTS / "report.txt",
     log:
         LOGS / "write_report.log",
     params:
@@ -60,9 +69,10 @@ rule write_report:
 
 use rule write_report as write_paper_report with:
     input:
-        PAPER_TARGETS,
+        figures_to_report,
     output:
         page=RESULTS / "paper.html",
+        brief=RESULTS / "paper.txt",
     log:
         LOGS / "write_paper_report.log",
     params:

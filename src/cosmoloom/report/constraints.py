@@ -46,6 +46,11 @@ def constraint_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapte
         notes=mark_legends(rows) + summary["notes"],
         tables=[intervals, Table("The search", list(known), [list(known.values())])],
         pictures=pictures,
+        in_brief=Table(
+            " ".join(mark_legends(rows)),
+            [title.partition(",")[0] for title in intervals.header[:4]],
+            [r[:4] for r in intervals.rows],
+        ),
     )
 
 

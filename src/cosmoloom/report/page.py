@@ -23,6 +23,8 @@ class Chapter(NamedTuple):
     notes: Sequence[str] = ()
     tables: Sequence[Table] = ()
     pictures: Sequence[Path] = ()
+    in_brief: Table | None = None
+    """A small table for the terminal, where it follows the verdict."""
 
 
 def _embedded(picture: Path) -> str:

@@ -1,6 +1,7 @@
 """Progress of long work: a bar on a terminal, plain lines in a log."""
 
 import logging
+import os
 import sys
 import time
 from typing import TYPE_CHECKING, Self
@@ -11,7 +12,9 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 TERMINAL_SECONDS = 0.3
-LOG_SECONDS = 10.0
+SECONDS_VARIABLE = "COSMOLOOM_PROGRESS_SECONDS"
+LOG_SECONDS = float(os.environ.get(SECONDS_VARIABLE, 10))
+"""A live display that follows the log asks for lines more often."""
 
 
 def bars() -> "rich.progress.Progress":

@@ -8,6 +8,7 @@ from cosmoloom.report.accounting import cost_chapter, provenance_chapter
 from cosmoloom.report.constraints import constraint_chapter, ensemble_chapter
 from cosmoloom.report.emulation import bins_chapter, held_out_chapter, snapshot_chapter
 from cosmoloom.report.page import Chapter, render
+from cosmoloom.report.terminal import in_brief
 from cosmoloom.runtime.files import write_text
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.settings import Section
@@ -40,8 +41,11 @@ class Entry(Section):
 
 
 @stage(version=1)
-def write_report(*, page: Path, title: str, entries: list[Entry], provenance: Provenance) -> None:
+def write_report(
+    *, page: Path, brief: Path, title: str, entries: list[Entry], provenance: Provenance
+) -> None:
     chapters = [entry.chapter() for entry in entries]
+    write_text(brief, in_brief(chapters))
     chapters += [
         cost_chapter(read_receipts(page.parent), provenance),
         provenance_chapter(provenance),

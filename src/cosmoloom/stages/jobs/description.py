@@ -6,6 +6,9 @@ from typing import Any
 from cosmoloom.runtime.settings import Section
 from cosmoloom.stages.jobs.contents import joined
 
+WARNING = "Warning: "
+"""How a line of a job's log begins that the user must see."""
+
 
 class Task(Section):
     """What a job computes. A change to any of it reruns the job."""

@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 from cosmoloom.runtime.launch import run_on_ranks
 from cosmoloom.runtime.parallel import World
 from cosmoloom.runtime.usage import cpu_seconds, peak_megabytes
-from cosmoloom.stages.jobs.description import Files, Task, fingerprint
+from cosmoloom.stages.jobs.description import WARNING, Files, Task, fingerprint
 from cosmoloom.stages.jobs.receipts import (
     describe_outputs,
     receipt_path,
@@ -79,5 +79,15 @@ def run_job(log: Path, world: World) -> None:
         )
 
 
+class _MarkingWarnings(logging.Formatter):
+    """The display of a run picks these lines out of the log."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return WARNING * (record.levelno == logging.WARNING) + super().format(record)
+
+
 if __name__ == "__main__":
+    handler = logging.StreamHandler()
+    handler.setFormatter(_MarkingWarnings())
+    logging.basicConfig(handlers=[handler])
     sys.exit(run_on_ranks(int(sys.argv[1]), partial(run_job, Path(sys.argv[2]))))

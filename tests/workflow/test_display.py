@@ -1,0 +1,96 @@
+"""What `cosmoloom run` shows."""
+
+import os
+import pty
+import subprocess
+from contextlib import suppress
+
+import pytest
+import yaml
+
+from cosmoloom.cli import PIPELINE
+from cosmoloom.report.page import Chapter
+from cosmoloom.report.terminal import in_brief
+from cosmoloom.stages.jobs.watching import cause_of_failure
+
+COMMAND = ["cosmoloom", "run", "--cores", "1", "--configfile", "config.yaml"]
+
+
+def shown(run):
+    (run.folder / "config.yaml").write_text(yaml.safe_dump(run.config, sort_keys=False))
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    done = subprocess.run(COMMAND, cwd=run.folder, **output)
+    return done.returncode, done.stdout.splitlines()
+
+
+def test_a_run_ends_with_its_results(run):
+    (run.results / "report.html").unlink()
+    status, lines = shown(run)
+    assert status == 0
+    assert lines[0].startswith("[1/1] Write report")
+    (row,) = (line.split() for line in lines if line.startswith("  h "))
+    assert [float(row[i]) for i in (1, 2, 4)] == pytest.approx([0.70, 0.69, 0.71], abs=1e-3)
+    assert "results/report.html" in lines[-1]
+    assert len(lines) < 25
+
+
+def test_a_failure_ends_with_its_cause_and_its_log(run):
+    run.config["constraints"]["sky"]["function"] = "sky.py:absent"
+    status, lines = shown(run)
+    assert status == 1
+    assert lines[-2].startswith("Error: ")
+    assert "absent" in lines[-2]
+    assert lines[-1] == "  Log: results/logs/map_constraint/sky.log"
+    assert len(lines) <= 4
+
+
+def test_a_terminal_gets_live_bars(run):
+    (run.results / "report.html").unlink()
+    ours, theirs = pty.openpty()
+    terminal = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
+    with subprocess.Popen(COMMAND, cwd=run.folder, env=os.environ | {"TERM": "xterm"}, **terminal):
+        os.close(theirs)
+        seen = b""
+        with suppress(OSError):
+            while chunk := os.read(ours, 4096):
+                seen += chunk
+    os.close(ours)
+    assert b"All jobs" in seen
+    assert b"\x1b[?25h" in seen  # the cursor is given back
+
+
+@pytest.mark.parametrize(
+    ("log", "cause"),
+    [
+        ("# cosmoloom a\nTraceback:\n  x\nKeyError: 1\nError: no box\nAbort(1)", "no box"),
+        (
+            "KeyError: 1\n\nDuring handling:\nnp.LinAlgError: singular\nAbort(1)",
+            "np.LinAlgError: singular",
+        ),
+        ("SLURM-job '7' failed, SLURM status is: 'TIMEOUT'. Reason", "TIMEOUT"),
+        ("= EXIT STRING: Killed (signal 9)\n", "memory"),
+    ],
+)
+def test_the_one_cause_is_picked_from_a_log(log, cause):
+    assert cause in cause_of_failure(log)
+
+
+def test_of_many_results_the_doubtful_are_shown():
+    chapters = [Chapter(f"Box {i}", "Fine.", doubtful=i == 150) for i in range(200)]
+    lines = in_brief(chapters).splitlines()
+    assert (lines[0], len(lines)) == ("Box 150. Fine.", 9)
+
+
+def test_a_report_of_thousands_of_simulations_starts(tmp_path):
+    (tmp_path / "config").symlink_to(PIPELINE / "config")
+    (tmp_path / "Snakefile").write_text(f"""
+include: {str((PIPELINE / "Snakefile").resolve())!r}
+
+use rule write_report as many with:
+    input: []
+    output: page=RESULTS / "many.html", brief=RESULTS / "many.txt"
+    params:
+        **job("report.write_report", title="", entries=[dict(kind="plain", name="x" * 500)] * 5000),
+""")
+    subprocess.run(["snakemake", "-c1", "many"], cwd=tmp_path, check=True, capture_output=True)
+    assert (tmp_path / "results/many.html").read_text().count("x" * 500) >= 5000
