@@ -35,13 +35,14 @@ def test_a_run_ends_with_its_results(run):
 
 
 def test_a_failure_ends_with_its_cause_and_its_log(run):
-    run.config["constraints"]["sky"]["function"] = "sky.py:absent"
+    with (run.folder / "sky.py").open("a") as file:
+        file.write("open('absent.dat')\n")
     status, lines = shown(run)
     assert status == 1
     assert lines[-2].startswith("Error: ")
     assert "absent" in lines[-2]
     assert lines[-1] == "  Log: results/logs/map_constraint/sky.log"
-    assert len(lines) <= 4
+    assert "Traceback" not in "".join(lines)
 
 
 def test_a_terminal_gets_live_bars(run):

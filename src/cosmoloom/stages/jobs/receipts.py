@@ -82,10 +82,20 @@ def trace_inputs(task: Task, files: Files) -> tuple[list[str], Provenance]:
     return digests, record | {"inputs": inputs, "upstream": upstream}
 
 
-def describe_outputs(files: Files, world: World) -> dict[str, dict[str, Contents]]:
-    """The contents of each output's files, which the ranks share out to read. Collective."""
+def describe_outputs(
+    files: Files, tended: list[Path], world: World
+) -> dict[str, dict[str, Contents]]:
+    """The contents of each output's files, which the ranks share out to read. Collective.
+
+    `tended` are files that the stage writes and guards itself. They count as parts of its first
+    output, so that the job is run again if one is lost.
+    """
     world.barrier()
-    found = world.broadcast({o: files_of(o) for o in files.outputs} if world.is_root else None)
+    found = {}
+    if world.is_root:
+        found = {output: files_of(output) for output in files.outputs}
+        found[files.outputs[0]] += [file for path in tended for file in files_of(path)]
+    found = world.broadcast(found)
     own = [file for group in found.values() for file in group][world.rank :: world.size]
     read = {}
     for share in world.allgather({file: contents(file) for file in own}):

@@ -29,12 +29,12 @@ from cosmoloom.stages.jobs.receipts import (
 logger = logging.getLogger("cosmoloom")
 
 
-def _call_stage(stage: str, arguments: dict[str, Any], offered: dict[str, Any]) -> None:
+def _call_stage(stage: str, arguments: dict[str, Any], offered: dict[str, Any]) -> Any:
     """Call a stage with `arguments` converted to its annotated types, and what else it takes."""
     module, _, name = stage.rpartition(".")
     function = getattr(import_module(f"cosmoloom.stages.{module}"), name)
     types, wanted = get_type_hints(function), inspect.signature(function).parameters
-    function(
+    return function(
         **{key: TypeAdapter(types[key]).validate_python(value) for key, value in arguments.items()},
         **{key: value for key, value in offered.items() if key in wanted},
     )
@@ -65,8 +65,8 @@ def run_job(log: Path, world: World) -> None:
         receipt_path(log).unlink(missing_ok=True)
         digests, provenance = trace_inputs(task, files)
     offered = {"world": world, "provenance": world.broadcast(provenance)}
-    _call_stage(task.stage, files.named | task.settings, offered)
-    outputs, ranks = describe_outputs(files, world), world.allgather(_usage())
+    tended = _call_stage(task.stage, files.named | task.settings, offered)
+    outputs, ranks = describe_outputs(files, tended or [], world), world.allgather(_usage())
     if world.is_root:
         write_receipt(
             log,

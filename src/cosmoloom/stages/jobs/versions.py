@@ -9,14 +9,15 @@ from typing import Any, TypeVar
 
 STAGES = Path(__file__).parents[1]
 
-Function = TypeVar("Function", bound=Callable[..., None])
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def stage(*, version: int, libraries: Sequence[str] = ()) -> Callable[[Function], Function]:
     """Mark a function that rules run. Both arguments must be literals.
 
     Raise `version` whenever the same settings and inputs come to give other results. `libraries`
-    are the distributions that shape its numbers; another release of one reruns its jobs.
+    are the distributions that shape its numbers; another release of one reruns its jobs. It may
+    return the paths of results that it writes beside its declared outputs.
     """
     return lambda function: function
 
