@@ -17,7 +17,7 @@ from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDE_REGISTERS = "+avx512f" in (
-    codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
 )
 """Whether the registers hold 512 single-precision numbers between them, and not just 128."""
 

@@ -81,7 +81,7 @@ class _Cache(NullCache):
             [dumps(cell.cell_contents) for cell in function.__closure__ or ()],
             str(signature),
             codegen.magic_tuple(),  # the CPU and its features
-            (numba.__version__, np.__version__, sys.version, numba.config.BOUNDSCHECK),
+            (numba.__version__, np.__version__, sys.version, numba.config.BOUNDSCHECK),  # type: ignore[attr-defined]
         )
         return f"{function.__name__}.{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.kernel"
 
