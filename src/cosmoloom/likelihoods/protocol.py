@@ -1,6 +1,6 @@
 """What every likelihood is: a dear theory, if it has one, and a cheap comparison with data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,6 +14,9 @@ Products = Mapping[str, np.ndarray]
 
 PRIORS = "prior"
 """The term that holds the priors that are measurements."""
+
+SHARE = "chi2__"
+"""With a term's name, this names its chi2 among the derived parameters, as in Cobaya."""
 
 
 class Fit(NamedTuple):
@@ -42,6 +45,11 @@ class Fit(NamedTuple):
         vectors = list(self.terms.values())
         return np.concatenate(vectors) if all(map(np.ndim, vectors)) else None
 
+    @property
+    def extras(self) -> dict[str, float]:
+        """What is kept beside a call's chi2: the derived parameters, and each term's share."""
+        return self.derived | {SHARE + name: chi2 for name, chi2 in self.chi2_by_term.items()}
+
 
 @dataclass(frozen=True)
 class Theory:
@@ -62,6 +70,8 @@ class Likelihood:
     compare: Callable[[Products, Values], Fit]
     """Without a `theory` this is given no products, and may itself be dear."""
     theory: Theory | None = None
+    takes: frozenset[str] | None = None
+    """The parameters that it uses; None if it is handed all, and may use any."""
 
     def __call__(self, values: Values) -> Fit:
         """Make a true call."""
@@ -80,6 +90,8 @@ class Parameter:
     log: bool = False
     limits: tuple[float, float] | None = None
     """How far the range may widen, if it was chosen for the user and is no limit of theirs."""
+    periodic: bool = False
+    """Whether `high` is `low` again, so that the range may be shifted."""
 
 
 @dataclass(frozen=True)
@@ -91,10 +103,10 @@ class ParameterSpace:
     allows: Callable[[Values], bool] | None = None
     """False beyond a cut, if there are any. A cut is a wall."""
     log_prior: Callable[[Values], float] | None = None
-    """The prior's density, but for the term `PRIORS`; None if that is flat over the box.
+    """The priors that are no measurements, up to a constant; None if they are flat.
 
-    The posterior is ``exp(log_prior - chi2 / 2)``, whose integral is the evidence. Profiles do
-    not use it.
+    The posterior is ``exp(log_prior - chi2 / 2)``. It is a density in the logarithm of each `log`
+    parameter. Profiles use chi2 alone.
     """
 
     @property
@@ -107,6 +119,76 @@ class ParameterSpace:
         """The box, ``(d, 2)``."""
         return np.array([(each.low, each.high) for each in self.parameters.values()])
 
+    def allows_each(self, points: np.ndarray) -> np.ndarray:
+        """Return whether each of `points`, ``(n, d)``, lies within the cuts."""
+        return np.array([not self.allows or self.allows(self.values(p)) for p in points], bool)
+
+    def log_priors(self, points: np.ndarray) -> np.ndarray:
+        """Return `log_prior` at each of `points`, ``(n, d)``."""
+        return np.array([self.log_prior(self.values(p)) if self.log_prior else 0.0 for p in points])
+
     def values(self, point: np.ndarray) -> dict[str, float]:
         """Name the coordinates of `point`, ``(d,)``."""
         return dict(zip(self.parameters, point.tolist(), strict=True))
+
+
+@dataclass(frozen=True)
+class Prior:
+    """One factor of the prior, which is zero where either of its parts is infinite."""
+
+    name: str
+    measured: Callable[[Values], float] | None = None
+    """The chi2 of the measurement that it stands for. Profiles count this."""
+    weight: Callable[[Values], float] | None = None
+    """The rest of -2 ln of its density, such as a Jacobian. Only the posterior counts this."""
+    cut: Callable[[Values], bool] | None = None
+    """False where it excludes a point."""
+    flat: bool = False
+    """Whether it is constant wherever it is not zero."""
+    distribution: Any = None
+    """Its frozen scipy distribution, if it is one parameter's own."""
+
+
+class Names(NamedTuple):
+    """The values that one term of a sum is given."""
+
+    free: Sequence[str]
+    fixed: Sequence[str]
+    derived: Sequence[str] = ()
+    """By earlier terms. Its comparison has these, and its theory does not."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """What is known of a likelihood without loading it. Each kind of likelihood makes one."""
+
+    label: str
+    """Names the data wherever numbers appear."""
+    load: Callable[[Names], Likelihood]
+    """Picklable, so that child processes can call it."""
+    has_theory: bool = False
+    parameters: dict[str, Parameter] = field(default_factory=dict)
+    """Those that it samples unless told otherwise."""
+    possible: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """The range outside which a parameter has no meaning."""
+    constants: dict[str, float] = field(default_factory=dict)
+    """Values that the user fixed in it. They hold for every term of a sum."""
+    defaults: dict[str, float] = field(default_factory=dict)
+    """Values that it assumes of parameters that are neither free nor fixed."""
+    derived: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
+    """The derived parameters known before any call, with any limits that they cannot pass."""
+    may_derive: frozenset[str] = frozenset()
+    """Further names that a call may turn out to derive."""
+    implied: Callable[[Mapping[str, Any]], dict[str, Any]] | None = None
+    """From arrays of all parameters to those cosmological ones that are functions of them."""
+    priors: list[Prior] = field(default_factory=list)
+    """Its own. Their measured parts are already in its fits, as the term `PRIORS`."""
+    latex: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    n_data: int | None = None
+    has_p_value: bool = True
+    """Whether its absolute chi2 can be trusted as a measure of fit."""
+    packages: tuple[str, ...] = ()
+    """Those whose versions shape its numbers."""
+    digest: str | None = None
+    """Of all that defines it beyond its settings and its declared files."""

@@ -1,0 +1,1 @@
+"""Cobaya models: their input files, their priors and their theory codes."""
