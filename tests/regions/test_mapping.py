@@ -138,12 +138,12 @@ def test_two_curved_modes_are_both_found():
     assert region.modes == pytest.approx(np.array([centre, -centre]), abs=0.1)
 
 
-@pytest.mark.parametrize(("noise", "converges"), [(0.005, True), (1.0, False)])
-def test_slight_noise_is_borne_and_heavy_noise_is_admitted(noise, converges):
+@pytest.mark.parametrize("noise", [0.1, 1.0])
+def test_noise_is_measured_and_averaged_down(noise):
     rng = np.random.default_rng(0)
     region = map_region(lambda x: bowl(x) + noise * rng.normal(), BOX)
-    assert region.converged == converges and not region.hit_budget
-    assert ("noisy" in region.stop_reason) != converges
+    assert region.converged and region.noise == pytest.approx(noise, rel=0.4)
+    assert region.intervals(4) == pytest.approx(around([0, 0, 0], [2, 2, 2]), abs=0.15)
 
 
 def test_a_well_in_a_plateau_is_not_claimed_to_be_absent():
@@ -166,7 +166,7 @@ def test_the_faint_tail_of_a_well_is_followed_down():
     assert region.converged and region.best_fit == pytest.approx([4, 4, 4], abs=0.02)
 
 
-def test_an_interval_that_ends_on_failed_ground_is_marked_and_not_cut_short():
+def test_an_interval_ends_where_calls_begin_to_fail_and_is_marked():
     def partial(x):
         if x[0] > 1.5:
             raise ValueError("unphysical")
@@ -174,16 +174,16 @@ def test_an_interval_that_ends_on_failed_ground_is_marked_and_not_cut_short():
 
     region = map_region(partial, BOX)
     for level in 3.84, region.delta_chi2:
-        extent = region.extent(level)
-        assert_ends(extent.ends, around([0, 0, 0], np.full(3, level**0.5)), 0.01)
+        extent, exact = region.extent(level), around([0, 0, 0], np.full(3, level**0.5))
+        exact[0, 1] = 1.5
+        assert_ends(extent.ends, exact, 0.01)
         assert extent.at_failure.tolist() == [[False, True], [False, False], [False, False]]
     assert not region.extent(1).at_failure.any()
 
 
-def test_a_best_fit_against_failed_ground_is_approached_but_not_called_converged():
+def test_a_best_fit_on_a_cut_is_found():
     region = map_region(lambda x: np.inf if 0.6 * x[0] + 0.8 * x[1] > -2 else bowl(x), BOX)
-    assert region.chi2_min == pytest.approx(4, abs=0.15)
-    assert not region.converged and "fail" in region.stop_reason
+    assert region.converged and region.chi2_min == pytest.approx(4, abs=0.02)
 
 
 def test_calls_that_fail_at_random_do_no_harm():

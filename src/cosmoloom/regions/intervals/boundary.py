@@ -7,6 +7,7 @@ import numpy as np
 
 from cosmoloom.regions.surrogate.chi2_model import Surrogate
 from cosmoloom.regions.surrogate.connections import connected, downhill
+from cosmoloom.regions.surrogate.cuts import ON_CUT
 from cosmoloom.regions.surrogate.newton import Taylor, minimise
 
 _RAY_STEPS = 10
@@ -42,13 +43,13 @@ def random_directions(n_directions: int, n_dimensions: int, rng: np.random.Gener
 
 
 def cast_rays(patch: Patch, n_rays: int, rng: np.random.Generator) -> np.ndarray:
-    """Return `n_rays` random points of the boundary, which a wall of the cube may form.
+    """Return `n_rays` random points of the boundary, which a wall or a cut may form.
 
     Half of the rays leave from the first point inside, the best fit. The others leave from any,
-    and so see around the bends of a valley. A ray that meets a wall slides along it.
+    and so see around the bends of a valley. A ray that meets either slides along it.
     """
     surrogate, inside, rise = patch
-    ellipsoid = surrogate.ellipsoid
+    ellipsoid, cuts = surrogate.ellipsoid, surrogate.cuts
     chosen = rng.integers(len(inside), size=n_rays) * (np.arange(n_rays) % 2)
     origins, depth = inside[chosen], (surrogate.rise(inside) / rise - 1)[chosen]
     headings = random_directions(n_rays, len(ellipsoid.centre), rng) @ ellipsoid.axes
@@ -59,7 +60,8 @@ def cast_rays(patch: Patch, n_rays: int, rng: np.random.Generator) -> np.ndarray
     points, rows = origins.copy(), np.arange(n_rays)
     for _ in range(_RAY_STEPS):
         trials = np.clip(origins[rows] + np.sqrt(squared[rows, None]) * headings[rows], 0, 1)
-        misfit = surrogate.rise(trials) / rise - 1
+        trials = cuts.project(trials, ellipsoid.metric)
+        misfit = np.where(cuts.excess(trials) > ON_CUT, 1, surrogate.rise(trials) / rise - 1)
         outside = misfit > 0
         points[rows[misfit < _RAY_TOLERANCE]] = trials[misfit < _RAY_TOLERANCE]
         far[:, rows[outside]] = squared[rows[outside]], misfit[outside]
@@ -88,7 +90,7 @@ def islands(patch: Patch, rng: np.random.Generator) -> np.ndarray:
     z = radii * random_directions(_ISLAND_STARTS, len(ellipsoid.centre), rng)
     dips = downhill(surrogate, np.clip(ellipsoid.centre + z @ ellipsoid.axes, 0, 1))
     dips = dips[np.unique(ellipsoid.whiten(dips).round(1), axis=0, return_index=True)[1]]
-    dips = dips[surrogate.chi2(dips) < level]
+    dips = dips[(surrogate.chi2(dips) < level) & (surrogate.cuts.excess(dips) < ON_CUT)]
     return dips[~connected(surrogate, inside, dips, surrogate.chi2(dips), level)]
 
 
@@ -104,7 +106,7 @@ def extremes(
 
     Each is climbed to from `n_starts` places, by the exponential method of multipliers
     (Tseng & Bertsekas 1993): minimise ``-quantity + weight * exp(k * misfit) / k``, then multiply
-    the weight by that exponential, until the point lies on the boundary or a wall stops it.
+    the weight by that exponential, until the point lies on the boundary or a wall or cut stops it.
     Unless `precise`, the points are only near the extremes, and may lie a little outside.
     """
     surrogate, inside, rise = patch
@@ -139,7 +141,9 @@ def extremes(
     metric = surrogate.ellipsoid.metric * surrogate.ellipsoid.height / rise
     for _ in range(_MULTIPLIER_UPDATES if precise else 2):
         before = points[active]
-        points[active] = minimise(penalised, before, metric, tolerance=1e-7 if precise else 1e-3)[0]
+        points[active] = minimise(
+            penalised, before, metric, tolerance=1e-7 if precise else 1e-3, cuts=surrogate.cuts
+        )[0]
         misfit = surrogate.rise(points[active]) / rise - 1
         weight[active] *= np.exp(_STIFFNESS * np.minimum(misfit, 1))
         stopped = (misfit < -0.1) & np.all(points[active] == before, axis=1)

@@ -35,3 +35,4 @@ class Convergence(NamedTuple):
     stop_reason: str
     validation: Validation | None
     missed_basin: float
+    noise: float = 0.0

@@ -1,6 +1,7 @@
 """One separate piece of a confidence region, and predictions of chi2 between such pieces."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ class Mode(NamedTuple):
     surrogate: Surrogate
     lowest: int
     seeds: np.ndarray
+    chi2: float
+    """At the lowest call, but free of any noise."""
 
     def minima(self) -> np.ndarray:
         """Return the surrogate's local minima, with repeats, below well-spread seeds."""
@@ -43,15 +46,12 @@ class Mode(NamedTuple):
         rise = max(chi2 - self.surrogate.chi2_centre, max(rises[0], 0) + 1e-6 * height)
         return Patch(self.surrogate, self.seeds[rises < rise], rise)
 
-    def nearest_call_failed(
-        self, points: np.ndarray, calls: np.ndarray, chi2: np.ndarray
-    ) -> np.ndarray:
-        """Return whether the nearest of `calls` to each of `points` failed: has NaN in `chi2`."""
-        failed = np.isnan(chi2)
-        if not failed.any():
-            return np.zeros(points.shape[:-1], dtype=bool)
-        whiten = self.surrogate.ellipsoid.whiten
-        return failed[squared_distances(whiten(points), whiten(calls)).argmin(axis=-1)]
+    def within_cuts(self, distance: np.ndarray | float) -> "Mode":
+        """Move the cuts that calls have located inwards by `distance`, and the seeds with them."""
+        cuts = self.surrogate.cuts
+        cuts = cuts.tightened(np.where(cuts.margins > 0, distance, 0))
+        seeds = cuts.project(self.seeds, self.surrogate.ellipsoid.metric)
+        return self._replace(surrogate=replace(self.surrogate, cuts=cuts), seeds=seeds)
 
 
 def predict_everywhere(

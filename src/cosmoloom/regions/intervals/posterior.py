@@ -1,11 +1,14 @@
 """Samples of ``exp(-chi2 / 2)`` in the unit cube, drawn from a surrogate."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
+from cosmoloom.regions.box import Box
 from cosmoloom.regions.intervals.boundary import Patch, cast_rays
+from cosmoloom.regions.surrogate.cuts import PRECISION
 
 _WALKERS = 1000
 # Per sweep, one independent proposal and this many by differential evolution.
@@ -23,27 +26,37 @@ class Draws(NamedTuple):
     log_evidence: float
 
 
-def sample_mode(patch: Patch, n_samples: int, rng: np.random.Generator) -> Draws:
+def sample_mode(
+    patch: Patch,
+    box: Box,
+    n_samples: int,
+    rng: np.random.Generator,
+    log_prior: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> Draws:
     """Run many Metropolis chains at once.
 
     Independent proposals from a fit to the walkers make a near-Gaussian mix in a few steps, and
     give the evidence by importance sampling. Differential evolution (ter Braak 2006) follows bends.
     """
     surrogate, centre = patch.surrogate, patch.inside[0]
-    d = len(centre)
+    d, cuts = len(centre), surrogate.cuts
+    cuts = cuts.tightened(PRECISION * (cuts.margins > 0))  # calls have located them no better
     walkers = centre + rng.uniform(0.3, 1, (_WALKERS, 1)) * (
         cast_rays(patch, _WALKERS, rng) - centre
     )
 
     def log_density(points: np.ndarray) -> np.ndarray:
         in_cube = np.all((points >= 0) & (points <= 1), axis=1)
+        in_cube &= cuts.excess(points) <= 0
         result = np.full(len(points), -np.inf)
         result[in_cube] = -surrogate.rise(points[in_cube]) / 2
+        if log_prior is not None and in_cube.any():
+            result[in_cube] += log_prior(box.from_cube(points[in_cube]))
         return result
 
     def move(trials: np.ndarray, log_bias: np.ndarray | float) -> np.ndarray:
         trial_density = log_density(trials)
-        accepted = trial_density - density - log_bias > -rng.exponential(size=_WALKERS)
+        accepted = trial_density > density + log_bias - rng.exponential(size=_WALKERS)
         walkers[accepted], density[accepted] = trials[accepted], trial_density[accepted]
         return trial_density
 
@@ -63,7 +76,13 @@ def sample_mode(patch: Patch, n_samples: int, rng: np.random.Generator) -> Draws
             samples.append(walkers.copy())
     weights = np.concatenate(log_weights[n_burn // 2 :])
     log_evidence = logsumexp(weights) - np.log(len(weights)) - surrogate.chi2_centre / 2
-    return Draws(np.vstack(samples)[:n_samples], float(log_evidence))
+    points = np.vstack(samples)[:n_samples]
+    # The chains kept to a model of the cuts. A stated one has the last word.
+    allowed = box.is_allowed(points) & (cuts.excess(points) <= 0)
+    if allowed.any() and not allowed.all():
+        points[~allowed] = rng.choice(points[allowed], np.sum(~allowed))
+        log_evidence += np.log(allowed.mean())
+    return Draws(points, float(log_evidence))
 
 
 class _StudentFit:

@@ -6,11 +6,12 @@ import numpy as np
 from scipy.interpolate import RectBivariateSpline
 
 from cosmoloom.regions.intervals.boundary import Patch, cast_rays
+from cosmoloom.regions.surrogate.cuts import PRECISION
 from cosmoloom.regions.surrogate.kernels import squared_distances
 from cosmoloom.regions.surrogate.newton import minimise
 
 # Per side of a 2-D profile. A bicubic spline, exact for a Gaussian, fills in between.
-_NODES = 23, 45, 67
+_NODES = 23, 45
 # The next size is tried if a spline through every other node misses chi2 by this, as at a kink.
 _COARSE_MISFIT = 0.5
 _RAYS = 256
@@ -20,8 +21,8 @@ _TOLERANCE, _APART, _HIGHEST_OF_INTEREST = 2e-5, 0.3, 3.0
 
 def profile(
     patch: Patch, held: Sequence[int], grid: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Return the least chi2 with the parameters `held` at each node of `grid`, ``(..., n_held)``.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the least chi2, and its point, with `held` at each node of `grid`, ``(..., n_held)``.
 
     Each minimisation starts from the best fit and from the nearest point of the boundary. Where
     neighbouring nodes end far apart, as on opposite walls, each then tries the other's answer.
@@ -46,6 +47,7 @@ def profile(
             ellipsoid.metric,
             tolerance=_TOLERANCE,
             fixed=fixed,
+            cuts=surrogate.cuts,
         )
         better = np.flatnonzero(rise < rises[nodes] - 10 * _TOLERANCE)
         better = better[np.argsort(rise[better], kind="stable")]
@@ -66,7 +68,15 @@ def profile(
         gaps = (carried(points[sources], nodes) - points[nodes]) @ ellipsoid.whitening
         apart = (np.linalg.norm(gaps, axis=1) > _APART) & (rises[sources] < _HIGHEST_OF_INTEREST)
         changed = improve(points[sources[apart]], nodes[apart])
-    return surrogate.chi2_centre + ellipsoid.height * rises.reshape(grid.shape[:-1])
+    return surrogate.chi2_centre + ellipsoid.height * rises.reshape(grid.shape[:-1]), points
+
+
+def profile_curve(
+    patch: Patch, held: int, values: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the profile at `values` of one parameter; infinite beyond a cut."""
+    chi2, points = profile(patch, [held], values[:, None], rng)
+    return np.where(patch.surrogate.cuts.excess(points) > PRECISION, np.inf, chi2)
 
 
 def _neighbours(shape: tuple[int, ...]) -> np.ndarray:
@@ -78,14 +88,46 @@ def _neighbours(shape: tuple[int, ...]) -> np.ndarray:
 
 
 def profile_surface(
-    patch: Patch, held: tuple[int, int], spans: np.ndarray, rng: np.random.Generator
-) -> RectBivariateSpline:
-    """Return the profile over the rectangle `spans`, ``(2, 2)``; it is constant beyond."""
-    level = patch.surrogate.chi2_centre + patch.rise
+    patch: Patch,
+    held: tuple[int, int],
+    spans: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Return the profile, ``(len(x), len(y))``: constant beyond `spans`, infinite beyond a cut."""
+    surrogate, level = patch.surrogate, patch.surrogate.chi2_centre + patch.rise
     for n_nodes in _NODES:
-        x, y = (np.linspace(low, high, n_nodes) for low, high in spans)
-        chi2 = profile(patch, held, np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1), rng)
-        misfit = RectBivariateSpline(x[::2], y[::2], chi2[::2, ::2])(x, y) - chi2
-        if np.all(np.abs(misfit[chi2 < level]) < _COARSE_MISFIT):
+        nodes = [np.linspace(low, high, n_nodes) for low, high in spans]
+        chi2, points = profile(patch, held, _mesh(*nodes), rng)
+        coarse = RectBivariateSpline(*(each[::2] for each in nodes), chi2[::2, ::2])(*nodes)
+        if np.all(np.abs(coarse - chi2)[np.minimum(coarse, chi2) < level] < _COARSE_MISFIT):
+            surface = RectBivariateSpline(*nodes, chi2)(x, y)
             break
-    return RectBivariateSpline(x, y, chi2)
+    else:  # a spline would ring beside a thin valley, and draw islands there
+        return _exact_surface(patch, held, x, y, rng)
+    if not surrogate.cuts:
+        return surface
+    rows, columns = (
+        np.abs(a[:, None] - b).argmin(axis=1) for a, b in zip((x, y), nodes, strict=True)
+    )
+    points = points.reshape(n_nodes, n_nodes, -1)[np.ix_(rows, columns)]
+    points[..., held] = _mesh(x, y)
+    fixed = np.isin(np.arange(points.shape[-1]), held)
+    points = surrogate.cuts.project(np.vstack(points), surrogate.ellipsoid.metric, fixed)
+    return np.where(
+        surrogate.cuts.excess(points).reshape(surface.shape) > PRECISION, np.inf, surface
+    )
+
+
+def _exact_surface(
+    patch: Patch, held: tuple[int, int], x: np.ndarray, y: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    chi2, points = profile(patch, held, _mesh(x, y), rng)
+    return np.where(
+        patch.surrogate.cuts.excess(points).reshape(chi2.shape) > PRECISION, np.inf, chi2
+    )
+
+
+def _mesh(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.stack(np.meshgrid(x, y, indexing="ij"), axis=-1)

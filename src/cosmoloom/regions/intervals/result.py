@@ -1,6 +1,6 @@
 """The result of the default search, and all that its surrogates give at no further call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from cosmoloom.regions.box import from_unit_cube, to_unit_cube
+from cosmoloom.regions.box import Box
 from cosmoloom.regions.calls.evaluations import Evaluation
 from cosmoloom.regions.intervals.boundary import (
     Goal,
@@ -20,11 +20,13 @@ from cosmoloom.regions.intervals.boundary import (
     spread_order,
 )
 from cosmoloom.regions.intervals.convergence import Convergence, Validation
+from cosmoloom.regions.intervals.extras import Interpolator, interpolator
 from cosmoloom.regions.intervals.levels import delta_chi2_for
 from cosmoloom.regions.intervals.mode import Mode, predict_everywhere
 from cosmoloom.regions.intervals.posterior import sample_mode
-from cosmoloom.regions.intervals.profiles import profile, profile_surface
+from cosmoloom.regions.intervals.profiles import profile_curve, profile_surface
 from cosmoloom.regions.surrogate.chi2_model import VectorSurrogate
+from cosmoloom.regions.surrogate.cuts import ON_CUT, PRECISION
 from cosmoloom.runtime.errors import InputError
 
 _STARTS_PER_END = 8
@@ -39,7 +41,7 @@ class Extent(NamedTuple):
     at_wall: np.ndarray
     """The end is a limit of the box."""
     at_failure: np.ndarray
-    """The end is an extrapolation onto ground where calls fail."""
+    """The end lies on a cut: one that was stated, or one beyond which calls fail."""
 
 
 class Samples(NamedTuple):
@@ -56,12 +58,13 @@ class SurrogateRegion:
     Anything asked for above `delta_chi2` is an extrapolation that no call has validated.
     """
 
-    bounds: np.ndarray
+    box: Box
     evaluations: tuple[Evaluation, ...]
     delta_chi2: float
     _modes: tuple[Mode, ...]
     _convergence: Convergence
     _extremes: dict[tuple[int, float], np.ndarray] = field(default_factory=dict)
+    _extras: dict[tuple[int, str], Interpolator] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return (
@@ -70,8 +73,13 @@ class SurrogateRegion:
         )
 
     @property
+    def bounds(self) -> np.ndarray:
+        """The box that was searched, ``(d, 2)``."""
+        return self.box.bounds
+
+    @property
     def best(self) -> Evaluation:
-        """The true call with the least chi2."""
+        """The true call with the least chi2; where that is noisy, with the least on average."""
         return self.evaluations[self._modes[0].lowest]
 
     @property
@@ -111,12 +119,12 @@ class SurrogateRegion:
 
     @property
     def hit_budget(self) -> bool:
-        """Whether `max_evaluations` cut the search short."""
+        """Whether `max_evaluations` or `time_limit` cut the search short."""
         return self._convergence.hit_budget
 
     @property
     def stop_reason(self) -> str:
-        """Why the search ended, in one sentence."""
+        """Why the search ended and, if it has not converged, where it fails."""
         return self._convergence.stop_reason
 
     @property
@@ -129,8 +137,44 @@ class SurrogateRegion:
         """The share of the box's volume that an unfound basin could fill, at 95% confidence."""
         return self._convergence.missed_basin
 
+    @property
+    def noise(self) -> float:
+        """The rms noise or staircase in chi2; 0 if there was too little to need measuring."""
+        return self._convergence.noise
+
+    def allows(self, points: ArrayLike) -> np.ndarray:
+        """Return whether each of `points`, ``(n, d)``, lies in the box and within its cuts.
+
+        Cuts that were not stated are known only near the region.
+        """
+        cube = self._to_cube(points)
+        excess = np.array([mode.surrogate.cuts.excess(cube) for mode in self._modes])
+        allowed = np.all((cube >= 0) & (cube <= 1), axis=1)
+        allowed &= excess[self._nearest_mode(cube), np.arange(len(cube))] < ON_CUT
+        allowed[allowed] = self.box.is_allowed(cube[allowed])
+        return allowed
+
+    def extras(
+        self, points: ArrayLike, names: Iterable[str] | None = None
+    ) -> dict[str, np.ndarray]:
+        """Return what the calls kept beside chi2, by name, at `points` in or near the region."""
+        cube, found = self._to_cube(points), {}
+        nearest = self._nearest_mode(cube)
+        for name in self.best.extras if names is None else names:
+            found[name] = np.empty(len(cube))
+            for index in np.unique(nearest).tolist():
+                if (index, name) not in self._extras:
+                    values = np.array([call.extras.get(name, np.nan) for call in self.evaluations])
+                    surrogate = self._modes[index].surrogate
+                    self._extras[index, name] = interpolator(surrogate, self._calls[0], values)
+                found[name][nearest == index] = self._extras[index, name](cube[nearest == index])
+        return found
+
     def predict(self, points: ArrayLike) -> np.ndarray:
-        """Return chi2, ``(n,)``, at `points`, ``(n, d)``; only roughly, far outside the region."""
+        """Return chi2, ``(n,)``, at `points`, ``(n, d)``; only roughly, far outside the region.
+
+        It runs on smoothly beyond the walls and cuts; see `allows`.
+        """
         return predict_everywhere(self._modes, self._to_cube(points), *self._calls)
 
     def predict_residuals(self, points: ArrayLike) -> np.ndarray:
@@ -141,7 +185,7 @@ class SurrogateRegion:
             raise InputError(
                 "the likelihood returned chi2 alone, so it has no residuals to predict"
             )
-        nearest = np.argmin([mode.surrogate.chi2(cube) for mode in self._modes], axis=0)
+        nearest = self._nearest_mode(cube)
         return np.array([each.residuals(cube) for each in vectors])[nearest, np.arange(len(cube))]
 
     def intervals(self, delta_chi2: float | None = None) -> np.ndarray:
@@ -158,23 +202,25 @@ class SurrogateRegion:
                 return Extent(np.full((d, 2), np.nan), *np.zeros((2, d, 2), dtype=bool))
             patches = {index: patches[index]}
         points = {index: self._mode_extremes(index, patch) for index, patch in patches.items()}
-        reached, _, at_failure = self._outermost(points, coordinates)
-        ends = from_unit_cube(reached.T, self.bounds).T
-        return Extent(ends, (reached == 0) | (reached == 1), at_failure)
+        reached, _, on_cut = self._outermost(points, coordinates)
+        at_wall = (reached == 0) | (reached == 1)
+        return Extent(
+            self.box.from_cube(reached.T).T, at_wall, np.einsum("geg->ge", on_cut) & ~at_wall
+        )
 
     def derived_extent(
         self, function: Callable[[np.ndarray], np.ndarray], delta_chi2: float | None = None
     ) -> Extent:
         """Return the interval, ``(2,)``, of a smooth `function` of points ``(n, d)``.
 
-        An end counts as on a wall if a parameter that the function uses is.
+        An end counts as on a wall or a cut if a parameter that the function uses is.
         """
         patches = self._patches(delta_chi2)
         steps = 1e-4 * np.diag(self._modes[0].surrogate.ellipsoid.extents)
 
         def goal(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             up, down = (np.clip(points[:, None] + sign * steps, 0, 1) for sign in (1, -1))
-            stencil = from_unit_cube(np.hstack([points[:, None], up, down]), self.bounds)
+            stencil = self.box.from_cube(np.hstack([points[:, None], up, down]))
             values = np.reshape(function(stencil.reshape(-1, len(steps))), (len(points), -1))
             above, below = np.split(values[:, 1:], 2, axis=1)
             return values[:, :1], ((above - below) / np.sum(up - down, axis=2))[:, None]
@@ -183,9 +229,10 @@ class SurrogateRegion:
             index: extremes(patch, _rng(), goal=goal, n_starts=_STARTS_PER_END)
             for index, patch in patches.items()
         }
-        ends, points, at_failure = (part[0] for part in self._outermost(found, goal))
-        at_wall = ((points == 0) | (points == 1)) & (goal(points)[1][:, 0] != 0)
-        return Extent(ends, at_wall.any(axis=1), at_failure)
+        ends, points, on_cut = (part[0] for part in self._outermost(found, goal))
+        used = goal(points)[1][:, 0] != 0
+        at_wall = ((points == 0) | (points == 1)) & used
+        return Extent(ends, at_wall.any(axis=1), (on_cut & used).any(axis=1))
 
     def profile(self, index: int, n_points: int = 61) -> tuple[np.ndarray, np.ndarray]:
         """Return values of one parameter, and the rise of chi2 with all others fitted there."""
@@ -193,34 +240,44 @@ class SurrogateRegion:
         if len(self._modes) > 1:
             grid = np.union1d(grid, np.linspace(grid[0], grid[-1], n_points))
         patches = self._patches(None).values()
-        chi2 = np.min([profile(patch, [index], grid[:, None], _rng()) for patch in patches], axis=0)
-        return self._from_cube(grid, index), np.maximum(chi2 - self.chi2_min, 0)
+        chi2 = np.min([profile_curve(patch, index, grid, _rng()) for patch in patches], axis=0)
+        return self._from_cube(grid, index), np.maximum(chi2 - self._modes[0].chi2, 0)
 
     def profile_2d(
         self, first: int, second: int, n_points: int = 81
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return x, y and the rise of chi2, ``(len(y), len(x))``, with all others fitted.
 
-        Between modes, the rise is only a lower limit above the level.
+        Between modes, the rise is only a lower limit above the level. Beyond a cut it is infinite.
         """
         x, y = self._grid(first, n_points), self._grid(second, n_points)
         chi2 = np.full((len(x), len(y)), np.inf)
         for index, patch in self._patches(None).items():
             spans = self._plot_spans(index)[[first, second]]
-            surface = profile_surface(patch, (first, second), spans, _rng())
-            chi2 = np.minimum(chi2, surface(x, y))
-        rise = np.maximum(chi2.T - self.chi2_min, 0)
+            chi2 = np.minimum(chi2, profile_surface(patch, (first, second), spans, x, y, _rng()))
+        rise = np.maximum(chi2.T - self._modes[0].chi2, 0)
         return self._from_cube(x, first), self._from_cube(y, second), rise
 
-    def posterior_samples(self, n_samples: int = 10_000, seed: int = 0) -> Samples:
-        """Sample ``exp(-chi2 / 2)`` under a flat prior in the box, each mode by its evidence."""
+    def posterior_samples(
+        self,
+        n_samples: int = 10_000,
+        seed: int = 0,
+        *,
+        log_prior: Callable[[np.ndarray], np.ndarray] | None = None,
+    ) -> Samples:
+        """Sample ``exp(log_prior - chi2 / 2)`` within the box and its cuts, each mode by its mass.
+
+        `log_prior` maps points ``(n, d)`` to ``(n,)``. It multiplies a prior that is flat in each
+        parameter, or in its logarithm if it was searched in that.
+        """
         rng = np.random.default_rng(seed)
-        draws = [sample_mode(patch, n_samples, rng) for patch in self._patches(None).values()]
+        patches = self._patches(None).values()
+        draws = [sample_mode(patch, self.box, n_samples, rng, log_prior) for patch in patches]
         shares = softmax([mode.log_evidence for mode in draws])
         chosen = rng.choice(len(draws), size=n_samples, p=shares)
         cube = np.array([mode.points for mode in draws])[chosen, np.arange(n_samples)]
         chi2 = np.min([mode.surrogate.chi2(cube) for mode in self._modes], axis=0)
-        return Samples(from_unit_cube(cube, self.bounds), chi2)
+        return Samples(self.box.from_cube(cube), chi2)
 
     def spread_points(self, n: int, delta_chi2: float | None = None, seed: int = 0) -> np.ndarray:
         """Return the best fit and then, in turn, the region's farthest point from those before."""
@@ -231,8 +288,9 @@ class SurrogateRegion:
             pool = edge + rng.uniform(0.1, 1, (len(edge), 1)) ** 2 * (patch.inside[0] - edge)
             pools += [patch.inside[:1], pool[patch.surrogate.rise(pool) <= patch.rise]]
         pool = np.vstack(pools)
+        pool = pool[(np.arange(len(pool)) == 0) | self.allows(self.box.from_cube(pool))]
         z = self._modes[0].surrogate.ellipsoid.whiten(pool)
-        return from_unit_cube(pool[spread_order(z, n)], self.bounds)
+        return self.box.from_cube(pool[spread_order(z, n)])
 
     @cached_property
     def _calls(self) -> tuple[np.ndarray, np.ndarray]:
@@ -244,44 +302,55 @@ class SurrogateRegion:
         table, d = np.asarray(points, dtype=float), len(self.bounds)
         if table.ndim > 2 or (table.shape[-1:] != (d,) and (d > 1 or table.ndim == 2)):
             raise InputError(f"points have shape {table.shape}; expected (n, {d})")
-        return to_unit_cube(table.reshape(-1, d), self.bounds)
+        return self.box.to_cube(table.reshape(-1, d))
 
     def _from_cube(self, values: np.ndarray, index: int) -> np.ndarray:
-        return from_unit_cube(values[:, None], self.bounds[[index]])[:, 0]
+        return self.box.from_cube(np.tile(values[:, None], len(self.bounds)))[:, index]
+
+    def _nearest_mode(self, cube: np.ndarray) -> np.ndarray:
+        if len(self._modes) == 1:
+            return np.zeros(len(cube), dtype=int)
+        return np.argmin([mode.surrogate.chi2(cube) for mode in self._modes], axis=0)
 
     def _patches(self, delta_chi2: float | None) -> dict[int, Patch]:
         """Return the piece of each mode that reaches below a level, by the mode's index."""
         rise = self.delta_chi2 if delta_chi2 is None else delta_chi2
         if not 0 <= rise < np.inf:
             raise InputError(f"delta_chi2 is {rise!r}; expected a finite number, 0 or more")
-        level = self.chi2_min + rise
-        inside = np.flatnonzero(self.mode_chi2 <= level).tolist()
-        return {index: self._modes[index].patch(level) for index in inside}
+        level = self._modes[0].chi2 + rise
+        return {i: mode.patch(level) for i, mode in enumerate(self._modes) if mode.chi2 <= level}
 
     def _mode_extremes(self, index: int, patch: Patch) -> np.ndarray:
         if (key := (index, patch.rise)) not in self._extremes:
-            self._extremes[key] = extremes(patch, _rng(), n_starts=_STARTS_PER_END)
+            ends = extremes(patch, _rng(), n_starts=_STARTS_PER_END)
+            allowed = self.box.drawn_back(np.concatenate(ends), patch.inside.mean(axis=0))
+            self._extremes[key] = allowed.reshape(ends.shape)
         return self._extremes[key]
 
     def _outermost(
         self, found: dict[int, np.ndarray], goal: Goal
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the values, points and failure marks of the outermost of the modes' extremes."""
+        """Return the outermost of the modes' extremes: values, points, and parameters on a cut."""
         points = np.array(list(found.values()))
         values = goal(points.reshape(-1, points.shape[-1]))[0].reshape(*points.shape[:-1], -1)
         values = np.einsum("mgeg->mge", values)
-        failed = np.array(
-            [self._modes[i].nearest_call_failed(ends, *self._calls) for i, ends in found.items()]
+        on_cut = np.reshape(
+            [self._on_cut(index, ends) for index, ends in found.items()], points.shape
         )
         outermost = (np.argmax(values * [-1, 1], axis=0), *np.indices(values.shape[1:]))
-        return values[outermost], points[outermost], failed[outermost]
+        return values[outermost], points[outermost], on_cut[outermost]
+
+    def _on_cut(self, index: int, ends: np.ndarray) -> np.ndarray:
+        flat = ends.reshape(-1, ends.shape[-1])
+        return self._modes[index].surrogate.cuts.involved(flat, PRECISION).reshape(ends.shape)
 
     def _plot_spans(self, index: int) -> np.ndarray:
         """Return the ranges, ``(d, 2)``, that hold a mode's contours with a margin."""
         rise = max(self.delta_chi2, delta_chi2_for(0.95, 2))
-        ends = np.einsum("geg->ge", self._mode_extremes(index, self._patches(rise)[index]))
-        margin = _PLOT_MARGIN * np.maximum(np.ptp(ends, axis=1, keepdims=True), 1e-12)
-        return np.clip(ends + margin * [-1, 1], 0, 1)
+        points = self._mode_extremes(index, self._patches(rise)[index])
+        ends, on_cut = (np.einsum("geg->ge", a) for a in (points, self._on_cut(index, points)))
+        margin = _PLOT_MARGIN * np.maximum(np.ptp(ends, axis=1, keepdims=True), 1e-15)
+        return np.clip(ends + margin * [-1, 1] * ~on_cut, 0, 1)
 
     def _grid(self, parameter: int, n_points: int) -> np.ndarray:
         spans = [self._plot_spans(index)[parameter] for index in range(len(self._modes))]

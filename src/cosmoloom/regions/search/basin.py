@@ -1,10 +1,13 @@
 """What a search knows of one basin of chi2: its lowest call, its shape and its surrogate."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg import qr
 
 from cosmoloom.regions.intervals.convergence import Validation
 from cosmoloom.regions.intervals.mode import Mode
+from cosmoloom.regions.search.cut_finding import CutFinder
 from cosmoloom.regions.search.history import BudgetSpentError, CallHistory
 from cosmoloom.regions.surrogate.chi2_model import ScalarSurrogate, Surrogate, VectorSurrogate
 from cosmoloom.regions.surrogate.connections import connected
@@ -34,19 +37,30 @@ _TUNING_STEPS = 6
 _CALLS_BETWEEN_RESTARTS = 16
 # The share of the confidence level within which a call near a basin agrees with it.
 _FORESEEN = 0.2
+# An error of this many sqrt(rise) in chi2 moves the boundary by 0.018 standard deviations.
+_TOLERANCE = 0.035
+# Noise is averaged down to this share of itself, and until it moves no end by 0.1 sigma.
+_NOISE_LEFT, _MOST_NOISE_LEFT = 1 / 3, 0.2
+# Cuts are modelled out to this many reaches.
+_CUT_RADIUS = 3.0
 
 
 class Basin:
     """The state of the search around one local minimum.
 
-    The ellipsoid is the ellipsoid in which chi2 changes by `height`, cut down to `radius`. While
+    Across its ellipsoid chi2 changes by `height`, and no axis is longer than `radius`. While
     descending, these two are the trust region; afterwards `height` is the confidence level.
     """
 
     surrogate: Surrogate
 
     def __init__(
-        self, history: CallHistory, start: int, delta_chi2: float, others: list["Basin"]
+        self,
+        history: CallHistory,
+        start: int,
+        delta_chi2: float,
+        others: list["Basin"],
+        steps: np.ndarray | None = None,
     ) -> None:
         self._others = [other.surrogate for other in others]
         self.history, self.delta_chi2 = history, delta_chi2
@@ -55,11 +69,16 @@ class Basin:
         """Rows of the calls in or at the edge of the region, and connected to the lowest."""
         self.refined_level = np.inf
         self.validation: Validation | None = None
+        self.is_confirmed = False
+        self.misses: list[tuple[np.ndarray, float]] = []
+        """Points whose chi2 was predicted before the call, each with its error in tolerances."""
+        self._cut_finder = CutFinder(history)
         self._reach = 1.0
         self._next_restart = len(history.chi2) + _CALLS_BETWEEN_RESTARTS
         self.radius, self.height = self._first_scales(_LATER_RADIUS if others else _FIRST_RADIUS)
         identity = np.eye(history.n_parameters)
-        self._ellipsoid = Ellipsoid(self.centre, self.radius * identity, self.height)
+        shape = identity if steps is None else np.diag(steps / steps.max())
+        self._ellipsoid = Ellipsoid(self.centre, self.radius * shape, self.height)
         self._fit(np.zeros_like(identity), None, _TUNING_STEPS)
 
     @property
@@ -92,13 +111,29 @@ class Basin:
     @property
     def mode(self) -> Mode:
         """What a result keeps of the basin."""
-        return Mode(self.surrogate, self.lowest, self.history.points[[self.lowest, *self.members]])
+        seeds = self.history.points[[self.lowest, *self.members]]
+        return Mode(self.surrogate, self.lowest, seeds, self.chi2)
 
-    @property
-    def has_failures(self) -> bool:
-        """Whether any call failed within the surrogate's floor."""
-        failed = self.history.points[np.isnan(self.history.chi2)]
-        return bool(np.any(self._ellipsoid.radii(failed) < self.surrogate.trusted_radius))
+    def tolerance(self, chi2: np.ndarray | float) -> np.ndarray:
+        """Return the rms error allowed at a fresh call: 0.12 at a rise of 12.6, without noise."""
+        return np.hypot(self._precision(chi2), 1.3 * self.history.noise)
+
+    def allowed_uncertainty(self, chi2: np.ndarray) -> np.ndarray:
+        """Return how unsure the surrogate may be at a point that no call has tested."""
+        left = min(_NOISE_LEFT * self.history.noise, _MOST_NOISE_LEFT)
+        return self._precision(chi2) * max(1, left / _TOLERANCE)
+
+    def _precision(self, chi2: np.ndarray | float) -> np.ndarray:
+        rise = chi2 - self.history.chi2_min
+        return _TOLERANCE * np.sqrt(np.maximum(rise, 1)) * min(self.delta_chi2, 1)
+
+    def note_errors(self, points: np.ndarray, misses: np.ndarray) -> None:
+        """Record by how many tolerances the predictions at `points` missed."""
+        self.misses += [pair for pair in zip(points, misses, strict=True) if np.isfinite(pair[1])]
+
+    def allowed(self, points: np.ndarray) -> np.ndarray:
+        """Return `points`, with any beyond a stated cut drawn back to it."""
+        return self._cut_finder.allowed(points, self._ellipsoid)
 
     def call(self, points: np.ndarray, note: str, *, stay: bool = False) -> np.ndarray:
         """Evaluate `points`, move to the lowest if it is a gain, and return their chi2.
@@ -107,17 +142,20 @@ class Basin:
         """
         n_before = len(self.history.chi2)
         try:
-            rows = self.history.call(points, note)
+            rows = self.history.call(self.allowed(points), note)
+            self._update_cuts()
         except BudgetSpentError:
             self.move_to_lowest(np.arange(n_before, len(self.history.chi2)))
             raise
-        chi2 = (self._own_chi2() if stay else self.history.chi2)[rows]
-        self.move_to_lowest(rows[np.isfinite(chi2)])
-        return chi2
+        own = np.isfinite(self._own_chi2() if stay else self.history.chi2)[rows]
+        self.move_to_lowest(rows[own])
+        return np.where(own, self.history.returned[rows], np.nan)
 
     def move_to_lowest(self, rows: np.ndarray) -> None:
         """Move to the lowest of `rows`, if it is a gain. A long fall leaves the members behind."""
         rows = np.append(self.lowest, rows)
+        if np.isnan(self.history.chi2[rows]).all():  # it lay on what has proved to be a penalty
+            rows, self.members = np.array([self.history.best]), rows[:1]
         lowest = int(rows[np.nanargmin(self.history.chi2[rows])])
         if self.history.chi2[lowest] < self.chi2 - self.delta_chi2 or len(self.members) == 1:
             self.members = np.array([lowest])
@@ -130,17 +168,12 @@ class Basin:
         point, chi2 = self.history.points[[row]], self.history.chi2[[row]]
         predicted = self.surrogate.chi2(point)
         near = _FORESEEN if chi2[0] > self.chi2 else EXPLAINED
-        if abs(predicted - chi2)[0] > max(
-            near * self.chi2_scale, EXPLAINED * (chi2[0] - self.chi2)
-        ):
+        slack = max(near * self.chi2_scale, EXPLAINED * (chi2[0] - self.chi2))
+        if abs(predicted - chi2)[0] > slack + 4 * self.history.noise:
             return False
         level = max(self.level, self.chi2 + _FORESEEN * self.delta_chi2)
         inside = self.mode.patch(level).inside
         return bool(connected(self.surrogate, inside, point, predicted, level)[0])
-
-    def nearest_call_failed(self, points: np.ndarray) -> np.ndarray:
-        """Return whether the call nearest to each of `points` failed."""
-        return self.mode.nearest_call_failed(points, self.history.points, self.history.chi2)
 
     def refit(self, *, n_steps: int = _TUNING_STEPS) -> None:
         """Reshape the ellipsoid to the surrogate's curvature at the lowest call, and fit anew."""
@@ -148,9 +181,8 @@ class Basin:
         _, gradient, hessian = self.surrogate.taylor(self.centre[None], floored=False)
         units = old.height / self.height
         curvature = units / 2 * old.axes @ hessian[0] @ old.axes.T
-        # Against a wall it is the slope, not the curvature, that makes the region thin.
-        pressed = np.where(gradient[0] > 0, self.centre == 0, self.centre == 1)
-        change = whitening_change(old.axes, curvature, units * gradient[0] * pressed, self.radius)
+        slopes = self._slopes_across_walls(units * gradient[0])
+        change = whitening_change(old.axes, curvature, slopes, self.radius)
         outer = self.members[self.history.chi2[self.members] > self.chi2 + self.height / 2]
         whitened = Ellipsoid(self.centre, change @ old.axes, self.height)
         change = change_to_fit(whitened, self.history.points[outer]) @ change
@@ -169,6 +201,25 @@ class Basin:
         self.height = self.delta_chi2
         self.radius = min(LARGEST_RADIUS, max(3 * span, self.radius))
         self.refit(n_steps=n_steps)
+
+    def _slopes_across_walls(self, gradient: np.ndarray) -> np.ndarray:
+        """Return the part of `gradient` across each wall and cut that chi2 falls towards."""
+        on_wall = np.where(gradient > 0, self.centre == 0, self.centre == 1)
+        (gaps,), (normals,) = self.surrogate.cuts.linearised(self.centre[None])
+        whitened = normals @ self._ellipsoid.axes.T
+        falls = -whitened @ (self._ellipsoid.axes @ (gradient * ~on_wall))
+        falls /= np.sum(whitened**2, axis=1) + 1e-300
+        pressed = (falls > 0) & (falls * -gaps < 0.3) & (gaps > -0.3)
+        return np.vstack([np.diag(gradient * on_wall), (falls[:, None] * normals)[pressed]])
+
+    def _update_cuts(self) -> None:
+        """Take in new failures, after a second look at any that could be an accident."""
+        finder, ellipsoid = self._cut_finder, self._ellipsoid
+        while np.isnan(self.history.chi2).any():
+            cuts = finder.fit(ellipsoid, _CUT_RADIUS * self._reach, trace=False)
+            self.surrogate = replace(self.surrogate, cuts=cuts)
+            if not finder.retry_failures(cuts, ellipsoid, self.surrogate.trusted_radius):
+                return
 
     def _first_scales(self, radius: float) -> tuple[float, float]:
         """Return a radius that holds d + 1 calls if it can, and the change of chi2 across it."""
@@ -204,6 +255,7 @@ class Basin:
     def _fit(self, curvature: np.ndarray, log_scales: np.ndarray | None, n_steps: int) -> None:
         """Fit the surrogate to the nearest calls, nearness counting both distance and chi2."""
         history, ellipsoid = self.history, self._ellipsoid
+        centre = float(history.returned[self.lowest])
         rises = (self._own_chi2() - self.chi2) / ellipsoid.height
         distances = np.maximum(
             ellipsoid.radii(history.points) / self._reach, np.sqrt(np.abs(rises))
@@ -219,15 +271,22 @@ class Basin:
             basis, components = qr(residuals.T, mode="economic", check_finite=False)
             origin, targets = components[:, 0], (components[:, 1:] - components[:, :1]).T
         else:
-            targets = (rises[rows] - np.sum(sites @ curvature * sites, axis=1))[:, None]
-        training = Training(sites, targets, remoteness, ellipsoid.axes / ellipsoid.extents, degree)
+            noisy = (history.returned[rows] - centre) / ellipsoid.height
+            targets = (noisy - np.sum(sites @ curvature * sites, axis=1))[:, None]
+        noise = 0.0 if history.has_residuals else 0.7 * history.noise / ellipsoid.height
+        axes = ellipsoid.axes / ellipsoid.extents
+        training = Training(sites, targets, remoteness, axes, degree, noise)
         restart = n_steps > 0 and len(history.chi2) >= self._next_restart
         if restart:
             self._next_restart = len(history.chi2) + max(_CALLS_BETWEEN_RESTARTS, len(rows) // 3)
         process = fit_process(training, start=log_scales, n_steps=n_steps, restart=restart)
+        cuts = self._cut_finder.fit(ellipsoid, _CUT_RADIUS * self._reach)
+        common = ellipsoid, process, centre, self._reach, cuts, 0.0
         if history.has_residuals:
-            self.surrogate = VectorSurrogate(
-                ellipsoid, process, self.chi2, self._reach, origin, basis
-            )
+            self.surrogate = VectorSurrogate(*common, origin, basis)
         else:
-            self.surrogate = ScalarSurrogate(ellipsoid, process, self.chi2, self._reach, curvature)
+            self.surrogate = ScalarSurrogate(*common, curvature)
+        if history.noise:
+            self.surrogate = self.surrogate.without_noise()
+            history.smooth(self.members, self.surrogate.chi2(history.points[self.members]))
+            self.move_to_lowest(self.members)

@@ -8,7 +8,7 @@ import numpy as np
 from cosmoloom.regions.intervals.boundary import random_directions
 from cosmoloom.regions.search.basin import LARGEST_RADIUS, Basin
 from cosmoloom.regions.search.design import most_informative
-from cosmoloom.regions.search.frontier import lowest_before_failures
+from cosmoloom.regions.surrogate.cuts import ON_CUT
 from cosmoloom.regions.surrogate.newton import Taylor, minimise
 
 # Lengths in the basin's ellipsoid: of a step, of the calls that teach the slope, and of "nearby".
@@ -20,7 +20,7 @@ _GOOD, _POOR = 0.5, 0.1
 # An early step can overshoot into a known basin; only after this many does the descent follow.
 _STEPS_ASTRAY = 3
 _FASTEST_SHRINKING = 30.0
-_SMALLEST_RADIUS = 1e-10
+_SMALLEST_RADIUS = 1e-15
 # Weights of |z|^2, whose minima trace the Levenberg-Marquardt path.
 _RESTRAINTS = np.append(1e-4, np.geomspace(0.01, 100, 13))
 
@@ -45,7 +45,9 @@ def descend(basin: Basin, rng: np.random.Generator, *, abandon: Callable[[], boo
         step = _propose_step(basin, bold=was_good)
         around = step.point if was_good else basin.centre
         offsets = _DESIGN_RADIUS * random_directions(n_candidates, d, rng) @ ellipsoid.axes
-        batch = most_informative(basin, step.point[None], np.clip(around + offsets, 0, 1), size)
+        safe = basin.surrogate.cuts.tightened(basin.surrogate.cuts.margins)
+        candidates = safe.project(np.clip(around + offsets, 0, 1), ellipsoid.metric)
+        batch = most_informative(basin, step.point[None], candidates, size)
         fall = before - basin.call(batch, "descending", stay=n_astray < _STEPS_ASTRAY)[0]
         n_astray += np.isnan(fall)
 
@@ -53,6 +55,8 @@ def descend(basin: Basin, rng: np.random.Generator, *, abandon: Callable[[], boo
         small = max(0.2 * basin.chi2_scale, 0.02 * (basin.chi2 - basin.level))
         was_good, failed = fall > _GOOD * step.gain, not fall > _POOR * step.gain
         informed = np.sum(ellipsoid.radii(history.points) < _NEARBY) > d + 1
+        # A step beyond a cut has moved the cut, and says nothing against the surrogate.
+        informed &= not (np.isnan(fall) and basin.surrogate.cuts.excess(step.point[None])[0] > 0)
         if was_good or (informed and step.gain > small / 10):
             _adapt_radius(basin, step, was_good=was_good, failed=failed)
         if was_good or informed:
@@ -98,16 +102,15 @@ def _propose_step(basin: Basin, *, bold: bool) -> _Step:
         )
 
     starts = np.tile(ellipsoid.centre, (len(_RESTRAINTS), 1))
-    path = minimise(restrained, starts, ellipsoid.metric, tolerance=1e-4)[0]
+    path = minimise(restrained, starts, ellipsoid.metric, tolerance=1e-4, cuts=surrogate.cuts)[0]
     shortened = (
         ellipsoid.centre + (path[-1] - ellipsoid.centre) * np.geomspace(0.5, 1e-3, 10)[:, None]
     )
-    sliding = lowest_before_failures(basin) if basin.nearest_call_failed(path).any() else path[:0]
-    path = np.vstack([path, shortened, sliding, (sliding + ellipsoid.centre) / 2, ellipsoid.centre])
+    path = np.vstack([path, shortened, ellipsoid.centre])
     values = ellipsoid.height * surrogate.taylor(path, floored=False).value
     gains = values[-1] - values
-    doubt = np.sqrt(np.abs(np.diag(surrogate.covariance(path))))
+    doubt = surrogate.uncertainty(path)
     allowed = (ellipsoid.radii(path) <= _LONGEST_STEP) | (bold & (gains > _SURE_GAIN * doubt))
-    allowed &= ~basin.nearest_call_failed(path)
+    gains[:-1][surrogate.cuts.excess(path[:-1]) > ON_CUT] = 0
     best = int(np.argmax(np.where(allowed, gains, -np.inf)))
     return _Step(path[best], float(gains[best]), bool(gains[best] < 0.9 * gains.max()))

@@ -14,6 +14,8 @@ from cosmoloom.regions.surrogate.kernels import squared_distances
 # Where the way from a best fit to a suspect is checked for a ridge, and give or take what.
 _CHECKPOINT, _SAME_CHECKPOINT = 0.7, 0.01
 _CONFIDENCE = 0.95
+# If cuts leave so little of the box, the probes beyond them are drawn back instead.
+_MOST_DRAWS = 2**14
 
 
 class Probes:
@@ -22,7 +24,7 @@ class Probes:
     def __init__(self, history: CallHistory, rng: np.random.Generator) -> None:
         self._history = history
         self._sequence = qmc.Sobol(history.n_parameters, rng=rng)
-        self._points = self._sequence.random_base2(6)
+        self._points = np.empty((0, history.n_parameters))
         self._rows = np.empty(0, dtype=int)
         self._cleared: set[int] = set()
         self._behind_ridge: set[int] = set()
@@ -30,8 +32,12 @@ class Probes:
 
     def extend_to(self, n_probes: int) -> None:
         """Probe the box until it has `n_probes` in all."""
+        box, sequence = self._history.box, self._sequence
         while len(self._points) < n_probes + self._history.whole_batches(1):
-            self._points = np.vstack([self._points, self._sequence.random(len(self._points))])
+            drawn = sequence.random(max(sequence.num_generated, 64))
+            if sequence.num_generated > _MOST_DRAWS and len(self._history.points):
+                drawn = box.drawn_back(drawn[:n_probes], self._history.points[0])
+            self._points = np.vstack([self._points, drawn[box.is_allowed(drawn)]])
         while (n_done := len(self._rows)) < n_probes:
             size = self._history.whole_batches(min(n_probes - n_done, 32))
             batch = self._points[n_done : n_done + min(size, max(1, self._history.remaining))]
@@ -90,8 +96,8 @@ class Probes:
         history = self._history
         rows = self._rows[np.isfinite(history.chi2[self._rows])]
         predicted = np.array([basin.surrogate.quadratic(history.points[rows]) for basin in basins])
-        base = basins[0].level - 2 * basins[0].delta_chi2
-        shortfalls = np.log((predicted.min(axis=0) - base) / (history.chi2[rows] - base))
+        rises = np.array([predicted.min(axis=0), history.chi2[rows]]) - history.chi2_min
+        shortfalls = -np.diff(np.log(np.maximum(rises, 0) + basins[0].delta_chi2), axis=0)[0]
         return rows, shortfalls, predicted.argmin(axis=0)
 
     def _look_for_ridges(self, suspects: np.ndarray, basins: list[Basin]) -> None:

@@ -1,52 +1,87 @@
-"""Whether a search that has ended has earned the word "converged"."""
+"""Whether a search that has ended has earned the word "converged", and if not, why."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from cosmoloom.regions.intervals.convergence import Convergence, Validation
 from cosmoloom.regions.search.basin import Basin
-from cosmoloom.regions.search.history import CallHistory
-from cosmoloom.regions.search.refinement import tolerance
 
 CLEARLY = 0.1
 """As a share of the confidence level: a difference in chi2 that no surrogate's error excuses."""
 
+_RECENT_ERRORS = 60
+# A parameter is named if it has this share of the leading part in a direction.
+_TAKES_PART = 0.5
 
-def assess(modes: list[Basin], *, hit_budget: bool, missed_basin: float) -> Convergence:
+
+def assess(
+    modes: list[Basin], names: Sequence[str], *, hit_budget: bool, missed_basin: float
+) -> Convergence:
     """Return how far the basins inside the level, which come best first, can be trusted."""
     history = modes[0].history
     made = [basin.validation for basin in modes if basin.validation is not None]
+    unconfirmed = [basin for basin in modes if not basin.is_confirmed]
     passed = len(made) == len(modes) and all(check.passed for check in made)
     validation = Validation(np.concatenate([c.errors for c in made]), passed) if made else None
     converged = False
     if hit_budget:
-        unfinished = "the search for other modes ended" if passed else "a validation was passed"
-        reason = f"The budget ran out after {len(history.chi2):,} calls, before {unfinished}."
-    elif is_flat(history, modes[0].delta_chi2):
+        limit = "time limit" if history.remaining else "budget"
+        step = "a validation was passed" if unconfirmed else "the search for other modes ended"
+        reason = f"The {limit} ran out after {len(history.chi2):,} calls, before {step}."
+    elif is_flat(modes[0]):
         reason = "χ² is flat at every call, so any minimum is too narrow to have been seen."
-    elif any(_falls_into_failures(basin) for basin in modes):
-        reason = "χ² falls towards ground where calls fail, so its minimum is not known."
-    elif not passed:
-        reason = "The surrogate stopped improving: χ² is noisy, or not smooth, in the region."
+    elif unconfirmed:
+        reason = "The surrogate stopped improving before fresh calls had confirmed it."
+    elif any(_falls_further(basin) for basin in modes):
+        reason = "χ² falls towards points where calls fail, so its minimum is not known."
     elif _is_contradicted(modes):
         reason = "The surrogate puts some calls on the wrong side of the boundary."
     else:
         converged = True
         reason = "Fresh calls confirmed the boundary, and probes of the box found no more modes."
-    return Convergence(converged, hit_budget, reason, validation, missed_basin)
+        if missed_basin == 1:
+            reason = "Fresh calls confirmed the boundary; other modes were not ruled out."
+    if history.noise:
+        reason += f" χ² is noisy or stepped, by {history.noise:.2g} rms."
+    if unconfirmed:
+        reason += _where_it_errs(unconfirmed[0], names)
+    return Convergence(converged, hit_budget, reason, validation, missed_basin, history.noise)
 
 
-def is_flat(history: CallHistory, delta_chi2: float) -> bool:
+def is_flat(basin: Basin) -> bool:
     """Return whether all calls agree to within the tolerance, so that no minimum has been seen."""
-    return bool(history.spread < tolerance(delta_chi2, delta_chi2))
+    return bool(basin.history.spread < basin.tolerance(basin.level))
 
 
-def _falls_into_failures(basin: Basin) -> bool:
+def _where_it_errs(basin: Basin, names: Sequence[str]) -> str:
+    """Name the direction from the best fit in which the latest predictions missed most."""
+    wrong = [(point, abs(miss)) for point, miss in basin.misses[-_RECENT_ERRORS:] if abs(miss) > 1]
+    if len(wrong) < 3:
+        return ""
+    points, misses = map(np.array, zip(*wrong, strict=True))
+    offsets = (points - basin.centre) / basin.surrogate.ellipsoid.extents
+    offsets *= np.sqrt(np.minimum(misses, 30))[:, None]
+    direction = np.linalg.svd(offsets, full_matrices=False)[2][0]
+    direction *= np.sign(np.sum(offsets @ direction)) / np.abs(direction).max()
+    parts = [
+        f"{names[index]} {'rises' if direction[index] > 0 else 'falls'}"
+        for index in np.flatnonzero(np.abs(direction) >= _TAKES_PART).tolist()
+    ]
+    return (
+        f" It errs most in the direction in which {', '.join(parts)}: "
+        "narrow those bounds, or choose parameters that straighten it."
+    )
+
+
+def _falls_further(basin: Basin) -> bool:
     gain = basin.history.chi2_min - basin.surrogate.chi2(basin.mode.lowest_predicted())[0]
-    return basin.has_failures and gain > tolerance(basin.delta_chi2, basin.delta_chi2)
+    return bool(np.isnan(basin.history.chi2).any() and gain > basin.tolerance(basin.level))
 
 
 def _is_contradicted(modes: list[Basin]) -> bool:
-    history, level, margin = modes[0].history, modes[0].level, CLEARLY * modes[0].delta_chi2
+    history, level = modes[0].history, modes[0].level
+    margin = CLEARLY * modes[0].delta_chi2 + 3 * history.noise
     predicted = np.min([basin.surrogate.chi2(history.points) for basin in modes], axis=0)
     low, high = np.sort([predicted, history.chi2], axis=0)
     return bool(np.any((low < level - margin) & (high > level + margin)))

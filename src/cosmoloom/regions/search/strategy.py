@@ -1,22 +1,24 @@
 """The default strategy: descend, refine and validate each mode, and probe the box for more."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-from cosmoloom.regions.box import checked_bounds
+from cosmoloom.regions.box import checked_box
 from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, require_successes
 from cosmoloom.regions.intervals.levels import delta_chi2_for
 from cosmoloom.regions.intervals.result import SurrogateRegion
 from cosmoloom.regions.search.basin import Basin
 from cosmoloom.regions.search.descent import descend
 from cosmoloom.regions.search.history import BudgetSpentError, CallHistory
+from cosmoloom.regions.search.opening import Opening, checked_opening
 from cosmoloom.regions.search.probing import Probes
 from cosmoloom.regions.search.refinement import refine
 from cosmoloom.regions.search.stopping import CLEARLY, assess, is_flat
+from cosmoloom.regions.surrogate.cuts import PRECISION
 from cosmoloom.runtime.errors import InputError
 
 # The probes are kept in proportion to the rest of the search, which residuals make cheaper.
@@ -48,30 +50,29 @@ def search_region(
     batch_size: int = 4,
     n_probes: int | None = None,
     known: Iterable[Evaluation] = (),
+    allows: Callable[[np.ndarray], np.ndarray] | None = None,
+    start: ArrayLike | None = None,
+    steps: ArrayLike | None = None,
+    log: Sequence[int] = (),
+    time_limit: float | None = None,
+    names: Sequence[str] | None = None,
     report: Callable[[int, str], None] | None = None,
 ) -> SurrogateRegion:
     """Map the region ``chi2 <= chi2_min + delta_chi2`` inside `bounds`, ``(d, 2)``.
 
-    The calls made are a function of the arguments and of the outcomes alone.
-
-    Parameters
-    ----------
-    delta_chi2
-        By default the joint 95% level for d parameters.
-    max_evaluations
-        Never exceeded; `known` calls count towards it. By default `default_budget`.
-    batch_size
-        Calls are asked for in multiples of this, wherever more than one is of use.
-    n_probes
-        The least number of probes for other modes; by default 10 per parameter, or 5 with
-        residuals, and 32 or more.
-    known
-        Calls of the same likelihood from earlier runs, to start from.
-    report
-        Told the number of calls so far, and a note, after each batch.
+    This is `map_region` for a function that takes whole batches, and the arguments are the same.
+    Until a `time_limit` is met, the calls made depend on them and on the outcomes alone. `report`
+    is told the number of calls so far, and a note, after each batch.
     """
-    box = checked_bounds(bounds)
-    d = len(box)
+    box = checked_box(bounds, log, allows)
+    d = len(box.bounds)
+    opening = checked_opening(box, start, steps)
+    if names is None:
+        names = [f"parameter {index}" for index in range(d)]
+    if isinstance(names, str) or len(names) != d:
+        raise InputError(f"names is {names!r}; expected one for each of {d} parameters")
+    if not (time_limit is None or (isinstance(time_limit, Real) and time_limit > 0)):
+        raise InputError(f"time_limit is {time_limit!r}; expected a number of seconds above 0")
     if delta_chi2 is None:
         delta_chi2 = delta_chi2_for(0.95, d)
     if not (isinstance(delta_chi2, Real) and 0 < delta_chi2 < np.inf):
@@ -81,7 +82,7 @@ def search_region(
         max_evaluations = default_budget(d, batch_size)
     budget = whole_number("max_evaluations", max_evaluations, least=1)
     if n_probes is not None:
-        n_probes = whole_number("n_probes", n_probes, least=1)
+        n_probes = whole_number("n_probes", n_probes, least=0)
     seed = whole_number("seed", seed, least=0)
 
     # Threaded linear algebra rounds differently for each thread count, and a replay must not.
@@ -93,11 +94,16 @@ def search_region(
             return evaluate(points)
 
     history = CallHistory(
-        evaluate_unrestricted, box, max_evaluations=budget, batch_size=batch_size, report=report
+        evaluate_unrestricted,
+        box,
+        max_evaluations=budget,
+        batch_size=batch_size,
+        time_limit=time_limit or np.inf,
+        report=report,
     )
     history.adopt(known)
     with blas.limit(limits=1):
-        return _Search(history, float(delta_chi2), n_probes, seed).run()
+        return _Search(history, float(delta_chi2), n_probes, seed, opening).run(names)
 
 
 def whole_number(name: str, value: float, *, least: int) -> int:
@@ -111,15 +117,21 @@ class _Search:
     """The basins found so far, and the order in which work on them is done."""
 
     def __init__(
-        self, history: CallHistory, delta_chi2: float, n_probes: int | None, seed: int
+        self,
+        history: CallHistory,
+        delta_chi2: float,
+        n_probes: int | None,
+        seed: int,
+        opening: Opening,
     ) -> None:
         self._history, self._delta_chi2, self._n_probes = history, delta_chi2, n_probes
         self._rng, probes_rng = np.random.default_rng(seed).spawn(2)
         self._probes = Probes(history, probes_rng)
         self._basins: list[Basin] = []
+        self._opening = opening
         self._starts: set[int] = set()
 
-    def run(self) -> SurrogateRegion:
+    def run(self, names: Sequence[str]) -> SurrogateRegion:
         try:
             self._open()
             while self._advance():
@@ -130,16 +142,21 @@ class _Search:
             self._settle()
             hit_budget = True
         missed_basin = self._probes.missed_basin(self._basins)
-        convergence = assess(self._modes(), hit_budget=hit_budget, missed_basin=missed_basin)
-        modes = tuple(basin.mode.with_inner_minima() for basin in self._modes())
+        convergence = assess(self._modes(), names, hit_budget=hit_budget, missed_basin=missed_basin)
+        # A result keeps to the side of each cut on which calls have succeeded.
+        modes = tuple(
+            basin.mode.within_cuts(
+                np.minimum(basin.surrogate.cuts.margins, PRECISION)
+            ).with_inner_minima()
+            for basin in self._modes()
+        )
         calls = tuple(self._history.evaluations)
-        return SurrogateRegion(self._history.bounds, calls, self._delta_chi2, modes, convergence)
+        return SurrogateRegion(self._history.box, calls, self._delta_chi2, modes, convergence)
 
     def _open(self) -> None:
-        """Call the middle of the box and points around it; then anywhere, until one succeeds."""
+        """Call the start and points around it; then anywhere, until one succeeds."""
         history, d = self._history, self._history.n_parameters
-        opening = self._rng.uniform(0.25, 0.75, (history.whole_batches(d + 2), d))
-        opening[0] = 0.5
+        opening = self._opening.points(history.box, history.whole_batches(d + 2), self._rng)
         if len(history.chi2) < len(opening):
             history.call(opening, "opening")
         while np.isnan(history.chi2).all():
@@ -147,6 +164,7 @@ class _Search:
 
     def _advance(self) -> bool:
         """Do the most urgent piece of work; return False when none is left."""
+        self._basins = [basin for basin in self._basins if np.isfinite(basin.chi2)]
         unrefined = [basin for basin in self._modes() if not self._is_refined(basin)]
         if new := [basin for basin in unrefined if np.isinf(basin.refined_level)]:
             self._refine(new[0])
@@ -179,7 +197,8 @@ class _Search:
     def _new_basin(self, start: int, *, n_fits: int) -> Basin:
         """Open a basin, and grow it by `n_fits` steps over the calls already made around it."""
         self._starts.add(start)
-        basin = Basin(self._history, start, self._delta_chi2, self._basins)
+        steps = None if self._basins else self._opening.half_widths
+        basin = Basin(self._history, start, self._delta_chi2, self._basins, steps)
         self._basins.append(basin)
         for _ in range(n_fits):
             basin.refit_region()
@@ -187,6 +206,7 @@ class _Search:
 
     def _settle(self) -> None:
         """With no calls left, fit every mode that the calls show as well as they allow."""
+        self._basins = [basin for basin in self._basins if np.isfinite(basin.chi2)]
         for basin in self._modes():
             if not self._is_refined(basin):
                 for _ in range(_SETTLING_FITS):
@@ -218,7 +238,8 @@ class _Search:
     def _unclaimed(self) -> list[int]:
         """Return the calls well inside the level that are members of no basin, lowest first."""
         chi2 = self._history.chi2
-        low = np.flatnonzero(chi2 < self._history.chi2_min + (1 - CLEARLY) * self._delta_chi2)
+        depth = max((1 - CLEARLY) * self._delta_chi2 - 3 * self._history.noise, 0)
+        low = np.flatnonzero(chi2 - self._history.chi2_min <= depth)
         claimed = [*self._starts, *(row for b in self._basins for row in (b.lowest, *b.members))]
         return sorted(np.setdiff1d(low, claimed).tolist(), key=chi2.__getitem__)
 
@@ -230,11 +251,11 @@ class _Search:
         return None
 
     def _probes_wanted(self) -> int:
+        if self._n_probes == 0:
+            return 0
         best, d = self._history.chi2_min, self._history.n_parameters
         rivals = sum(b.chi2 < best + _RIVAL_LEVELS * self._delta_chi2 for b in self._basins)
-        doublings = np.log2(
-            max(rivals, _MODES_IF_FLAT if is_flat(self._history, self._delta_chi2) else 1)
-        )
+        doublings = np.log2(max(rivals, _MODES_IF_FLAT if is_flat(self._basins[0]) else 1))
         extra = _EXTRA_PROBES_PER_PARAMETER * d * doublings
         vector = self._history.has_residuals
         usual = d * (_PROBES_PER_PARAMETER_WITH_RESIDUALS if vector else _PROBES_PER_PARAMETER)

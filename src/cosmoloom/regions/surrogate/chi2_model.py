@@ -1,11 +1,13 @@
 """A cheap stand-in for chi2 in one basin, over the unit cube."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from cosmoloom.regions.surrogate.cuts import Cuts
 from cosmoloom.regions.surrogate.ellipsoid import Ellipsoid
 from cosmoloom.regions.surrogate.gaussian_process import GaussianProcess
 from cosmoloom.regions.surrogate.newton import Taylor, absolute
@@ -30,11 +32,21 @@ class Surrogate(ABC):
     process: GaussianProcess
     chi2_centre: float
     reach: float
+    cuts: Cuts
+    """They bound the region. The predictions run on smoothly beyond them."""
+    offset: float
+    """Taken from the process, in heights: the noise that fell on the call at the centre."""
+
+    def without_noise(self) -> Self:
+        """Return the same predictions, as rises above the predicted chi2 at the centre."""
+        offset = float(self._value(np.zeros((1, len(self.ellipsoid.centre))))[0])
+        centre = self.chi2_centre + self.ellipsoid.height * (offset - self.offset)
+        return replace(self, chi2_centre=centre, offset=offset)
 
     def rise(self, points: np.ndarray) -> np.ndarray:
         """Return the predicted rise, ``(n,)``, at `points`, ``(n, d)``."""
         z = self.ellipsoid.whiten(points)
-        rise = np.concatenate([self._value(block) for block in self._blocks(z)])
+        rise = np.concatenate([self._value(block) for block in self._blocks(z)]) - self.offset
         return self.ellipsoid.height * (rise + _ramp(self._floor(z) - rise)[0])
 
     def chi2(self, points: np.ndarray) -> np.ndarray:
@@ -46,6 +58,7 @@ class Surrogate(ABC):
         z, whitening = self.ellipsoid.whiten(points), self.ellipsoid.whitening
         parts = zip(*(self._taylor(block) for block in self._blocks(z)), strict=True)
         value, gradient, hessian = (np.concatenate(part) for part in parts)
+        value -= self.offset
         if floored:
             lift, share, bend = _ramp(self._floor(z) - value)
             slope = 2 * self._floor_curvature * z - gradient
@@ -72,6 +85,11 @@ class Surrogate(ABC):
     def trusted_radius(self) -> float:
         """The ``|z|`` at which the floor passes one height."""
         return _TRUSTED_REACHES * self.reach
+
+    def uncertainty(self, points: np.ndarray) -> np.ndarray:
+        """Return the standard deviation, ``(n,)``, that the process expects of its errors."""
+        blocks = np.array_split(points, 1 + len(points) // 128)
+        return np.sqrt(np.abs(np.concatenate([np.diag(self.covariance(b)) for b in blocks])))
 
     @abstractmethod
     def covariance(self, points: np.ndarray) -> np.ndarray:

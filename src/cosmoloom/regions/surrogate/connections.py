@@ -11,8 +11,13 @@ _ALONG_PATH = np.array([0.2, 0.4, 0.6, 0.8])[:, None, None]
 
 def downhill(surrogate: Surrogate, points: np.ndarray) -> np.ndarray:
     """Return the surrogate's local minimum below each of `points`, ``(n, d)``."""
-    metric = surrogate.ellipsoid.metric
-    return minimise(lambda trials, _: surrogate.taylor(trials), points, metric, tolerance=1e-6)[0]
+    return minimise(
+        lambda trials, _: surrogate.taylor(trials),
+        points,
+        surrogate.ellipsoid.metric,
+        tolerance=1e-6,
+        cuts=surrogate.cuts,
+    )[0]
 
 
 def connected(

@@ -50,14 +50,15 @@ class Ellipsoid:
 
 
 def whitening_change(
-    axes: np.ndarray, curvature: np.ndarray, wall_slopes: np.ndarray, radius: float
+    axes: np.ndarray, curvature: np.ndarray, slopes: np.ndarray, radius: float
 ) -> np.ndarray:
     """Return the matrix that turns `axes` into those of the ellipsoid where chi2 rises by one.
 
-    The rise is ``z @ curvature @ z`` along `axes`. Against a wall it is the slope that makes a
-    region thin, so `wall_slopes`, ``(d,)``, count too. No axis is longer than `radius`.
+    The rise is ``z @ curvature @ z`` along `axes`. Against a wall or a cut it is the slope that
+    makes a region thin, so the `slopes` across each, ``(k, d)``, count too.
+    No axis is longer than `radius`.
     """
-    metric = absolute(curvature) + (axes * (wall_slopes**2 + radius**-2)) @ axes.T
+    metric = absolute(curvature) + axes @ axes.T / radius**2 + (axes @ slopes.T) @ (slopes @ axes.T)
     eigenvalues, vectors = np.linalg.eigh(metric)
     return vectors.T / np.sqrt(np.clip(eigenvalues, *_CHANGE))[:, None]
 

@@ -48,6 +48,8 @@ class Training(NamedTuple):
     parameter_axes: np.ndarray
     """``(d, d)``: columns that map a site to each parameter, in units of its extent."""
     degree: int
+    least_noise: float = 0.0
+    """The standard deviation that every target is known to have."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,11 @@ class GaussianProcess:
     cholesky: np.ndarray
     log_scales: np.ndarray
     """The tuned hyperparameters, from which the next fit can start."""
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation of what the process has given up explaining."""
+        return float(np.exp(self.log_scales[-2]))
 
     def mean(self, points: np.ndarray) -> np.ndarray:
         """Return the predicted outputs, ``(n, k)``."""
@@ -140,18 +147,18 @@ def negative_log_evidence(log_scales: np.ndarray, training: Training) -> tuple[f
         by_drifting.append(drifting * np.vdot(sensitivity, closeness))
         sensitivity *= products
     by_parameter, overall = np.split(by_rate / 2, 2)
-    by_noise = [diagonal.sum() * noise, diagonal @ remote_noise]
+    by_noise = [diagonal.sum() * noise, diagonal @ (remote_noise - training.least_noise**2)]
     return value, np.array([*by_steady, *by_drifting, *by_parameter, overall.sum(), *by_noise])
 
 
 def _unpack(log_scales: np.ndarray, training: Training) -> tuple[DriftingKernel, float, np.ndarray]:
-    """Return the kernel, the noise variance of every call, and what remoteness adds to it."""
+    """Return the kernel, the noise variance of every call, and what is known to add to it."""
     scales, n_terms = np.exp(log_scales), training.degree + 1
     overall, noise, remote_noise = scales[-3:]
     by_parameter = training.parameter_axes * scales[2 * n_terms : -3]
     stretch = np.hstack([by_parameter, overall * np.eye(len(by_parameter))])
     kernel = DriftingKernel(scales[:n_terms] ** 2, scales[n_terms : 2 * n_terms] ** 2, stretch)
-    return kernel, noise**2, (remote_noise * training.remoteness) ** 2
+    return kernel, noise**2, training.least_noise**2 + (remote_noise * training.remoteness) ** 2
 
 
 def _factorise(covariance: np.ndarray, noise: np.ndarray) -> np.ndarray:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cosmoloom.regions.surrogate.cuts import ON_CUT, Cuts
+
 _MAX_STEPS = 60
 _WALL_PASSES = 4
 _FIRST_DAMPING = 1e-3
@@ -30,30 +32,41 @@ def minimise(
     *,
     tolerance: float,
     fixed: np.ndarray | None = None,
+    cuts: Cuts | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the local minimum in the unit cube below each of `starts`, and its value.
 
     `metric`, ``(d, d)``, is the Hessian to expect, and shapes the damping (Levenberg-Marquardt).
     Coordinates marked in `fixed`, ``(d,)``, stay as they start. A problem is solved when its
-    next step promises less than `tolerance`.
+    next step promises less than `tolerance`. Each answer lies within the `cuts`, if it can.
     """
-    points = np.array(starts)
+    points = cuts.project(starts, metric, fixed) if cuts else np.array(starts)
     rows = np.arange(len(points))
     value, gradient, hessian = objective(points, rows)
     damping = np.full(len(points), _FIRST_DAMPING)
     for _ in range(_MAX_STEPS):
         here, slope = points[rows], gradient[rows]
         held = ((here <= 0) & (slope > 0)) | ((here >= 1) & (slope < 0))
+        if cuts:  # a cut can push a point off its wall
+            held &= (cuts.excess(here) < -ON_CUT)[:, None]
         if fixed is not None:
             held |= fixed
         curvature = _positive(hessian[rows], held, metric) + damping[rows, None, None] * metric
         trials, promise = _step_within_walls(here, slope, curvature, held)
+        if cuts and (met := cuts.excess(trials) > 0).any():
+            trials[met] = cuts.step(here[met], slope[met], curvature[met], held[met])
+            step = (trials - here)[met]
+            bend = (curvature[met] @ step[:, :, None])[:, :, 0]
+            promise[met] = np.abs(np.sum(step * (slope[met] + bend / 2), axis=1))
+            trials[met] = cuts.project(trials[met], metric, fixed)
         unsolved = promise > tolerance
         rows, trials = rows[unsolved], trials[unsolved]
         if not len(rows):
             break
         trial = objective(trials, rows)
         better = trial.value < value[rows]
+        if cuts:
+            better &= cuts.excess(trials) < np.maximum(cuts.excess(points[rows]), 0) + ON_CUT / 10
         moved, refused = rows[better], rows[~better]
         points[moved] = trials[better]
         value[moved], gradient[moved], hessian[moved] = (part[better] for part in trial)
