@@ -10,6 +10,7 @@ from cosmoloom.config.simulation_set import SimulationSet
 from cosmoloom.runtime.errors import InputError
 
 DEMO = PIPELINE / "config/demo.yaml"
+BOX = "simulations: {a: {generate: {}}}\n"
 
 
 @pytest.fixture
@@ -61,6 +62,20 @@ def load(tmp_path, monkeypatch):
         ("simulations: {a: {initial: snap}}\nemulation: {train: [a]}", "add simulations.a.exact"),
         ("simulations: {a: {generate: {}}}\nemulation: {predict: [a]}", "emulation.train: missing"),
         ("constraints: {c: {likelihood: wmap9}}", "constraints.c.likelihood: found 'wmap9'"),
+        (
+            "simulations: {a: {approximate: snap, initial_redshift: 9}}",
+            "initial_redshift describes",
+        ),
+        ("simulations: {a: {initial: snap, initial_redshift: 9, redshift: 1}}", "keep one"),
+        (BOX + "emulation: {train: [a, a]}", "train: 'a' is repeated"),
+        (BOX + "emulation: {train: [a], thesis: {n_terms: 3}}", "set emulation.method: thesis"),
+        (BOX + "emulation: {train: [a], method: thesis, bin_size: 20}", "bin_size: has no effect"),
+        (BOX + "emulation: {train: [a], method: thesis, thesis: {max_depth: 2}}", "set max_count"),
+        (
+            "simulations: {a: {approximate: snap, exact: snap}}\n"
+            "emulation: {train: [a], solver: {steps: 9}}",
+            "solver: has no effect",
+        ),
         ("results: snap/here", "results: 'snap' is a file"),
         (
             "simulations: {a: {generate: {redshift: 1}}, b: {generate: {}}}\n"
@@ -91,6 +106,13 @@ def test_mistakes_are_listed_together(load):
     (terms,) = (line for line in lines if line.startswith("emulation.thesis.n_terms: found 'many'"))
     assert "integer" in terms
     assert "'risk'" in terms
+
+
+def test_every_missing_file_and_unknown_name_is_listed(load):
+    with pytest.raises(InputError, match=r"a.initial: x does not.*\n.*a.exact: y does not"):
+        load("simulations: {a: {initial: x, exact: y}}")
+    with pytest.raises(InputError, match=r"train: 'x' is not.*\n.*predict: 'y' is not"):
+        load(BOX + "emulation: {train: [x], predict: [y]}")
 
 
 def test_names_stay_as_typed(load):
@@ -176,6 +198,7 @@ def test_lesser_keys_on_the_command_line_adjust_the_demo():
 def test_a_file_saved_on_windows_reads_the_same(load):
     clean = "seed: 2\nsimulations:\n  1:\n    generate: {particles: 16}\n"
     assert load("\ufeff# title\r\n\r\n" + clean.replace("\n", "\r\n")) == load(clean)
+    assert load(clean.replace(" ", "\xa0")) == load(clean)
 
 
 @pytest.mark.parametrize("path", sorted(DEMO.parent.glob("*.yaml")), ids=lambda path: path.name)

@@ -1,5 +1,8 @@
 """The whole configuration, and the checks that span its sections."""
 
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -19,12 +22,6 @@ def _usable_for_results(path: Path) -> Path:
     return path
 
 
-def _require(key: str, name: str, section: str, entries: dict) -> None:
-    if name not in entries:
-        known = ", ".join(entries) or "none"
-        raise ValueError(f"{key}: '{name}' is not among the {section} ({known})")
-
-
 class Settings(Section):
     """Either half, `emulation` or `constraints`, may be left out."""
 
@@ -42,29 +39,50 @@ class Settings(Section):
     paper: Paper = Field(Paper(), description="The figures of `snakemake paper`.")
 
     @model_validator(mode="after")
-    def _names_exist(self) -> Self:
-        for key in ("train", "predict") if self.emulation else ():
-            for name in getattr(self.emulation, key):
-                _require(f"emulation.{key}", name, "simulations", self.simulations)
-        if self.paper.simulation:
-            _require("paper.simulation", self.paper.simulation, "simulations", self.simulations)
+    def _sections_agree(self) -> Self:
+        if mistakes := [*self._unknown_names(), *self._lacking_exact_runs(), *self._unused_keys()]:
+            raise ValueError("\n".join(mistakes))
+        return self
+
+    def _named_simulations(self, *keys: str) -> list[tuple[str, str]]:
+        """Each name under these keys of `emulation` or under `paper`, after its key."""
+        named = [(f"emulation.{k}", name) for k in keys for name in getattr(self.emulation, k, [])]
+        return named + [("paper.simulation", name) for name in [self.paper.simulation] if name]
+
+    def _unknown_names(self) -> Iterator[str]:
+        named = [(*pair, "simulations") for pair in self._named_simulations("train", "predict")]
         for name, simulation in self.simulations.items():
             cosmology = simulation.generate and simulation.generate.cosmology
             if isinstance(cosmology, FittedCosmology):
                 key = f"simulations.{name}.generate.cosmology.constraint"
-                _require(key, cosmology.constraint, "constraints", self.constraints)
-        return self
+                named.append((key, cosmology.constraint, "constraints"))
+        for (key, name, section), count in Counter(named).items():
+            if name not in (entries := getattr(self, section)):
+                known = textwrap.shorten(", ".join(entries) or "none", 120, placeholder=" ...")
+                yield f"{key}: '{name}' is not among the {section} ({known})"
+            elif count > 1:
+                yield f"{key}: '{name}' is repeated; keep one"
 
-    @model_validator(mode="after")
-    def _training_has_exact_runs(self) -> Self:
-        trained = (
-            [("emulation.train", name) for name in self.emulation.train] if self.emulation else []
-        )
-        shown = [("paper.simulation", self.paper.simulation)] if self.paper.simulation else []
-        for key, name in trained + shown:
-            if not (self.simulations[name].exact or self.simulations[name].generate):
-                raise ValueError(f"{key}: '{name}' has no exact run; add simulations.{name}.exact")
-        return self
+    def _lacking_exact_runs(self) -> Iterator[str]:
+        for key, name in self._named_simulations("train"):
+            simulation = self.simulations.get(name)
+            if simulation and not (simulation.exact or simulation.generate):
+                yield f"{key}: '{name}' has no exact run; add simulations.{name}.exact"
+
+    def _unused_keys(self) -> Iterator[str]:
+        """A value that differs from its default must have an effect."""
+        emulation, simulations = self.emulation, self.simulations.values()
+        if not emulation:
+            return
+        stated = emulation.model_dump(exclude_defaults=True)
+        for key, method in ("thesis", "thesis"), ("bin_size", "transport"):
+            if stated.get(key) and emulation.method != method:
+                yield f"emulation.{key}: has no effect; remove it, or set emulation.method: {method}"
+        for key, needed in ("max_depth", "max_count"), ("velocity_scale", "velocities"):
+            if key in stated.get("thesis", ()) and needed not in stated["thesis"]:
+                yield f"emulation.thesis.{key}: has no effect; remove it, or set {needed}"
+        if stated.get("solver") and all(simulation.approximate for simulation in simulations):
+            yield "emulation.solver: has no effect, since every simulation has `approximate`"
 
     @property
     def wmap7_data(self) -> Path | None:

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from cosmoloom.config.generation import Generation
 from cosmoloom.cosmology.settings import CosmologySettings
 from cosmoloom.runtime.settings import Section, UserPath
+from cosmoloom.snapshots.locating import snapshot_files
 
 Role = Literal["initial", "approximate", "exact"]
 ROLES: tuple[Role, ...] = ("initial", "approximate", "exact")
@@ -63,6 +64,13 @@ class Simulation(Section):
         None, description="A name or parameters, for whatever of it the files do not record."
     )
 
+    @field_validator(*ROLES)
+    @classmethod
+    def _can_be_found(cls, path: Path | None) -> Path | None:
+        if path and not path.exists():
+            snapshot_files(path)
+        return path
+
     @model_validator(mode="after")
     def _has_one_input(self) -> Self:
         given = [key for key in ("initial", "approximate", "generate") if getattr(self, key)]
@@ -73,6 +81,10 @@ class Simulation(Section):
             raise ValueError(
                 f"{misplaced[0]} describes a file; remove it, or move it into generate"
             )
+        if self.initial_redshift and not self.initial:
+            raise ValueError("initial_redshift describes `initial`, which is not given; remove it")
+        if self.initial_redshift and self.redshift is not None and not self.exact:
+            raise ValueError("redshift and initial_redshift both describe `initial`; keep one")
         return self
 
     def source(self, role: Role) -> SnapshotSource | None:

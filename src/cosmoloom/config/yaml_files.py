@@ -117,17 +117,30 @@ def _text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text; save it as that") from None
 
 
+def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
+    number = error.problem_mark.line if error.problem_mark else 0
+    lines = text.split("\n")[: number + 1]
+    advice = "expected YAML"
+    if any(line.lstrip(" ").startswith("\t") for line in lines):
+        advice = "indent with spaces alone"
+    return f"line {number + 1}, {lines[-1].strip()[:40]!r}: {error.problem}; {advice}"
+
+
+def _with_spaces(text: str) -> str:
+    """Tabs, and the no-break spaces of text pasted from a web page, where they lay out a line."""
+    return re.sub(r"(?m)(?:^|(?<=[:,-]))[ \xa0]+", lambda gap: " " * len(gap[0]), text.expandtabs())
+
+
 def read_config(path: Path) -> dict[str, Any]:
-    """The file's keys and values, with tabs taken for spaces."""
-    text = _text(path).expandtabs()
+    """The file's keys and values."""
+    text = _with_spaces(_text(path))
     try:
         _check_size(text)
         config = yaml.load(text, _Loader)
     except yaml.reader.ReaderError:
         raise InputError(f"{path} is not UTF-8 text; save it as that") from None
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise InputError(f"{path}, line {line}: {error.problem}; expected YAML") from None
+        raise InputError(f"{path}, {_explain(error, _text(path))}") from None
     except (ValueError, KeyError) as error:  # ours, or that of a tag which does not suit its value
         raise InputError(f"{path}, {error}") from None
     if not isinstance(config, dict):
@@ -136,10 +149,11 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 def for_snakemake(path: Path) -> Path:
-    """The checked file itself, or a copy without tabs, which Snakemake's reader refuses."""
+    """The checked file itself, or a copy with plain spaces, on which Snakemake's reader insists."""
     read_config(path)
-    if "\t" not in (text := _text(path)):
+    text = _text(path)
+    if _with_spaces(text) == text:
         return path
     copy = RETYPED / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.yaml"
-    write_text(copy, text.expandtabs())
+    write_text(copy, _with_spaces(text))
     return copy
