@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from cosmoloom.cli import PIPELINE
-from cosmoloom.report.page import Chapter
+from cosmoloom.report.page import Chapter, Number
 from cosmoloom.report.terminal import in_brief
 from cosmoloom.stages.jobs.watching import cause_of_failure
 
@@ -76,10 +76,13 @@ def test_the_one_cause_is_picked_from_a_log(log, cause):
     assert cause in cause_of_failure(log)
 
 
-def test_of_many_results_the_doubtful_are_shown():
-    chapters = [Chapter(f"Box {i}", "Fine.", doubtful=i == 150) for i in range(200)]
-    lines = in_brief(chapters).splitlines()
-    assert (lines[0], len(lines)) == ("Box 150. Fine.", 9)
+def test_many_results_are_told_in_one_verdict_that_names_the_doubtful():
+    chapters = [
+        Chapter(f"Box: b{i}", "Fine.", i == 150, key_numbers=[Number("Error", i / 1000, ".1%")])
+        for i in range(201)
+    ]
+    told = "Box. 201 results, 1 in doubt (b150). Error: 0.0% to 20.0%, median 10.0%.\n"
+    assert in_brief(chapters) == told
 
 
 def test_a_report_of_thousands_of_simulations_starts(tmp_path):
@@ -91,7 +94,8 @@ use rule write_report as many with:
     input: []
     output: page=RESULTS / "many.html", brief=RESULTS / "many.txt"
     params:
-        **job("report.write_report", title="", entries=[dict(kind="plain", name="x" * 500)] * 5000),
+        **job("report.write_report", title="",
+            chapters=[chapter("page.Chapter", title="x" * 500)] * 5000),
 """)
     subprocess.run(["snakemake", "-c1", "many"], cwd=tmp_path, check=True, capture_output=True)
     assert (tmp_path / "results/many.html").read_text().count("x" * 500) >= 5000

@@ -39,8 +39,6 @@ def test_a_browser_shows_verdicts_first_every_picture_and_names_as_text(run, tmp
         "Emulation: b <B> & c",
         "Held-out check of the model trained on a",
         f"Constraints: {NAME}",
-        "Time per stage",
-        "Provenance",
     ]
     assert len(seen["pictures"]) == 4
     assert min(seen["pictures"]) > 500

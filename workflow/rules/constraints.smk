@@ -108,3 +108,12 @@ rule plot_corner:
 
 TARGETS += [FIGURES / f"constraints_{name}.png" for name in settings.constraints]
 TARGETS += expand(RESULT_FILES, constraint=settings.constraints)
+REPORT += [
+    chapter(
+        "constraints.constraint_chapter",
+        name=name,
+        numbers=RESULTS / "constraints" / name / "summary.json",
+        pictures=[FIGURES / f"constraints_{name}.png"],
+    )
+    for name in settings.constraints
+]

@@ -62,3 +62,12 @@ rule plot_ensemble:
 
 
 TARGETS += expand(rules.plot_ensemble.output, ensemble=ENSEMBLES)
+REPORT += [
+    chapter(
+        "constraints.ensemble_chapter",
+        name=name,
+        numbers=RESULTS / "ensembles" / name / "power.json",
+        pictures=[FIGURES / f"ensemble_{name}.png"],
+    )
+    for name in ENSEMBLES
+]

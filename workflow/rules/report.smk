@@ -3,40 +3,17 @@
 from cosmoloom.stages.jobs.watching import closing_files
 
 
-def entry(kind, name, numbers, *pictures, **more):
-    pictures = [FIGURES / f"{picture}.png" for picture in pictures]
-    return {"kind": kind, "name": name, "numbers": RESULTS / numbers, "pictures": pictures, **more}
+if unscored := [name for name in simulations.predict if not simulations.has_exact(name)]:
+    names = textwrap.shorten(", ".join(unscored), 120, placeholder=" ...")
+    verdict = f"{len(unscored):,} made, with no exact run to score by: {names}"
+    REPORT += [chapter("page.Chapter", title="Predictions", verdict=verdict)]
 
 
-def emulation_entries():
-    scored = list(filter(simulations.has_exact, simulations.predict))
-    if settings.emulation.method == "thesis":
-        for name in scored:
-            yield entry("bins", name, f"emulation/{name}/scores.json", f"emulation_{name}_scores")
-    else:
-        for name in scored:
-            pictures = (f"emulation_{name}_{kind}" for kind in ("slices", "spectra", "haloes"))
-            notes = ["The model was trained on this simulation."] * (name in simulations.train)
-            yield entry("snapshot", name, f"emulation/{name}/scores.json", *pictures, notes=notes)
-        yield entry("held_out", ", ".join(simulations.train), "emulation/held_out_scores.json")
-    if unscored := [name for name in simulations.predict if name not in scored]:
-        yield {"kind": "plain", "name": "Predicted, with no exact run to score by", "notes": unscored}
-
-
-def report_entries():
-    if settings.emulation:
-        yield from emulation_entries()
-    for name in settings.constraints:
-        yield entry("constraint", name, f"constraints/{name}/summary.json", f"constraints_{name}")
-    for name in ENSEMBLES:
-        yield entry("ensemble", name, f"ensembles/{name}/power.json", f"ensemble_{name}")
-
-
-def paper_entries():
+def paper_chapters():
     pictures = [Path(target) for target in PAPER_TARGETS if str(target).endswith(".png")]
-    for paper, title in ("thesis", "The thesis"), ("poster", "The poster"):
+    for paper in "thesis", "poster":
         own = [picture for picture in pictures if picture.name.startswith(paper)]
-        yield {"kind": "plain", "name": title, "pictures": own}
+        yield chapter("page.Chapter", title=f"The {paper}", pictures=own)
 
 
 def results_to_report(_):
@@ -52,7 +29,7 @@ def figures_to_report(_):
 
 
 rule write_report:
-    """Show every result on one self-contained page."""
+    """Show every result on one page."""
     localrule: True
     input:
         results_to_report,
@@ -62,7 +39,7 @@ rule write_report:
     log:
         LOGS / "write_report.log",
     params:
-        **job("report.write_report", title="Cosmoloom report", entries=list(report_entries())),
+        **job("report.write_report", title="Cosmoloom report", chapters=REPORT),
     shell:
         RUN
 
@@ -76,4 +53,4 @@ use rule write_report as write_paper_report with:
     log:
         LOGS / "write_paper_report.log",
     params:
-        **job("report.write_report", title="The papers, redrawn", entries=list(paper_entries())),
+        **job("report.write_report", title="The papers, redrawn", chapters=list(paper_chapters())),

@@ -47,7 +47,15 @@ if settings.emulation and settings.emulation.method == "transport":
         shell:
             RUN
 
-    TARGETS += expand(
-        rules.score_prediction.output + rules.plot_scores.output,
-        simulation=list(filter(simulations.has_exact, simulations.predict)),
-    )
+    scored = list(filter(simulations.has_exact, simulations.predict))
+    TARGETS += expand(rules.score_prediction.output + rules.plot_scores.output, simulation=scored)
+    REPORT[:0] = [
+        chapter(
+            "emulation.snapshot_chapter",
+            name=name,
+            numbers=RESULTS / "emulation" / name / "scores.json",
+            pictures=[FIGURES / f"emulation_{name}_{k}.png" for k in ("slices", "spectra", "haloes")],
+            trained_on=name in simulations.train,
+        )
+        for name in scored
+    ]

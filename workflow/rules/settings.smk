@@ -1,6 +1,7 @@
 """Check the configuration before any job starts."""
 
 import re
+import textwrap
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -32,8 +33,13 @@ with ending_on_mistakes("Error in the config"):
 RESULTS, SEED = settings.results, settings.seed
 LOGS, FIGURES = RESULTS / "logs", RESULTS / "figures"
 
-# Each rule file adds what it offers to the report, and to `paper`.
-TARGETS, PAPER_TARGETS = [], []
+# Each rule file adds the files that it offers to a plain run and to `paper`, and its chapters.
+TARGETS, PAPER_TARGETS, REPORT = [], [], []
+
+
+def chapter(function, **arguments):
+    """For `REPORT`: the chapter that `cosmoloom.report.<function>` makes of these arguments."""
+    return function, arguments
 
 
 def one_of(names):

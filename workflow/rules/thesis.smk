@@ -157,3 +157,12 @@ if settings.emulation and settings.emulation.method == "thesis":
         *expand(rules.predict_coefficients.output, simulation=simulations.predict),
         *expand(rules.score_coefficients.output + rules.plot_bin_errors.output, simulation=scored),
     ]
+    REPORT += [
+        chapter(
+            "emulation.bins_chapter",
+            name=name,
+            numbers=RESULTS / "emulation" / name / "scores.json",
+            pictures=[FIGURES / f"emulation_{name}_scores.png"],
+        )
+        for name in scored
+    ]

@@ -66,3 +66,11 @@ if settings.emulation and settings.emulation.method == "transport":
 
     TARGETS += rules.train_transport.output
     TARGETS += expand(rules.predict_particles.output, simulation=simulations.predict)
+    REPORT += [
+        chapter(
+            "emulation.held_out_chapter",
+            name=textwrap.shorten(", ".join(simulations.train), 60, placeholder=" ..."),
+            numbers=rules.train_transport.output.held_out,
+            pictures=[],
+        )
+    ]

@@ -77,7 +77,7 @@ class Settings(Section):
         stated = emulation.model_dump(exclude_defaults=True)
         for key, method in ("thesis", "thesis"), ("bin_size", "transport"):
             if stated.get(key) and emulation.method != method:
-                yield f"emulation.{key}: has no effect; remove it, or set emulation.method: {method}"
+                yield f"emulation.{key}: has no effect; remove it or set emulation.method: {method}"
         for key, needed in ("max_depth", "max_count"), ("velocity_scale", "velocities"):
             if key in stated.get("thesis", ()) and needed not in stated["thesis"]:
                 yield f"emulation.thesis.{key}: has no effect; remove it, or set {needed}"

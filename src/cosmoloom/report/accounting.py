@@ -1,5 +1,6 @@
 """The report's chapters on what a run cost and what it was made from."""
 
+import json
 from collections import defaultdict
 from importlib.metadata import version
 from typing import Any
@@ -45,3 +46,12 @@ def provenance_chapter(provenance: Provenance) -> Chapter:
         + ["No file of the user's went in: all inputs were generated."] * (not inputs),
         tables=[Table("Input files", ["Path", "Bytes", "SHA-256 begins"], inputs)] * bool(inputs),
     )
+
+
+def settings_chapter(provenance: Provenance) -> Chapter:
+    notes = [
+        f"{job}: {json.dumps(settings, ensure_ascii=False)}"
+        for job, settings in provenance["upstream"].items()
+        if settings
+    ]
+    return Chapter("The settings of every job", notes=notes)

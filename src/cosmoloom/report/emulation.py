@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cosmoloom.emulation.thesis.scoring import FORMAT as BIN_SCORES
-from cosmoloom.report.page import Chapter, Table
+from cosmoloom.report.page import Chapter, Number, Table
 from cosmoloom.statistics.storage import MEASURES, read_scores
 
 DOUBTFUL_POWER_ERROR = 0.1
@@ -59,7 +59,9 @@ def _score_tables(scores: dict[str, Any]) -> list[Table]:
     ]
 
 
-def snapshot_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapter:
+def snapshot_chapter(
+    name: str, numbers: Path, pictures: list[Path], trained_on: bool = False
+) -> Chapter:
     scores = read_scores(numbers)
     size = (
         f"{scores['n_particles']:,} particles in {scores['box_size']:.4g} Mpc/h, "
@@ -67,11 +69,16 @@ def snapshot_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapter:
     )
     return Chapter(
         f"Emulation: {name}",
-        _verdict(scores),
+        _verdict(scores) + " The model was trained on this simulation." * trained_on,
         doubtful=_worst_power_error(scores["prediction"]) > DOUBTFUL_POWER_ERROR,
         notes=[size, *scores["notes"]],
         tables=_score_tables(scores),
         pictures=pictures,
+        key_numbers=[
+            Number("Worst error of the power", _worst_power_error(scores["prediction"]), ".1%"),
+            Number("Before correction", _worst_power_error(scores["input"]), ".1%"),
+            Number("Least correlation", scores["prediction"]["correlation"][-1], ".3f"),
+        ],
     )
 
 

@@ -1,11 +1,15 @@
 """The report's parts, and their rendering as one HTML file."""
 
 import base64
+import os
+import statistics
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote
 
-import jinja2
+MOST_SPELT_OUT = 4
+"""More chapters of one kind are folded into a table, and only so many carry their pictures."""
 
 
 class Table(NamedTuple):
@@ -14,8 +18,21 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[object]]
 
 
+class Number(NamedTuple):
+    label: str
+    value: float
+    format: str = ".3g"
+
+    def __str__(self) -> str:
+        return f"{self.value:{self.format}}"
+
+
 class Chapter(NamedTuple):
-    """One result. Its verdict also heads the page; `doubtful` marks one that needs care."""
+    """One result, titled ``Kind: name``. `doubtful` marks one that needs care.
+
+    The page and the terminal lead with its `verdict` and the small table `in_brief`. Where there
+    are many of its kind, its `key_numbers` stand for it.
+    """
 
     title: str
     verdict: str = ""
@@ -24,21 +41,83 @@ class Chapter(NamedTuple):
     tables: Sequence[Table] = ()
     pictures: Sequence[Path] = ()
     in_brief: Table | None = None
-    """A small table for the terminal, where it follows the verdict."""
+    key_numbers: Sequence[Number] = ()
+
+    @property
+    def name(self) -> str:
+        return self.title.partition(": ")[2]
+
+    def shown(self, label: str) -> str:
+        return next((str(number) for number in self.key_numbers if number.label == label), "")
+
+
+class Kind(NamedTuple):
+    """The chapters of one kind, the doubtful first."""
+
+    title: str
+    chapters: Sequence[Chapter]
+
+    @property
+    def is_folded(self) -> bool:
+        return len(self.chapters) > MOST_SPELT_OUT
+
+    @property
+    def doubtful(self) -> bool:
+        return self.chapters[0].doubtful
+
+    @property
+    def numbers(self) -> dict[str, list[Number]]:
+        by_label: dict[str, list[Number]] = {}
+        for number in (number for chapter in self.chapters for number in chapter.key_numbers):
+            by_label.setdefault(number.label, []).append(number)
+        return by_label
+
+    @property
+    def verdict(self) -> str:
+        """How many need care, and the range of each key number."""
+        names = [chapter.name for chapter in self.chapters if chapter.doubtful]
+        listed = ", ".join(names[:MOST_SPELT_OUT]) + ", ..." * (len(names) > MOST_SPELT_OUT)
+        care = f"{len(names)} in doubt ({listed})" if names else "none in doubt"
+        ranges = (f" {label}: {_range(numbers)}." for label, numbers in self.numbers.items())
+        return f"{len(self.chapters):,} results, {care}.{''.join(ranges)}"
+
+
+def _range(numbers: Sequence[Number]) -> str:
+    low, high = min(numbers), max(numbers)
+    if str(low) == str(high):
+        return str(low)
+    return f"{low} to {high}, median {statistics.median_low(numbers)}"  # type: ignore[type-var]
+
+
+def by_kind(chapters: Sequence[Chapter]) -> list[Kind]:
+    grouped: dict[str, list[Chapter]] = {}
+    for chapter in chapters:
+        grouped.setdefault(chapter.title.partition(": ")[0], []).append(chapter)
+    return [
+        Kind(title, sorted(group, key=lambda chapter: not chapter.doubtful))
+        for title, group in grouped.items()
+    ]
 
 
 def _embedded(picture: Path) -> str:
     return "data:image/png;base64," + base64.b64encode(picture.read_bytes()).decode()
 
 
-def render(title: str, chapters: Sequence[Chapter], *, settings: str) -> str:
-    """The page, with all text escaped and all pictures inside it."""
+def render(
+    title: str, chapters: Sequence[Chapter], *, appendix: Sequence[Chapter], folder: Path
+) -> str:
+    """The page for `folder`, with all text escaped. Only folded chapters link to their pictures."""
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("cosmoloom.report", ""),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters["embedded"] = _embedded
-    template = environment.get_template("page.html.j2")
-    return template.render(title=title, chapters=chapters, settings=settings)
+    environment.filters["linked"] = lambda picture: quote(os.path.relpath(picture, folder))
+    return environment.get_template("page.html.j2").render(
+        title=title, kinds=by_kind(chapters), appendix=appendix, most=MOST_SPELT_OUT
+    )

@@ -6,13 +6,12 @@ import textwrap
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
-if TYPE_CHECKING:
-    from cosmoloom.report.page import Chapter, Table
+from cosmoloom.report.page import Chapter, Table, by_kind
 
 WIDTH = 100
-MOST_CHAPTERS, MOST_ROWS, MOST_NOTICES = 8, 14, 12
+MOST_ROWS, MOST_NOTICES = 14, 12
 PLAIN_SECONDS = 30.0
 """Without a terminal, a stage that goes on is mentioned this often, and ever more seldom."""
 
@@ -25,7 +24,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def _aligned(table: "Table") -> list[str]:
+def _aligned(table: Table) -> list[str]:
     rows = [list(map(str, row)) for row in (table.header, *table.rows[:MOST_ROWS])]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
@@ -33,17 +32,13 @@ def _aligned(table: "Table") -> list[str]:
     return lines + textwrap.wrap(table.caption, WIDTH, initial_indent="  ", subsequent_indent="  ")
 
 
-def in_brief(chapters: Sequence["Chapter"]) -> str:
-    """Each chapter's verdict, and the table of a constraint. Of many, the doubtful go first."""
-    chapters = [chapter for chapter in chapters if chapter.verdict]
-    if len(chapters) > MOST_CHAPTERS:
-        chapters.sort(key=lambda chapter: (not chapter.doubtful, not chapter.in_brief))
+def in_brief(chapters: Sequence[Chapter]) -> str:
+    """Each chapter's verdict and small table, or one verdict for many of a kind."""
     lines = []
-    for chapter in chapters[:MOST_CHAPTERS]:
-        lines += textwrap.wrap(f"{chapter.title}. {chapter.verdict}", WIDTH, subsequent_indent="  ")
-        lines += _aligned(chapter.in_brief) if chapter.in_brief else []
-    if len(chapters) > MOST_CHAPTERS:
-        lines.append(f"The report has {len(chapters) - MOST_CHAPTERS} more results.")
+    for kind in by_kind([chapter for chapter in chapters if chapter.verdict]):
+        for each in [Chapter(kind.title, kind.verdict)] if kind.is_folded else kind.chapters:
+            lines += textwrap.wrap(f"{each.title}. {each.verdict}", WIDTH, subsequent_indent="  ")
+            lines += _aligned(each.in_brief) if each.in_brief else []
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -154,12 +149,12 @@ class RunDisplay:
         return None
 
     def _draw(self, going: list[_Stage]) -> None:
+        from rich import table
         from rich.progress_bar import ProgressBar
-        from rich.table import Column, Table
         from rich.text import Text
 
-        columns = [Column(no_wrap=True, ratio=1 if i == 4 else None) for i in range(5)]
-        grid = Table.grid(*columns, padding=(0, 1), expand=True)
+        columns = [table.Column(no_wrap=True, ratio=1 if i == 4 else None) for i in range(5)]
+        grid = table.Table.grid(*columns, padding=(0, 1), expand=True)
         rows = [(s.title, s.done, s.total, duration(s.elapsed), s.outlook()) for s in going]
         rows += [("All jobs", *self._totals(), "", "")] * bool(self._stages)
         for title, done, total, elapsed, outlook in rows:

@@ -42,7 +42,7 @@ def joined(texts: Iterable[str]) -> str:
 
 def _read_digest(file: Path) -> str:
     with file.open("rb") as stream:
-        return hashlib.file_digest(stream, xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(stream, xxh3_128).hexdigest()
 
 
 def digest(file: Path) -> str:

@@ -1,7 +1,11 @@
 """A job as it travels from a rule to the process that runs it."""
 
+from functools import cache
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, get_type_hints
+
+from pydantic import TypeAdapter
 
 from cosmoloom.runtime.settings import Section
 from cosmoloom.stages.jobs.contents import joined
@@ -38,3 +42,16 @@ def fingerprint(task: str, results: Path) -> str:
     """Identify a `Task`, given as JSON, wherever the folder of results has been moved."""
     folder = str(results).replace("\\", "\\\\").replace('"', '\\"')
     return joined([task.replace(f'"{folder}/', '"').replace(f'"{folder}"', '"."')])
+
+
+_adapter = cache(TypeAdapter)
+
+
+def call_by_name(name: str, arguments: dict[str, Any], **offered: Any) -> Any:
+    """Call a function with `arguments` converted to its annotated types, and what else it takes."""
+    function = resolve_name(name)
+    types = get_type_hints(function)
+    return function(
+        **{key: _adapter(types[key]).validate_python(value) for key, value in arguments.items()},
+        **{key: value for key, value in offered.items() if key in types},
+    )

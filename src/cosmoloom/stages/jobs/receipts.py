@@ -5,6 +5,7 @@ right to replace a file. Receipts also give the report its times and later jobs 
 """
 
 import time
+from collections import ChainMap
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,9 @@ def input_digest(path: Path, maker: Receipt | None, results: Path) -> str:
 def trace_inputs(task: Task, files: Files) -> tuple[list[str], Provenance]:
     """The inputs' digests, and what makes this job's results, back to the user's own files."""
     receipt_of = cache(lambda log: log and read_receipt(receipt_path(log)))
-    digests, inputs, upstream = [], {}, {}
+    digests = []
+    inputs: dict[str, Any] = {}
+    upstream: dict[str, Any] = {}
     for path in files.inputs:
         maker = receipt_of(files.makers.get(path))
         digests.append(input_digest(path, maker, files.results))
@@ -97,9 +100,7 @@ def describe_outputs(
         found[files.outputs[0]] += [file for path in tended for file in files_of(path)]
     found = world.broadcast(found)
     own = [file for group in found.values() for file in group][world.rank :: world.size]
-    read = {}
-    for share in world.allgather({file: contents(file) for file in own}):
-        read |= share
+    read = ChainMap(*world.allgather({file: contents(file) for file in own}))
     return {
         str(output.relative_to(files.results)): {
             str(file.relative_to(files.results)): read[file] for file in group

@@ -3,22 +3,18 @@
 The job's `Task` and `Files` stand in a file beside the log, for they can outgrow a command line.
 """
 
-import inspect
 import logging
 import socket
 import sys
 import time
 from functools import partial
-from importlib import import_module
 from pathlib import Path
-from typing import Any, get_type_hints
-
-from pydantic import TypeAdapter
+from typing import Any
 
 from cosmoloom.runtime.launch import run_on_ranks
 from cosmoloom.runtime.parallel import World
 from cosmoloom.runtime.usage import cpu_seconds, peak_megabytes
-from cosmoloom.stages.jobs.description import WARNING, Files, Task, fingerprint
+from cosmoloom.stages.jobs.description import WARNING, Files, Task, call_by_name, fingerprint
 from cosmoloom.stages.jobs.receipts import (
     describe_outputs,
     receipt_path,
@@ -27,17 +23,6 @@ from cosmoloom.stages.jobs.receipts import (
 )
 
 logger = logging.getLogger("cosmoloom")
-
-
-def _call_stage(stage: str, arguments: dict[str, Any], offered: dict[str, Any]) -> Any:
-    """Call a stage with `arguments` converted to its annotated types, and what else it takes."""
-    module, _, name = stage.rpartition(".")
-    function = getattr(import_module(f"cosmoloom.stages.{module}"), name)
-    types, wanted = get_type_hints(function), inspect.signature(function).parameters
-    return function(
-        **{key: TypeAdapter(types[key]).validate_python(value) for key, value in arguments.items()},
-        **{key: value for key, value in offered.items() if key in wanted},
-    )
 
 
 def _usage() -> dict[str, Any]:
@@ -59,13 +44,12 @@ def run_job(log: Path, world: World) -> None:
     hosts = world.allgather(socket.gethostname())
     if world.size > 1:
         logger.info("# %s: %d ranks on %s", task.stage, world.size, ", ".join(sorted(set(hosts))))
-    digests, provenance = [], {}
     if world.is_root:
         order.unlink()
         receipt_path(log).unlink(missing_ok=True)
-        digests, provenance = trace_inputs(task, files)
+    digests, provenance = trace_inputs(task, files) if world.is_root else ([], {})
     offered = {"world": world, "provenance": world.broadcast(provenance)}
-    tended = _call_stage(task.stage, files.named | task.settings, offered)
+    tended = call_by_name(f"cosmoloom.stages.{task.stage}", files.named | task.settings, **offered)
     outputs, ranks = describe_outputs(files, tended or [], world), world.allgather(_usage())
     if world.is_root:
         write_receipt(
