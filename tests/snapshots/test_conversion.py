@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks.sample_files import H, random_particles, save_gadget_hdf5, save_tipsy
+from cosmoloom.config.simulations import Simulation
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.reading import read_snapshot
 
@@ -183,3 +184,26 @@ def test_tipsy_in_other_units_is_refused(tmp_path):
     path = save_tipsy(tmp_path / "s", random_particles(64)._replace(box_size=1.0))
     with pytest.raises(InputError, match="cosmological units"):
         read_snapshot(path, box_size=100)
+
+
+def test_physical_coordinates_are_refused(tmp_path):
+    path = save_gadget_hdf5(tmp_path / "s", random_particles(64))
+    with h5py.File(path, "r+") as file:
+        file["PartType1/Coordinates"].attrs["a_scaling"] = 0
+    with pytest.raises(InputError, match="expected comoving"):
+        read_snapshot(path)
+
+
+def test_a_simulation_states_only_what_each_of_its_files_lacks(tmp_path):
+    particles = random_particles(64)
+    np.save(table := tmp_path / "cheap.npy", 1000 * particles.positions)
+    exact = save_gadget_hdf5(tmp_path / "exact", particles, UnitLength_in_cm=MPC)
+    stated = {"length_unit": "kpc/h", "box_size": 100, "cosmology": {"h": H, "w": -0.9}}
+    simulation = Simulation(approximate=table, exact=exact, **stated)
+    for source in map(simulation.source, ["approximate", "exact"]):
+        snapshot = read_snapshot(source.path, **source.keywords)
+        np.testing.assert_allclose(snapshot.positions, particles.positions, rtol=1e-6)
+        assert snapshot.header.cosmology.w0 == -0.9
+    source = Simulation(approximate=exact, exact=exact, **stated).source("exact")
+    with pytest.raises(InputError, match="has length_unit"):
+        read_snapshot(source.path, **source.keywords)

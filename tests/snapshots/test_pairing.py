@@ -152,3 +152,11 @@ def test_real_runs_pair_with_their_own_seed_only(shared, tmp_path, name):
     assert np.array_equal(twin.positions, whole.positions[np.argsort(whole.ids)][twin.ids - 1])
     with pytest.raises(InputError, match="different realisations"):
         match_pair(first, open_snapshot(runs / "seed1/nbody"), tmp_path, initial=name == "ics")
+
+
+@pytest.mark.parametrize("factor", [2**-0.5, 2**0.5])
+def test_velocities_of_another_convention_are_refused(saved, tmp_path, factor):
+    exact = saved(replace(EXACT, velocities=factor * EXACT.velocities))
+    for first, initial in (EXACT, False), (INITIAL, True):
+        with pytest.raises(InputError, match=r"velocities are [\d.]+ times"):
+            match_pair(saved(first), exact, tmp_path, initial=initial)

@@ -76,6 +76,9 @@ def read_under(tmp_path, heading, rows=TABLE, **keywords):
         "# z y x vz vy vx in Mpc/h and km/s",
         "# the columns are z, y, x, vz, vy and vx",
         "pos[2] pos[1] pos[0] vel[2] vel[1] vel[0]",
+        "# z y x in Mpc/h, vz vy vx in km/s",
+        "# Positions z, y, x (comoving Mpc/h)\n# Velocities vz, vy, vx (km/s)",
+        "z y x vz vy vx\n# x, y and z are comoving",
         "x3 x2 x1 v3 v2 v1",
         "Z Y X W V U",
         "\n".join(f"# Column {i}: {name}" for i, name in enumerate([*"zyx", "vz", "vy", "vx"], 1)),
@@ -90,7 +93,7 @@ def test_columns_are_read_by_name(tmp_path, heading):
 @pytest.mark.parametrize(
     ("heading", "per_mpc", "per_speed"),
     [
-        ("# BoxSize = 64 Mpc/h, z = 0.5", 1, 1),
+        ("# BoxSize = 64 Mpc/h, z = 0.5, initial redshift 49", 1, 1),
         ("# Box size: 64 h^-1 Mpc\n# Redshift: 0.5\n# softening 20 kpc/h", 1, 1),
         ("# L=64000, a=0.6666666667\n# Units: kpc/h and m/s", 1000, 1000),
         (
@@ -123,6 +126,7 @@ def test_comments_state_the_cosmology(tmp_path):
         ("# box = 128 Mpc/h", "box_size = 128"),
         ("# N = 4096", "4000 of the 4096"),
         ("x y z vx vy mass", "header row"),
+        ("Positions z y x and velocities", "header row"),
         ("id mass ra dec r vr", "header row"),
         ("id x y z vx vy vz", "header row"),
         ("x[pkpc] y[pkpc] z[pkpc] vx vy vz", "comoving"),

@@ -22,6 +22,7 @@ SMALLEST_BOX, LARGEST_BOX = 0.3, 20_000.0
 MASS_SHARES = (0.75, 1.1)  # of the matter, in a file's particles: less than all without its gas
 PLAUSIBLE_OMEGA_M = (0.2, 1.1)  # lengths and masses with no h give omega_m h^2, which is lower
 PLAUSIBLE_H = (0.55, 0.85)
+SAME_TIME = 5e-3  # in the scale factor: codes write at the step nearest to the time asked for
 AGREEMENT = 2e-3  # relative; users and headers round
 TIPSY_SPEED = HUBBLE / math.sqrt(8 * math.pi / 3)  # km/s in a box of 1 Mpc/h, as H0^2 = 8 pi / 3
 
@@ -49,10 +50,17 @@ def settle(files: Files, stated: Stated) -> tuple[Header, Conversion]:
         raise InputError(f"box_size is {stated.box_size}; expected a positive length in Mpc/h")
     if stated.redshift is not None and not -1 < stated.redshift < math.inf:
         raise InputError(f"redshift is {stated.redshift}; expected a number above -1")
-    file = _with_hidden_h(files, stated.cosmology.h)
+    file = _with_true_h(files, stated)
     file = replace(file, cosmology=_whole_cosmology(file, stated.cosmology))
-    unit, length, box = _lengths(files, file, stated)
-    redshift = _agreed(file, "redshift", file.redshift, stated.redshift, margin=AGREEMENT)
+    if stated.length_unit and (
+        file.in_box_units or file.length_unit not in (None, stated.length_unit)
+    ):
+        raise _contradiction(file, "length_unit", file.length_unit or "the box", stated.length_unit)
+    in_own_unit = file.box_size and not file.box_unit
+    unit, box = (_recorded_box if in_own_unit else _fitted_box)(files, file, stated)
+    length = _size(file, unit) if unit else box
+    margin = SAME_TIME * (1 + (file.redshift or 0))
+    redshift = _agreed(file, "redshift", file.redshift, stated.redshift, margin)
     a_power = 1.0 if file.in_box_units else file.velocity_a_power
     if redshift is None and a_power:
         raise missing_redshift(file)
@@ -98,22 +106,12 @@ def _whole_cosmology(file: Piece, given: Cosmology) -> Cosmology:
     values = file.cosmology.stated()
     for name, value in given.stated().items():
         values[name] = _agreed(file, f"cosmology.{name}", values.get(name), value, margin=5e-4)
-    if {"lnA", "sigma8"} <= values.keys() and not {
-        "lnA",
-        "sigma8",
-    } <= file.cosmology.stated().keys():
-        raise InputError(
-            f"{file.path} records its amplitude; leave lnA and sigma8 out of cosmology"
-        )
+    if (given.lnA and file.cosmology.sigma8) or (given.sigma8 and file.cosmology.lnA):
+        raise InputError(f"{file.path} has its amplitude; leave lnA and sigma8 out of cosmology")
     whole = Cosmology(**values)
-    if given.omega_k is not None and whole.omega_m:
-        _agreed(
-            file,
-            "cosmology.omega_k",
-            replace(whole, omega_k=None).curvature if whole.omega_lambda is not None else None,
-            given.omega_k,
-            margin=AGREEMENT,
-        )
+    if given.omega_k is not None and whole.omega_m and whole.omega_lambda is not None:
+        left = replace(whole, omega_k=None).curvature
+        _agreed(file, "cosmology.omega_k", left, given.omega_k, margin=AGREEMENT)
     return whole
 
 
@@ -122,66 +120,71 @@ def _density(files: Files, side: float) -> float:
     return files.mass * files.pieces[0].mass_unit / side**3 / CRITICAL_DENSITY
 
 
-def _with_hidden_h(files: Files, given_h: float | None) -> Piece:
-    """The first piece. GADGET-4 can run with no h and HubbleParam = 1; the masses then show h."""
+def _with_true_h(files: Files, stated: Stated) -> Piece:
+    """The first piece, with the h that its lengths lack where its masses or `box_size` show it.
+
+    GADGET-4 can run free of h, and then records HubbleParam = 1.
+    """
     file = files.pieces[0]
-    side, cosmology = file.box_size, file.cosmology
-    if cosmology.h != 1 or not side or file.box_unit:
+    side, unit, h = file.box_size, file.length_unit or stated.length_unit, file.cosmology.h
+    if h not in (None, 1) or not side or file.box_unit:
         return file
-    for unit in [file.length_unit] if file.length_unit else CUSTOMARY_UNITS[:2]:
-        h = math.sqrt(_density(files, side * unit.size) / (cosmology.omega_m or math.nan))
-        if PLAUSIBLE_H[0] < h < PLAUSIBLE_H[1]:
-            # The codes' constants differ by 0.02%: prefer the h of a round box, or a round h.
-            h = next(
-                candidate
-                for candidate in (float(f"{side * h:.3g}") / side, round(h, 4), h)
-                if math.isclose(candidate, h, rel_tol=3e-4)
-            )
-            cosmology = replace(cosmology, h=round(h, 9))
-            return replace(file, length_unit=Length(unit.size, False), cosmology=cosmology)
-    return (
-        file
-        if file.length_unit or not given_h
-        else replace(file, cosmology=replace(cosmology, h=None))
-    )
+    for size in [unit.size] if unit else [1.0, 1e-3]:
+        shown = (
+            [stated.box_size / side / size] if stated.box_size and not stated.cosmology.h else []
+        )
+        if h and file.cosmology.omega_m:
+            by_mass = math.sqrt(_density(files, side * size) / file.cosmology.omega_m)
+            # The codes' constants differ by 0.02%, so prefer the h of a round box, or a round h.
+            rounded = float(f"{side * by_mass:.3g}") / side, round(by_mass, 4)
+            shown = [each for each in rounded if math.isclose(each, by_mass, rel_tol=3e-4)] or shown
+        if (
+            shown
+            and PLAUSIBLE_H[0] < shown[0] < PLAUSIBLE_H[1]
+            and (h or not (unit and unit.over_h))
+        ):
+            cosmology = replace(file.cosmology, h=round(shown[0], 12))
+            return replace(file, length_unit=Length(size, False), cosmology=cosmology)
+    if not file.length_unit and (stated.cosmology.h or (unit and not unit.over_h)):
+        return replace(file, cosmology=replace(file.cosmology, h=None))
+    return file
 
 
-def _lengths(files: Files, file: Piece, stated: Stated) -> tuple[Length | None, float, float]:
-    """The files' unit of length, its size in Mpc/h, and the box in Mpc/h."""
-    unit, box, h = file.length_unit or stated.length_unit, stated.box_size, file.cosmology.h
-    if stated.length_unit and (file.in_box_units or unit != stated.length_unit):
-        raise _contradiction(file, "length_unit", file.length_unit or "the box", stated.length_unit)
-    side, extent = file.box_size, Extent(files)
-    if side and file.box_unit:
-        box, side = _agreed(file, "box_size", side * _size(file, file.box_unit), box), None
-    if side:
-        unit = file.length_unit or _unit_of_box(files, file, side, stated)
-        length = box / side if box and not (h or unit.over_h) else _size(file, unit)
-        if not 0.4 < length / unit.size < 1.001 and not (h or unit.over_h):
-            raise _contradiction(file, "box_size", f"{side:g} {unit}", f"{box:g} Mpc/h")
-        _agreed(file, "box_size", side * length, box)
-        if extent.fills_another_cube(side):
-            raise InputError(
-                f"{file.path} has a box of {side:g}, but its coordinates span {extent.span:g}; "
-                "expected both in one unit, so correct its header"
-            )
-        return unit, length, side * length
+def _recorded_box(files: Files, file: Piece, stated: Stated) -> tuple[Length, float]:
+    """The unit of length and the box in Mpc/h, for a file that records its side."""
+    assert file.box_size
+    unit = file.length_unit or _unit_of_box(files, file, file.box_size, stated)
+    box = file.box_size * _size(file, unit)
+    _agreed(file, "box_size", box, stated.box_size)
+    if (extent := Extent(files)).fills_another_cube(file.box_size):
+        raise InputError(
+            f"{file.path} has a box of {file.box_size:g}, but its coordinates span "
+            f"{extent.span:g}; expected both in one unit, so correct its header"
+        )
+    return unit, box
+
+
+def _fitted_box(files: Files, file: Piece, stated: Stated) -> tuple[Length | None, float]:
+    """The same for any other file, whose particles must fill the box. Tipsy's unit is None."""
+    unit, box, extent = file.length_unit or stated.length_unit, stated.box_size, Extent(files)
+    if file.box_size and file.box_unit:
+        box = _agreed(file, "box_size", file.box_size * _size(file, file.box_unit), box)
     if box is None:
         raise InputError(f"{file.path} does not record its box; give box_size in Mpc/h")
     if file.in_box_units:
-        if not extent.fills(1.0):
-            raise InputError(
-                f"{file.path} has coordinates that span {extent.span:g}; expected tipsy's "
-                "cosmological units, in which the box runs from -0.5 to 0.5"
-            )
-        return None, box, box
-    options = [unit] if unit else [each for each in CUSTOMARY_UNITS if h or each.over_h]
-    sizes = {each: _size(file, each) for each in options}
-    for each in sorted(options, key=lambda each: not extent.plainly_fills(box / sizes[each])):
-        if box < LARGEST_BOX and extent.fills(box / sizes[each], images=bool(unit)):
-            return each, sizes[each], box
-    if unit == Length(1e-3) and box >= LARGEST_BOX and extent.fills(box):  # it can only be kpc/h
-        return unit, unit.size, box * unit.size
+        if extent.fills(1.0):
+            return None, box
+        raise InputError(
+            f"{file.path} has coordinates that span {extent.span:g}; expected tipsy's "
+            "cosmological units, in which the box runs from -0.5 to 0.5"
+        )
+    if box >= LARGEST_BOX and unit == Length(1e-3):  # box_size can only be in that unit
+        box *= 1e-3
+    options = [unit] if unit else [u for u in CUSTOMARY_UNITS if file.cosmology.h or u.over_h]
+    sides = {each: box / _size(file, each) for each in options}
+    for each in sorted(options, key=lambda each: not extent.plainly_fills(sides[each])):
+        if box < LARGEST_BOX and extent.fills(sides[each], images=bool(unit)):
+            return each, box
     raise InputError(
         f"{file.path} has coordinates that span {extent.span:g} {unit or 'units'}, which does not "
         f"fit a box of {box:g} Mpc/h; give the file's length_unit, and box_size in Mpc/h"
@@ -210,30 +213,18 @@ def _unit_of_box(files: Files, file: Piece, side: float, stated: Stated) -> Leng
     low, high = (share * omega_m for share in MASS_SHARES) if omega_m else PLAUSIBLE_OMEGA_M
     densities = {unit: _density(files, side * unit.size) for unit in CUSTOMARY_UNITS[:2]}
     implied = next((unit for unit, density in densities.items() if low < density < high), None)
-    if stated.length_unit:
-        if implied and implied != stated.length_unit:
-            raise _contradiction(
-                file, "length_unit", f"{implied} by its masses", stated.length_unit
-            )
-        return stated.length_unit
-    if implied:
-        return implied
-    for unit in CUSTOMARY_UNITS if stated.box_size else ():
-        ratio = (stated.box_size or 0) / side / unit.size
-        if unit.over_h or h:
-            if math.isclose(ratio, _size(file, unit) / unit.size, rel_tol=AGREEMENT):
-                return unit
-        elif PLAUSIBLE_H[0] < ratio < PLAUSIBLE_H[1]:
+    if implied and stated.length_unit not in (None, implied):
+        raise _contradiction(file, "length_unit", f"{implied} by its masses", stated.length_unit)
+    if known := stated.length_unit or implied:
+        return known
+    for unit in (unit for unit in CUSTOMARY_UNITS if h or unit.over_h):
+        if math.isclose(side * _size(file, unit), stated.box_size or 0, rel_tol=AGREEMENT):
             return unit
     credible = [unit for unit in densities if SMALLEST_BOX < side * unit.size < LARGEST_BOX]
-    lacks_h = any(0.1 * low < density < low for density in densities.values())
+    too_light = any(0.1 * low < density < low for density in densities.values())
     is_round = math.isclose(side, float(f"{side:.3g}")) or math.log2(side).is_integer()
-    if (
-        len(credible) == 1
-        and is_round
-        and not lacks_h
-        and files.pieces[0].cosmology.h not in (None, 1)
-    ):
+    has_h = files.pieces[0].cosmology.h not in (None, 1)
+    if len(credible) == 1 and is_round and has_h and not too_light:
         return credible[0]
     raise InputError(
         f"{file.path} records no unit, and neither its box of {side:g} nor its masses settle it; "
@@ -247,9 +238,7 @@ def _omega_in_particles(
     """The density that the masses imply, where the cosmology has none. A stated one must agree."""
     cosmology, density = file.cosmology, files.mass
     if unit:
-        density = (
-            _density(files, side * unit.size) / (1 if unit.over_h else cosmology.h or math.nan) ** 2
-        )
+        density = _density(files, side * unit.size) * (unit.size / _size(file, unit)) ** 2
     if files.pieces[0].cosmology.omega_m or not 0.05 < density < PLAUSIBLE_OMEGA_M[1]:
         return None
     if cosmology.omega_m is None:

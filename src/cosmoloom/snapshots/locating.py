@@ -62,7 +62,8 @@ def snapshot_files(path: str | os.PathLike[str]) -> list[Path]:
     if found.is_dir():
         return sorted(file for block in _BIGFILE_BLOCKS for file in (found / block).glob("*"))
     numbered = namesakes(found)
-    files = list(numbered.values()) if are_pieces(numbered) else [found]
+    split = are_pieces(numbered) and (0 in numbered or found.suffix not in _HDF5_SUFFIXES)
+    files = list(numbered.values()) if split else [found]
     if found.suffix in _HDF5_SUFFIXES:
         files += _pieces_named_after(found)
     return [*files, *sorted(parts_folder(found).glob("part.*.hdf5"))]

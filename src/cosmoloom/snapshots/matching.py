@@ -25,6 +25,8 @@ MAX_SHIFT = 0.1  # spacings; half a cell, the usual difference in convention, is
 # follow the same space-filling curve are further apart than this.
 MAX_ROW_ERROR = 0.45
 SPEED_PER_DISPLACEMENT = 50.0  # a H f in km/s per Mpc/h: near this up to z = 1, and higher before
+# N-body flows exceed 2LPT's by 5% where their cosine is 0.997, and by 29% where it is 0.93.
+FLOW_TOLERANCE, LEAST_LIKENESS = 0.2, 0.6
 
 OTHER_IDS = (
     "their particle IDs differ by more than an offset; give runs that number particles alike"
@@ -84,7 +86,7 @@ def match_pair(
     for matching in _candidates(*summaries):
         samples = _sample(first, matching.first, world), _sample(exact, matching.exact, world)
         by_ids = first.header.has_ids and exact.header.has_ids
-        if not (cause := _particle_mismatch(*samples, first.header, initial, by_ids)):
+        if not (cause := _particle_mismatch(*samples, first.header, exact.header, initial, by_ids)):
             return matching
         causes.append(cause)
     raise mismatch(first, exact, min(causes, key=lambda cause: cause == _UNRELATED_ROWS))
@@ -169,7 +171,7 @@ def _sample(reader: SnapshotReader, labelling: Labelling, world: World) -> _Samp
 
 
 def _particle_mismatch(
-    first: _Sample, exact: _Sample, header: Header, initial: bool, by_ids: bool
+    first: _Sample, exact: _Sample, header: Header, final: Header, initial: bool, by_ids: bool
 ) -> str | None:
     if not np.array_equal(first.labels, exact.labels):
         return OTHER_IDS
@@ -194,7 +196,36 @@ def _particle_mismatch(
         fields = [
             realisation.cell_means(first.positions, v, box_size) for v in (first.velocities, moves)
         ]
-    return _phase_mismatch(*fields)
+    if cause := _phase_mismatch(*fields):
+        return cause
+    if not initial:
+        return _speed_mismatch(first, first.velocities, exact, box_size, "the first run's")
+    cosmology = final.cosmology if final.cosmology.omega_m else header.cosmology
+    if cosmology.omega_m is None:
+        return None
+    start, end = (cosmology.growth(each.scale_factor).factor for each in (header, final))
+    speed = cosmology.velocity_per_displacement(final.scale_factor) * end / (end - start)
+    return _speed_mismatch(first, speed * moves, exact, box_size, "those that its motion implies")
+
+
+def _speed_mismatch(
+    first: _Sample, expected: np.ndarray, exact: _Sample, box_size: float, source: str
+) -> str | None:
+    """Bulk flows of one pattern must be of one size, the more so the closer the pattern."""
+    a, b = (
+        realisation.cell_means(first.positions, velocities, box_size).ravel()
+        for velocities in (expected, exact.velocities)
+    )
+    if not (a.any() and b.any()):
+        return None
+    ratio = np.linalg.norm(b) / np.linalg.norm(a)
+    likeness = a @ b / (a @ a) / ratio
+    if likeness < LEAST_LIKENESS or abs(math.log(ratio)) < FLOW_TOLERANCE + 3 * (1 - likeness):
+        return None
+    return (
+        f"the exact run's velocities are {ratio:.3g} times {source}; GADGET files hold peculiar "
+        "km/s over sqrt(a), and tables peculiar km/s"
+    )
 
 
 def _phase_mismatch(first: np.ndarray, exact: np.ndarray) -> str | None:

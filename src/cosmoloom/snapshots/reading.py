@@ -22,6 +22,7 @@ from cosmoloom.snapshots.units import parse_length_unit
 
 CHUNK_ROWS = 2**20  # 32 MB in single precision: few calls, little memory
 SPAN_ROWS = 2**19  # one thread's task, and so the most of a file that it has mapped
+HUGE_PAGE = 2**21  # bytes
 FURTHEST_IMAGE = 100  # boxes; a coordinate beyond is damaged, or in another unit
 
 Columns = dict[str, np.ndarray]
@@ -131,9 +132,14 @@ def _cut(rows: range, step: int) -> list[range]:
 
 
 def _allocate(name: str, stored: np.dtype, n_rows: int) -> np.ndarray:
-    if name == "ids":
-        return np.empty(n_rows, np.int64)
-    return np.empty((n_rows, 3), np.promote_types(stored, np.float32))
+    """Fresh memory costs as much as reading does, and least if it begins at a huge page."""
+    dtype = np.dtype(np.int64) if name == "ids" else np.promote_types(stored, np.float32)
+    shape = (n_rows,) if name == "ids" else (n_rows, 3)
+    n_bytes = math.prod(shape) * dtype.itemsize
+    if n_bytes < HUGE_PAGE:
+        return np.empty(shape, dtype)
+    memory = np.empty(n_bytes + 2 * HUGE_PAGE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % HUGE_PAGE)
 
 
 def _require_within(

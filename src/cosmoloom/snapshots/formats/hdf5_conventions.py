@@ -18,6 +18,12 @@ def with_conventions(
     """Complete `piece` from the attributes of its header groups and of its datasets."""
     if header.number("ComovingIntegrationOn", "Cosmological run") == 0:
         raise InputError(f"{piece.path} is not a cosmological run; expected a comoving box")
+    if positions.number("a_scaling", "aexp-scale-exponent", "a-scale exponent") not in (None, 1):
+        raise InputError(
+            f"{piece.path} has physical coordinates by their a_scaling; expected comoving"
+        )
+    if velocities.number("h_scaling", "h-scale-exponent", "h-scale exponent"):
+        raise InputError(f"{piece.path} has velocities with an h_scaling; expected none")
     times = header.number("Scale-factor"), header.number("Time")
     grams = header.positive("Unit mass in cgs (U_M)", "UnitMass_In_CGS", "UnitMass_in_g")
     piece = replace(

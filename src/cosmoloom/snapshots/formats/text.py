@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.formats.piece import BLOCK_ROWS, DARK_MATTER, Fill, Piece, Species
 from cosmoloom.snapshots.formats.text_heading import NUMBER, read_heading
 
-BLOCK_CHARACTERS = 2**16  # parsed at a time
+BLOCK_CHARACTERS = 2**17  # parsed at a time
 MAX_HEADING_LINES = 1000
 N_SNIFFED_ROWS = 50
 LARGEST_EXACT_ID = 2**53  # IDs are parsed as doubles
@@ -54,7 +54,7 @@ class TextTable:
             @lru_cache(maxsize=1)
             def parsed(block: int) -> np.ndarray:
                 file.seek(self.offsets[block])
-                return self._parse(_next_block(file) or "")
+                return self._parse(_next_block(file)[0])
 
             def fill(start: int, out: Mapping[str, np.ndarray]) -> None:
                 stop = start + len(next(iter(out.values())))
@@ -147,21 +147,25 @@ def _index(path: Path, least_width: int) -> tuple[TextTable, list[str], list[str
         for _ in heading:
             file.readline()
         offsets, rows = [file.tell()], [0]
-        while (text := _next_block(file)) is not None:
+        while len(offsets) < 2 or offsets[-1] != offsets[-2]:
+            rows.append(rows[-1] + _next_block(file)[1])
             offsets.append(file.tell())
-            rows.append(rows[-1] + int(np.count_nonzero(np.frombuffer(text.encode(), "u1") == 10)))
     cells = _cells(_plain(line, delimiter), delimiter)
     return TextTable(path, encoding, delimiter, len(cells), {}, offsets, rows), heading, cells
 
 
-def _next_block(file: Any) -> str | None:
-    """Whole rows, each with its newline, less blank ones and comments; None at the end."""
-    if not (text := file.read(BLOCK_CHARACTERS) + file.readline()):
-        return None
+def _next_block(file: TextIO) -> tuple[str, int]:
+    """Whole rows, each with its newline, less blank ones and comments; and their number."""
+    text = file.read(BLOCK_CHARACTERS) + file.readline()
     if "#" in text:
         text = _SPREADSHEET_ERROR.sub("nan", text)
-    text = text.removesuffix("\x1a")  # ends some files of Windows
-    return _NO_DATA.sub("", "\n" + text.removesuffix("\n") + "\n")[1:]
+    text = "\n" + text.removesuffix("\x1a").removesuffix("\n") + "\n"  # Windows may end with ^Z
+    codes = np.frombuffer(text.encode(), np.uint8)
+    firsts = codes[np.flatnonzero(codes[:-1] == ord("\n")) + 1]
+    if ((firsts >= ord("-")) & (firsts <= ord("9"))).all():
+        return text[1:], len(firsts)
+    text = _NO_DATA.sub("", text)[1:]
+    return text, text.count("\n")
 
 
 def _plain(text: str, delimiter: str | None) -> str:

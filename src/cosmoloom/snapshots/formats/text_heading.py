@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.formats.headers import Attributes, recorded_cosmology, recorded_redshift
@@ -44,15 +44,30 @@ _OTHER_NAMES = r"m|mass|ra|dec|theta|phi|radius|type|pot|potential|index"
 _MEANINGLESS = r"(col|column|c|v|field|var|unnamed)?\d*"
 
 
-def read_heading(
-    path: Path, lines: list[str], cells: list[str]
-) -> tuple[dict[str, list[int]], dict[str, Any]]:
+_PROSE = (
+    r"and|are|is|in|the|then|of|with|units?|columns?|fields?|format|comoving|peculiar|positions?"
+    r"|velocit(y|ies)"
+)
+_SEPARATOR = r"[,;\t|]"
+
+Columns = dict[str, list[int]]
+
+
+class _Name(NamedTuple):
+    """A cell of a header row. Its `meaning` is a quantity and an axis."""
+
+    text: str
+    unit: str
+    meaning: tuple[str, int] | None
+
+
+def read_heading(path: Path, lines: list[str], cells: list[str]) -> tuple[Columns, dict[str, Any]]:
     """The columns of a table whose first row has `cells`, and what it records for a `Piece`."""
-    values: dict[str, float] = {}
-    units_of_values: dict[str, str] = {}
-    rest = [_without_statements(line, values, units_of_values) for line in lines]
-    columns, units = _columns(path, rest, cells)
-    box_unit = units_of_values.get("box")
+    statements: dict[str, dict[float, str]] = {}
+    rest = [_without_statements(line[:10_000], statements) for line in lines]
+    values = {name: next(iter(found)) for name, found in statements.items() if len(found) == 1}
+    box_unit = statements["box"][values["box"]] if "box" in values else None
+    columns, names = _columns(path, rest, cells)
     header = Attributes(values)
     redshift = values.get("redshift")
     if "a" in values:
@@ -63,22 +78,23 @@ def read_heading(
         "box_unit": _length(path, box_unit) if box_unit else None,
         "redshift": redshift,
         "cosmology": recorded_cosmology(header),
-        **_units(path, units, "\n".join(rest), "velocities" in columns),
+        **_units(path, names, "\n".join(rest), "velocities" in columns),
     }
 
 
-def _without_statements(line: str, values: dict[str, float], units: dict[str, str]) -> str:
-    """Move what a line states, like "box = 64 Mpc/h", to `values` and `units`."""
+def _without_statements(line: str, statements: dict[str, dict[float, str]]) -> str:
+    """Move what a line states, like "box = 64 Mpc/h", to `statements`: name, value, unit."""
     line = line.lower().lstrip("#%/ ")
     if count := re.fullmatch(r"(\d+)[\s,;]*", line):
-        values["count"] = float(count[1])
+        statements["count"] = {float(count[1]): ""}
     if re.search(r"\bx ?=.*\by ?=", line):  # numbers the columns
         return line
+    line = re.sub(rf"\b(initial|start(ing)?)[ _](redshift|z){_VALUE}", " ", line)
     for name, pattern in _STATEMENTS.items():
-        if match := re.search(rf"(?<![\w/])(?:{pattern}){_VALUE}", line):
+        for match in re.finditer(rf"(?<![\w/])(?:{pattern}){_VALUE}", line):
             number = float(match["number"].replace(",", ".").replace("d", "e"))
-            values[name] = number**3 if match["cubed"] else number
-            units[name] = match["before"] or match["after"]
+            found = statements.setdefault(name, {})
+            found[number**3 if match["cubed"] else number] = match["before"] or match["after"]
             line = line.replace(match[0], " ")
     return re.sub(rf"(?:[=:]|(?<![\w^{{(-])) ?{NUMBER} +(?:{_LENGTH}|{_SPEED})\S*", " ", line)
 
@@ -91,12 +107,14 @@ def _length(path: Path, text: str) -> Length:
     )
 
 
-def _units(
-    path: Path, own: dict[str, list[str]], heading: str, has_velocities: bool
-) -> dict[str, Any]:
+def _units(path: Path, names: list[_Name], heading: str, has_velocities: bool) -> dict[str, Any]:
     """From the columns' `own` units or, where they have none, from anywhere in the heading."""
     if match := re.search(r"\b(physical|proper) (coordinates|positions|lengths|[kmg]pc)", heading):
         _length(path, match[0])
+    own = {
+        quantity: [name.unit for name in names if name.unit and quantity in (name.meaning or ())]
+        for quantity in _QUANTITIES
+    }
     named = re.findall(_UNIT, heading)
     texts = own["positions"] or [text for text in named if "pc" in text]
     lengths = {_length(path, text) for text in texts}
@@ -118,29 +136,25 @@ def _units(
     }
 
 
-def _names(line: str) -> list[tuple[str, str]]:
-    """The cells of a header row, each as a bare name and its unit."""
-    line = re.sub(r"^\W*(columns?|fields?|format|names)\s*[:=]|\bin\b.*", "", line)
-    line = re.sub(
-        r"[\[(]([012])[\])]",
-        lambda match: match[1] * bool(re.search(rf"({_PREFIXES})\[", line)),
-        line,
-    )
+def _names(line: str) -> list[_Name]:
+    """The cells of a header row, less their numbering and any words between them."""
+    line = re.sub(rf"\b({_PREFIXES})\[([012])\]", r"\1\2", line)
     line = re.sub(r"[\[(]\d+[\])]|(?<![\w^{-])\d+[:.)=]|[:=] ?\d+\b", " ", line)
     units: list[str] = []
 
     def set_aside(match: re.Match[str]) -> str:
-        units.append(re.sub(r"comoving|peculiar", "", match[1] or match[2] or match[3]).strip(" ,"))
+        unit = match[1] or match[2] or match[3] or ""
+        units.append(re.sub(r"comoving|peculiar|\bin\b", "", unit).strip(" ,"))
         return f"@{len(units) - 1}@"
 
-    line = re.sub(rf" *\[(.*?)\]| *\(((?:[^()]|\(.*?\))*)\)|[_ /]*({_UNIT})", set_aside, line)
-    cells = re.split(r"[,;\t|]", line) if re.search(r"[,;\t|]", line) else line.split()
+    line = re.sub(rf" *\[(.*?)\]| *\(((?:[^()]|\([^()]*\))*)\)|[_ /]*({_UNIT})", set_aside, line)
+    cells = re.split(_SEPARATOR, line) if re.search(_SEPARATOR, line) else line.split()
+    texts = [re.sub(r"@\d+@|[\W_]", "", cell) for cell in cells]
+    marks = [re.search(r"@(\d+)@", cell) for cell in cells]
     return [
-        (
-            re.sub(r"@\d+@|[\W_]", "", cell),
-            units[int(at[1])] if (at := re.search(r"@(\d+)@", cell)) else "",
-        )
-        for cell in cells
+        _Name(text, units[int(mark[1])] if mark else "", meaning)
+        for text, mark, meaning in zip(texts, marks, _meanings(texts), strict=True)
+        if not re.fullmatch(_PROSE, text)
     ]
 
 
@@ -162,67 +176,45 @@ def _meanings(names: list[str]) -> list[tuple[str, int] | None]:
     ]
 
 
-def _n_understood(row: list[tuple[str, str]]) -> int:
-    return sum(map(bool, _meanings([name for name, _ in row])))
-
-
-def _columns(
-    path: Path, lines: list[str], cells: list[str]
-) -> tuple[dict[str, list[int]], dict[str, list[str]]]:
-    """By the last line that names them, by a line for each, or else by their number."""
+def _columns(path: Path, lines: list[str], cells: list[str]) -> tuple[Columns, list[_Name]]:
+    """By the last line that names them, by several lines together, or else by their number."""
     filled = [i for i, cell in enumerate(cells) if cell]
-    usual = {name: [filled[i] for i in at] for name, at in _UNNAMED.get(len(filled), {}).items()}
-    one_each = " ".join(
-        re.sub(r"^\W*(col\w*)?\W*\d+\W*(\S+).*", r"\2", line)
-        for line in lines
-        if re.match(r"\W*(col\w*)?\W*\d", line)
-    )
-    for line in [*reversed(lines), one_each]:
-        row = max(_names(line), _names(re.sub(r"[,;\t|]", " ", line)), key=_n_understood)
-        if all(re.fullmatch(_MEANINGLESS, name) for name, _ in row):
+    numbered = (re.match(r"\W*(?:col\w*)?\W*\d+\W*(\S+)", line) for line in lines)
+    one_each, unfit = " ".join(match[1] for match in numbered if match), []
+    for line in *reversed(lines), one_each, " ".join(lines):
+        readings = _names(line), _names(re.sub(_SEPARATOR, " ", line))
+        names = max(readings, key=lambda names: sum(bool(name.meaning) for name in names))
+        if all(re.fullmatch(_MEANINGLESS, name.text) for name in names):
             continue
-        meanings = _meanings([name for name, _ in row])
-        known = [i for i, meaning in enumerate(meanings) if meaning]
-        named = [i for i, (name, _) in enumerate(row) if name]
-        other = any(re.fullmatch(_OTHER_NAMES, name) for name, _ in row)
-        if len(known) < 3 and not (len(named) == len(filled) and (other or len(known) > 1)):
-            continue  # prose
-        # Line the names up with the cells: all of them, those not blank, or those understood.
-        for chosen, places in (
-            (range(len(row)), range(len(cells))),
-            (named, filled),
-            (known, filled),
-        ):
-            if len(chosen) == len(places):
-                at = {
-                    meanings[i]: place
-                    for i, place in zip(chosen, places, strict=True)
-                    if i in known
-                }
-                break
-        else:
-            at = {}
-        columns = {
-            name: [at[name, axis] for axis in range(size) if (name, axis) in at]
-            for name, size in {"positions": 3, "velocities": 3, "ids": 1}.items()
-        }
-        if len(at) != len(known) or len(columns["positions"]) < 3 or len(columns["velocities"]) % 3:
-            raise InputError(
-                f"{path} has the header row {line.strip()[:100]!r} over {len(filled)} columns; "
-                "expected one name for each, with x y z and maybe vx vy vz and id among them"
-            )
-        units = {
-            name: [
-                unit
-                for (_, unit), meaning in zip(row, meanings, strict=True)
-                if unit and meaning and meaning[0] == name
-            ]
-            for name in _QUANTITIES
-        }
-        return {name: places for name, places in columns.items() if places}, units
-    if usual:
-        return usual, {name: [] for name in _QUANTITIES}
+        if columns := _line_up(names, len(cells), filled):
+            return columns, names
+        n_known = sum(bool(name.meaning) for name in names)
+        telling = n_known > 1 or any(re.fullmatch(_OTHER_NAMES, name.text) for name in names)
+        if n_known >= 3 or (telling and sum(bool(name.text) for name in names) == len(filled)):
+            unfit.append(line.strip()[:100])
+    if unfit:
+        raise InputError(
+            f"{path} has the header row {unfit[0]!r} over {len(filled)} columns; "
+            "expected one name for each, with x y z and maybe vx vy vz and id among them"
+        )
+    if usual := _UNNAMED.get(len(filled)):
+        return {quantity: [filled[i] for i in at] for quantity, at in usual.items()}, []
     raise InputError(
         f"{path} has {len(filled)} columns in its first row, {' '.join(cells)[:100]!r}; expected "
         "x y z or x y z vx vy vz, or else a header row that names each column, such as id x y z"
     )
+
+
+def _line_up(names: list[_Name], width: int, filled: list[int]) -> Columns | None:
+    """Set all names, those not blank or those understood over the cells, whichever are as many."""
+    known = [name for name in names if name.meaning]
+    ways = (names, range(width)), ([name for name in names if name.text], filled), (known, filled)
+    pairs = next((zip(*way, strict=True) for way in ways if len(way[0]) == len(way[1])), ())
+    at = sorted((name.meaning, place) for name, place in pairs if name.meaning)
+    columns: Columns = {}
+    for (quantity, axis), place in at:
+        if axis != len(columns.setdefault(quantity, [])):
+            return None
+        columns[quantity].append(place)
+    whole = len(columns.get("positions", ())) == 3 and len(columns.get("velocities", ())) in (0, 3)
+    return columns if whole else None
