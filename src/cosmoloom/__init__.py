@@ -11,6 +11,8 @@ _MODULES = {
     "Cosmology": "cosmology.background",
     "read_snapshot": "snapshots.reading",
     "write_snapshot": "snapshots.writing",
+    "generate": "emulation.initial_conditions",
+    "simulate": "emulation.simulation",
     "train": "emulation.transport.training",
     "load_model": "emulation.transport.model",
     "predict": "emulation.transport.prediction",

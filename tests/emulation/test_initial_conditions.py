@@ -70,11 +70,12 @@ def test_second_order_and_velocities_match_gadget_for_its_own_field(shared, monk
         inside = np.linalg.norm(wavevectors(64, 64), axis=-1) < 0.999 * np.pi
         return np.linalg.norm(transformed(vectors)[inside])
 
-    class Replay:
-        def standard_normal(self, shape, dtype):
-            return field.astype(dtype)
+    def replay(modes, amplitudes, **_):
+        squares = sum(axis**2 for axis in modes.wavenumbers())
+        gains = np.append(amplitudes, 0).take(squares, mode="clip") / 64**1.5
+        modes.values[...] = np.fft.rfftn(field)[:, modes.y] * gains
 
-    monkeypatch.setattr(np.random, "default_rng", lambda seed: Replay())
+    monkeypatch.setattr("cosmoloom.emulation.initial_conditions.draw_modes", replay)
     drawn = draw_displacements(np.ones_like, side=64, box_size=64, seed=0)
     for redshift, positions, velocities in [
         (49, early, early_velocity * 0.02**0.5),

@@ -101,7 +101,7 @@ def solver_resources(solver):
     """The `resources` of a run of the built-in solver, whose settings are `solver(wildcards)`."""
 
     def mem_mb(wildcards):
-        return per_particle(memory_needed(1, solver(wildcards).mesh_factor) / 1e6)(wildcards)
+        return memory_needed(simulations.n_particles(wildcards.simulation), solver(wildcards)) / 1e6
 
     def seconds(wildcards):
         steps_per_thread = solver(wildcards).steps / solver_threads(wildcards)

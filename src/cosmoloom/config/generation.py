@@ -4,14 +4,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from cosmoloom.emulation.particle_mesh.settings import Solver
+from cosmoloom.emulation.particle_mesh.settings import FAST, REFERENCE
 from cosmoloom.runtime.settings import Name, Section
 
 DEFAULT_SIGMA8 = 0.8
 MAX_MEMBERS = 256
 REFERENCE_SOLVERS = {
-    "best": Solver(steps=112, mesh_factor=2, softening=0.12),
-    "cheap": Solver(steps=64, mesh_factor=2, softening=0.13),
+    "best": REFERENCE,
+    "cheap": FAST,
 }
 
 

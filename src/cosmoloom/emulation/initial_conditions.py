@@ -1,85 +1,215 @@
 """Gaussian random fields, and the particles that second-order (2LPT) theory makes of them."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import fft
 
-from cosmoloom.runtime.parallel import n_threads
-from cosmoloom.snapshots.snapshot import Cosmology, Header, Snapshot, wrap
+from cosmoloom.cosmology.background import HUBBLE, Cosmology
+from cosmoloom.cosmology.neutrinos import neutrino_field
+from cosmoloom.emulation.gaussian_field import draw_modes
+from cosmoloom.emulation.settings import Box
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.mesh.fourier import Mesh, Modes
+from cosmoloom.runtime.mesh.slabs import Slabs
+from cosmoloom.runtime.parallel import SERIAL, World, n_threads
+from cosmoloom.runtime.threads import Threads
+from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
 
-STARTING_REDSHIFT = 49.0
-"""Late enough for small discreteness errors, and early enough for second order."""
+Spectrum = Callable[[np.ndarray], np.ndarray]
+"""The linear power of cold matter today in (Mpc/h)³, at k in h/Mpc."""
 
 
 class Displacements(NamedTuple):
-    """Ψ1 and Ψ2 at the lattice sites, in C order: shape ``(n**3, 3)``, Mpc/h, for D1 = D2 = 1."""
+    """Ψ1 and Ψ2 for D1 = D2 = 1, in Mpc/h, at the lattice sites in this rank's `slabs`.
+
+    Each has a row for each site, in C order: on one rank, shape ``(n**3, 3)``.
+    """
 
     first: np.ndarray
     second: np.ndarray
     box_size: float
+    slabs: Slabs
 
 
 def draw_displacements(
-    linear_power: Callable[[np.ndarray], np.ndarray], *, side: int, box_size: float, seed: int
+    linear_power: Spectrum,
+    *,
+    side: int,
+    box_size: float,
+    seed: int,
+    amplitudes: str = "gaussian",
+    phases: str = "drawn",
+    world: World = SERIAL,
 ) -> Displacements:
     """Draw a Gaussian density field and solve for its displacements (Scoccimarro 1998).
 
     With ∇²φ1 = δ and ∇²φ2 = Σ_{i<j} (φ1,ii φ1,jj − φ1,ij²), Ψ1 = −∇φ1 and Ψ2 = ∇φ2. Modes on and
-    beyond the Nyquist sphere are zero. The phases depend on `seed` and `side` alone.
+    beyond the Nyquist sphere are zero. A wave's phase depends on `seed` alone. Collective.
 
     Parameters
     ----------
     linear_power
-        P(k) today in (Mpc/h)³, for k in h/Mpc.
+        P(k) of cold matter today in (Mpc/h)³, for k in h/Mpc.
     side
         Particles per side.
+    amplitudes, phases
+        "fixed" gives each wave the mean power, and "inverted" the other box of a pair.
     """
+    Box.of(amplitudes=amplitudes, phases=phases, seed=seed)
+    # Whatever depends on |k| alone is tabulated against the whole number |k / fundamental|².
     fundamental = 2 * np.pi / box_size
-    modes = np.rint(fft.fftfreq(side) * side).astype(np.int32)
-    axes = modes[:, None, None], modes[:, None], np.abs(modes[: side // 2 + 1])
-    k = [np.float32(fundamental) * axis.astype(np.float32) for axis in axes]
+    squares = np.arange(1, (side**2 + 3) // 4)
+    power = np.asarray(linear_power(fundamental * np.sqrt(squares)), float)
+    if not np.all((power >= 0) & np.isfinite(power)):
+        raise InputError("The linear power is negative or not finite within the box's wavenumbers.")
+    rms = (1 if phases == "drawn" else -1) * side**3 * np.sqrt(power / box_size**3)
+    potentials: dict[range, np.ndarray] = {}  # −φ fundamental², in this rank's blocks
 
-    # Whatever depends on |k| alone is tabulated against the integer |k / fundamental|².
-    shell = np.minimum(sum(axis**2 for axis in axes), (side**2 + 3) // 4)
-    k_shell = fundamental * np.sqrt(np.arange(1, (side**2 + 3) // 4))
-    amplitude = np.pad(np.sqrt(linear_power(k_shell) * (side / box_size) ** 3), 1)
-    inverse_laplacian = np.pad(-(k_shell**-2), 1).astype(np.float32)[shell]
+    def draw(modes: Modes) -> None:
+        draw_modes(modes, np.pad(rms / squares, (1, 0)), seed=seed, fixed=amplitudes == "fixed")
+        potentials[modes.y] = modes.values.copy()
 
-    def to_real(field: np.ndarray) -> np.ndarray:
-        return fft.irfftn(field, (side,) * 3)
+    def solve(modes: Modes) -> None:
+        potentials[modes.y] = modes.values * _by_square(modes, 1 / squares)
 
-    def gradient(potential: np.ndarray) -> np.ndarray:
-        return np.stack([to_real(1j * k_i * potential).ravel() for k_i in k], axis=1)
+    def differentiate(axes: tuple[int, ...], factor: complex, modes: Modes) -> None:
+        if modes.y not in potentials:
+            draw(modes)
+        k, gains = modes.wavenumbers(), np.array(factor, np.complex64)
+        for axis in axes:
+            gains = gains * k[axis].astype(np.float32)
+        np.multiply(potentials[modes.y], gains, out=modes.values)
 
-    with fft.set_workers(n_threads()):
-        noise = np.random.default_rng(seed).standard_normal((side,) * 3, dtype=np.float32)
-        potential = fft.rfftn(noise) * amplitude.astype(np.float32)[shell] * inverse_laplacian
-        diagonal = [to_real(k_i**2 * potential) for k_i in k]
-        source = sum(
-            diagonal[i] * diagonal[j] - to_real(k[i] * k[j] * potential) ** 2
-            for i, j in combinations(range(3), 2)
-        )
-        second = gradient(fft.rfftn(source) * inverse_laplacian)
-        return Displacements(-gradient(potential), second, box_size)
+    with Threads(n_threads()) as threads:
+        mesh = Mesh(Slabs.even(side, world), threads)
+
+        def derivative(*axes: int, factor: complex = 1) -> np.ndarray:
+            mesh.set_modes(partial(differentiate, axes, factor))
+            return mesh.values
+
+        def gradient(factor: complex) -> np.ndarray:
+            vectors = np.empty((*mesh.values.shape, 3), np.float32)
+            for axis in range(3):
+                vectors[..., axis] = derivative(axis, factor=factor)
+            return vectors.reshape(-1, 3)
+
+        first = gradient(1j / fundamental)
+        trace, source = np.zeros((2, *mesh.values.shape), np.float32)
+        for axis in range(3):
+            source += trace * derivative(axis, axis)
+            trace += mesh.values
+        for pair in combinations(range(3), 2):
+            source -= derivative(*pair) ** 2
+        mesh.values[...] = source
+        del trace, source
+        mesh.read_modes(solve)
+        return Displacements(first, gradient(-1j / fundamental), box_size, mesh.slabs)
+
+
+def _by_square(modes: Modes, values: np.ndarray) -> np.ndarray:
+    """`values` for the squares from 1 on, at each mode; zero for the mean and beyond them."""
+    squares = sum(axis**2 for axis in modes.wavenumbers())
+    return np.pad(values, 1).astype(np.float32).take(np.asarray(squares), mode="clip")
 
 
 def displaced_lattice(
     displacements: Displacements, cosmology: Cosmology, redshift: float
 ) -> Snapshot:
-    """Particles at x = q + D1 Ψ1 + D2 Ψ2, with the growing modes' velocities and IDs from 1."""
-    first, second, box_size = displacements
-    a = 1 / (1 + redshift)
-    d1, rate, d2, second_rate = cosmology.growth(a)
-    rate_ratio = second_rate / rate
+    """Particles at x = q + D1 Ψ1 + D2 Ψ2, with the growing modes' velocities and IDs from 1.
 
-    side = round(len(first) ** (1 / 3))
-    lattice = np.indices((side,) * 3, dtype=np.float32).reshape(3, -1).T * (box_size / side)
-    positions = wrap(lattice + d1 * first + d2 * second, box_size)
-    velocities = float(cosmology.velocity_per_displacement(a)) * (
-        d1 * first + d2 * rate_ratio * second
+    The growth is that of the whole `cosmology`, and depends on scale if it has massive neutrinos.
+    Under MPI the call is collective, and gives this rank's share.
+    """
+    first, second, box_size, slabs = displacements
+    side, a = slabs.n_slices, 1 / (1 + redshift)
+    d1, f1, d2, f2 = cosmology.growth(a)
+    if neutrinos := neutrino_field(cosmology, slabs.world):
+        factor, rate = neutrinos.growth(
+            2 * np.pi / box_size * np.sqrt(np.arange(1, (side**2 + 3) // 4)), a
+        )
+        positions, velocities = (_filtered(first, g, slabs) for g in (factor, factor * rate))
+    else:
+        positions, velocities = first * np.float32(d1), first * np.float32(d1 * f1)
+    sites = np.indices((1, side, side), np.float32).reshape(3, -1).T
+    for number, plane in enumerate(slabs.own):
+        rows = slice(number * side**2, (number + 1) * side**2)
+        sites[:, 0] = plane
+        positions[rows] += np.float32(d2) * second[rows] + sites * np.float32(box_size / side)
+        wrap(positions[rows], box_size)
+        velocities[rows] += np.float32(d2 * f2) * second[rows]
+    velocities *= np.float32(HUBBLE * a * cosmology.expansion_rate(a))
+    ids = np.arange(slabs.own.start * side**2 + 1, slabs.own.stop * side**2 + 1)
+    header = Header(box_size, redshift, side**3, cosmology, generated=True)
+    return Snapshot(header, positions, velocities, ids)
+
+
+def _filtered(vectors: np.ndarray, gains: np.ndarray, slabs: Slabs) -> np.ndarray:
+    def scale(modes: Modes) -> None:
+        modes.values[...] *= _by_square(modes, gains)
+
+    filtered = np.empty_like(vectors)
+    with Threads(n_threads()) as threads:
+        mesh = Mesh(slabs, threads)
+        for axis in range(3):
+            mesh.values[...] = vectors[:, axis].reshape(mesh.values.shape)
+            mesh.filter(scale)
+            filtered[:, axis] = mesh.values.ravel()
+    return filtered
+
+
+def generated_box(
+    box: Box, linear_power: Spectrum, cosmology: Cosmology, world: World = SERIAL
+) -> Snapshot:
+    """This rank's share of the initial conditions that `box` describes. Collective."""
+    displacements = draw_displacements(
+        linear_power,
+        side=box.particles,
+        box_size=box.side,
+        seed=box.seed or 0,
+        amplitudes=box.amplitudes,
+        phases=box.phases,
+        world=world,
     )
-    header = Header(box_size, redshift, len(first), cosmology)
-    return Snapshot(header, positions, velocities, np.arange(1, len(first) + 1))
+    return displaced_lattice(displacements, cosmology, box.initial_redshift)
+
+
+def generate(
+    particles: int,
+    box_size: float,
+    cosmology: Cosmology | dict[str, float] | str = "planck18",
+    *,
+    seed: int = 0,
+    linear_power: Spectrum | None = None,
+    **options: Any,
+) -> Snapshot:
+    """Draw second-order (2LPT) initial conditions, for `simulate` or any N-body code.
+
+    A seed gives the same waves at any resolution.
+
+    Parameters
+    ----------
+    particles, box_size
+        Particles per side, and the side in Mpc/h.
+    cosmology
+        A name such as "planck18", a `Cosmology`, or its parameters.
+    linear_power
+        Your own P(k) of cold matter today in (Mpc/h)³, for k in h/Mpc; by default CAMB's.
+    options
+        ``amplitudes="fixed"`` gives each wave the mean power, ``phases="inverted"`` the other box
+        of a pair, and `initial_redshift` is 49 unless given.
+    """
+    from cosmoloom.emulation.particle_mesh.limits import check_fit
+    from cosmoloom.emulation.particle_mesh.settings import FAST
+    from cosmoloom.snapshots.reading import as_cosmology
+
+    box = Box.of(particles=particles, box_size=box_size, seed=seed, **options)
+    check_fit(box.particles**3, FAST)
+    resolved = as_cosmology(cosmology)
+    if linear_power is None:
+        from cosmoloom.cosmology import boltzmann
+
+        linear_power = partial(boltzmann.linear_power, cosmology=resolved)
+    return generated_box(box, linear_power, resolved)

@@ -2,9 +2,11 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from cosmoloom.runtime.errors import InputError
 
 MAX_NAME_BYTES = 100
 
@@ -15,6 +17,15 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
+
+    @classmethod
+    def of(cls, **keywords: Any) -> Self:
+        """From the keywords of a Python call, whose mistakes raise an `InputError`."""
+        try:
+            return cls.model_validate(keywords)
+        except ValidationError as error:
+            mistakes = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            raise InputError("; ".join(mistakes)) from None
 
 
 def _as_typed(value: object) -> object:

@@ -168,13 +168,13 @@ def _reader(
     cosmology: StatedCosmology,
 ) -> SnapshotReader:
     unit = parse_length_unit(length_unit) if length_unit else None
-    stated = Stated(unit, box_size, redshift, _as_cosmology(cosmology))
+    stated = Stated(unit, box_size, redshift, as_cosmology(cosmology))
     files = find_files(path)
     header, conversion = settle(files, stated)
     return SnapshotReader(Path(path), header, files.pieces, conversion)
 
 
-def _as_cosmology(stated: StatedCosmology) -> Cosmology:
+def as_cosmology(stated: StatedCosmology) -> Cosmology:
     if stated is None:
         return Cosmology()
     from pydantic import ValidationError

@@ -7,16 +7,14 @@ from cosmoloom.config.simulations import SnapshotSource
 from cosmoloom.constraints.cosmologies import read_cosmologies
 from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.cosmology.boltzmann import linear_power
-from cosmoloom.emulation.fast_run import check_initial_conditions, run_fast
+from cosmoloom.emulation.fast_run import run_fast
 from cosmoloom.emulation.initial_conditions import (
-    STARTING_REDSHIFT,
     displaced_lattice,
     draw_displacements,
 )
 from cosmoloom.emulation.linear_universe import WAVENUMBERS, LinearUniverse
-from cosmoloom.emulation.particle_mesh.limits import check_size
 from cosmoloom.emulation.particle_mesh.settings import Solver
-from cosmoloom.emulation.particle_mesh.solver import evolve
+from cosmoloom.emulation.settings import STARTING_REDSHIFT
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.snapshots.matching import match_pair
 from cosmoloom.snapshots.reading import open_snapshot
@@ -43,7 +41,7 @@ def solve_linear_theory(
         parameters = (cosmology or FlatCosmology()).model_dump(exclude_none=True)
     if "lnA" not in parameters:
         parameters.setdefault("sigma8", DEFAULT_SIGMA8)
-    power = linear_power(WAVENUMBERS, Cosmology(**parameters))
+    power = linear_power(WAVENUMBERS, Cosmology.from_parameters(parameters))
     LinearUniverse(parameters, power).write(universe, provenance)
 
 
@@ -69,8 +67,7 @@ def run_reference(
     *, initial: Path, reference: Path, redshift: float, solver: Solver, provenance: Provenance
 ) -> None:
     reader = open_snapshot(initial)
-    check_size(reader.header.n_particles, solver.mesh_factor)
-    evolved = evolve(reader.read(0, reader.header.n_particles), redshift, **solver.model_dump())
+    evolved = run_fast(reader, redshift, solver)
     write_snapshot(reference, evolved, provenance=provenance | {"label": REFERENCE_LABEL})
 
 
@@ -86,7 +83,6 @@ def evolve_initial_conditions(
 ) -> None:
     """`until` is a redshift, or a snapshot at it: the exact run of this very box if `paired`."""
     reader = open_snapshot(initial.path, **initial.keywords)
-    check_initial_conditions(reader, solver)
     if isinstance(until, SnapshotSource):
         exact = open_snapshot(until.path, **until.keywords)
         if paired:

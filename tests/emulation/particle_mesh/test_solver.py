@@ -5,10 +5,11 @@ import pytest
 
 from cosmoloom import InputError, read_snapshot
 from cosmoloom.config.generation import REFERENCE_SOLVERS
-from cosmoloom.emulation.particle_mesh.mesh_force import MeshForce
-from cosmoloom.emulation.particle_mesh.pair_force import PairForce
-from cosmoloom.emulation.particle_mesh.particles import SortedParticles
-from cosmoloom.emulation.particle_mesh.solver import REACH, evolve
+from cosmoloom.emulation.particle_mesh.mesh_force import cloud, mesh_kick
+from cosmoloom.emulation.particle_mesh.pair_force import pair_kick
+from cosmoloom.emulation.particle_mesh.solver import evolve
+from cosmoloom.runtime.mesh.columns import sort_into_columns
+from cosmoloom.runtime.mesh.slabs import Slabs
 from cosmoloom.runtime.threads import Threads
 from cosmoloom.snapshots.snapshot import Cosmology, Header, Snapshot, nearest_image
 from cosmoloom.statistics.scoring import score_snapshots
@@ -50,16 +51,17 @@ def test_mesh_and_pairs_add_up_to_newtons_force():
     radii = np.geomspace(0.5, 6, 400)[:, None]
     offsets = radii * directions / np.linalg.norm(directions, axis=1, keepdims=True)
     n_heavy = 400_000  # beside them the probes weigh next to nothing
-    phase = np.zeros((n_heavy + 400, 6), np.float32)
+    phase = np.zeros((n_heavy + 400, 8), np.float32)
     phase[:, :3] = source
     phase[:400, :3] += offsets
-    particles = SortedParticles(phase, n_mesh=n_mesh, n_columns=24, n_layers=24 * 8)
+    phase[:, 6] = np.arange(len(phase))
     with Threads(1) as threads:
-        particles.sort(threads)
-        MeshForce(n_mesh, len(phase), reach=REACH).kick(particles, 1.0, threads)
-        PairForce(particles, reach=REACH).kick(particles, 1.0, 0.1, threads)
+        columns = sort_into_columns([phase], Slabs.even(24), threads, period=n_mesh, n_layers=192)
+        mass = n_mesh**3 / len(phase)
+        mesh_kick(columns, mass, threads, source=lambda k: cloud(k, 2.5), sharpened=True)
+        pair_kick(columns, mass, threads, reach=2.5, softening=0.1)
 
-    forces = particles.phase[np.argsort(particles.origin)[:400], 3:]
+    forces = columns.own[np.argsort(columns.own[:, 6])[:400], 3:6]
     newton = -offsets * (n_mesh**3 / (4 * np.pi * radii**3) - 1 / 3)  # less the mean density's
     errors = np.linalg.norm(forces - newton, axis=1) / np.linalg.norm(newton, axis=1)
     assert np.median(errors) < 0.03
@@ -104,13 +106,12 @@ def test_the_best_reference_matches_gadget(shared, run):
     [
         ({"other_species": ("gas",)}, "hold gas"),
         ({"other_species": ("neutrinos",)}, "hold neutrinos"),
-        ({"cosmology": Cosmology(0.3, 0.7, w0=-0.9)}, "w0 = -0.9"),
-        ({"cosmology": Cosmology(0.3, 0.7, w0=-1, wa=0.2)}, "wa = 0.2"),
-        ({"cosmology": Cosmology(0.3, 0.6)}, "not flat"),
-        ({"cosmology": Cosmology()}, "Omega_m as None"),
+        ({"cosmology": Cosmology(0.3, h=0.7, mnu=0.9)}, "mnu = 0.9"),
+        ({"cosmology": Cosmology()}, "needs omega_m"),
         ({"has_velocities": False}, "no velocities"),
         ({"redshift": 0.0}, "earlier than the target"),
-        ({"n_particles": 1024**3}, "limit .* FastPM"),
+        ({"n_particles": 4096**3}, r"Use \d+ such nodes"),
+        ({"n_particles": 5000**3}, "limit of a 8192"),
     ],
 )
 def test_what_the_solver_lacks_is_refused(change, cause):

@@ -57,7 +57,7 @@ def test_bin_sizes_agree_everywhere(lpt_model, simulate):
 
 def test_ranks_change_neither_training_nor_prediction(simulate, saved, tmp_path):
     paths = [
-        saved(run) for seed in (3, 4) for run in (simulate(seed, 16).lpt, simulate(seed, 16).exact)
+        saved(run) for seed in (3, 4) for run in (simulate(seed, 20).lpt, simulate(seed, 20).exact)
     ]
     for size in "1", "3":
         command = [sys.executable, "-m", "mpi4py", "-c", ON_RANKS, size, tmp_path / size, *paths]

@@ -1,65 +1,119 @@
-"""What the built-in solver can evolve, judged from a header before anything is allocated."""
+"""What a run needs, and whether the solver can do it, judged before anything is allocated."""
 
+import math
 import os
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.snapshots.snapshot import Header
+from cosmoloom.runtime.parallel import SERIAL, World
 
-MAX_PARTICLES = 640**3
-MAX_MESH = 1536  # cells a side; float32 positions then still resolve 1e-4 cells
-MIN_MESH = 16  # the pair force needs room for its reach on both sides
-BYTES_PER_PARTICLE = 190  # the input, two sorted copies, sort keys, sources and the output
-BYTES_PER_CELL = 10  # the mesh, its spectrum and an octant of the Green's function
-FLATNESS = 2e-3  # headers round their densities, and some count radiation
+if TYPE_CHECKING:
+    from cosmoloom.snapshots.snapshot import Header
 
-_ELSEWHERE = "and pass its snapshot as 'approximate'"
+MAX_MESH = 8192  # cells a side; single-precision positions then still resolve 1/2000 of a cell
+BYTES_PER_PARTICLE = 32  # and as many again while they are sorted, when there is no mesh
+WORKING_BYTES_PER_PARTICLE = 12  # orbital frequencies, messages, and the ranks' unequal shares
+BYTES_PER_RANK = 300e6  # Python and its libraries
+PLANES_PER_RANK = 24  # of the mesh: its margins, the neighbours' particles, and the FFT's blocks
+# One core's seconds for a step, in a clustered box:
+SECONDS_PER_CELL, SECONDS_PER_PARTICLE, PAIR_SECONDS_PER_PARTICLE = 9e-9, 50e-9, 150e-9
+
+_ELSEWHERE = "Run a code with that physics and pass its snapshot as 'approximate'."
 
 
-def memory_needed(n_particles: int, mesh_factor: float) -> int:
-    """The solver's peak memory in bytes."""
-    return int(n_particles * (BYTES_PER_PARTICLE + BYTES_PER_CELL * mesh_factor**3))
+def memory_needed(n_particles: float, solver: Solver, n_ranks: int = 1) -> float:
+    """The peak memory of all ranks together, in bytes."""
+    n_mesh = solver.n_mesh(n_particles)
+    spare = max(4 * n_mesh**3, BYTES_PER_PARTICLE * n_particles)
+    per_rank = BYTES_PER_RANK + PLANES_PER_RANK * 4 * n_mesh**2
+    own = (BYTES_PER_PARTICLE + WORKING_BYTES_PER_PARTICLE) * n_particles
+    return own + spare + n_ranks * per_rank
 
 
-def check_size(n_particles: int, mesh_factor: float) -> None:
-    """Refuse a run past the solver's limit or this machine's memory."""
-    distributed = f"Run a distributed code such as FastPM or COLA {_ELSEWHERE}."
-    n_mesh = round(mesh_factor * n_particles ** (1 / 3))
-    if n_particles > MAX_PARTICLES or n_mesh > MAX_MESH:
+def cpu_seconds_needed(n_particles: float, solver: Solver, n_outputs: int = 1) -> float:
+    """An estimate, over all cores. Earlier outputs shorten the steps before them."""
+    per_particle = SECONDS_PER_PARTICLE + PAIR_SECONDS_PER_PARTICLE * bool(solver.softening)
+    step = SECONDS_PER_CELL * solver.n_mesh(n_particles) ** 3 + per_particle * n_particles
+    return step * (solver.steps * (1 + math.log(n_outputs)) + 3 * n_outputs)
+
+
+def memory_of_node() -> float:
+    """The bytes that this process's machine has, or its container or SLURM job there."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    membership = Path("/proc/self/cgroup")
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        own = Path(line.split(":", 2)[2].lstrip("/"))
+        for group in own, *own.parents:
+            for name in f"{group}/memory.max", f"memory/{group}/memory.limit_in_bytes":
+                file = Path("/sys/fs/cgroup", name)
+                if os.access(file, os.R_OK) and (limit := file.read_text().strip()).isdecimal():
+                    limits.append(int(limit))
+    return min(limits)
+
+
+def check_size(
+    n_particles: float,
+    solver: Solver,
+    *,
+    n_ranks: int,
+    n_nodes: int,
+    node_bytes: float,
+    advice: str,
+) -> None:
+    """Refuse a run past the solver's limit, or one that these nodes cannot hold."""
+    if (n_mesh := solver.n_mesh(n_particles)) > MAX_MESH:
         raise InputError(
-            f"{n_particles:,} particles on a {n_mesh}^3 mesh are past the built-in solver's limit "
-            f"of {MAX_PARTICLES:,} particles and a {MAX_MESH}^3 mesh on one node. {distributed}"
+            f"{n_particles:,.0f} particles on a {n_mesh}^3 mesh are past the built-in solver's "
+            f"limit of a {MAX_MESH}^3 mesh. Pass another code's run as 'approximate'."
         )
-    needed = memory_needed(n_particles, mesh_factor)
-    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if needed > installed:
+    if (needed := memory_needed(n_particles, solver, n_ranks)) > n_nodes * node_bytes:
+        shared = memory_needed(n_particles, solver, 0)
+        left = node_bytes - (needed - shared) / n_nodes
+        remedy = f"{math.ceil(shared / left)} such nodes" if left > 0 else "fewer ranks on each"
         raise InputError(
-            f"The built-in solver runs on one node and needs {needed / 1e9:.0f} GB for "
-            f"{n_particles:,} particles; this one has {installed / 1e9:.0f} GB. {distributed}"
+            f"{n_particles:,.0f} particles need {needed / 1e9:,.1f} GB; found "
+            f"{n_nodes} node{'s' * (n_nodes > 1)} of {node_bytes / 1e9:,.1f} GB. "
+            f"Use {remedy}: {advice}."
         )
 
 
-def checked_omega_m(header: Header) -> float:
-    """The matter density of initial conditions whose physics the solver has; others are refused."""
-    cosmology, lacking = header.cosmology, None
+def check_fit(n_particles: int, solver: Solver, world: World = SERIAL) -> None:
+    """`check_size` on the nodes of these ranks. Collective."""
+    nodes = dict(world.allgather((socket.gethostname(), memory_of_node())))
+    advice = "start 'cosmoloom simulate' under srun or mpiexec, or set mpi_nodes in the profile"
+    placed = {"n_ranks": world.size, "n_nodes": len(nodes)}
+    check_size(n_particles, solver, **placed, node_bytes=min(nodes.values()), advice=advice)
+
+
+def check_run(
+    header: "Header", redshifts: Sequence[float], solver: Solver, world: World = SERIAL
+) -> None:
+    """Refuse initial conditions that are too large, too late, or have other physics. Collective."""
+    from cosmoloom.cosmology.neutrinos import check_neutrinos
+
     if header.other_species:
-        lacking = f"hold {' and '.join(header.other_species)}"
-    elif cosmology.w0 not in (None, -1) or cosmology.wa not in (None, 0):
-        lacking = f"have dark energy with w0 = {cosmology.w0}, wa = {cosmology.wa or 0}"
-    elif cosmology.omega_m is None or not 0 < cosmology.omega_m <= 1:
         raise InputError(
-            f"The initial conditions give Omega_m as {cosmology.omega_m}; the built-in solver "
-            "needs a value in (0, 1]. Use a format that records it, such as GADGET HDF5."
-        )
-    elif cosmology.omega_lambda is not None:
-        total = cosmology.omega_m + cosmology.omega_lambda
-        if abs(total - 1) > FLATNESS:
-            lacking = f"are not flat (Omega_m + Omega_Lambda = {total:.4g})"
-    if lacking:
-        raise InputError(
-            f"The initial conditions {lacking}; the built-in solver has only dark matter in flat "
-            f"LCDM with w = -1. Run a code with that physics {_ELSEWHERE}."
+            f"The initial conditions hold {' and '.join(header.other_species)}; the built-in "
+            f"solver has only particles of cold matter. {_ELSEWHERE}"
         )
     if not header.has_velocities:
         raise InputError("The initial conditions have no velocities; the solver needs them.")
-    assert cosmology.omega_m is not None
-    return cosmology.omega_m
+    header.cosmology.require("omega_m", purpose="The built-in solver")
+    check_neutrinos(header.cosmology)
+    if not len(redshifts) or len(set(redshifts)) < len(redshifts):
+        raise InputError(
+            f"Found the redshifts {list(redshifts)}; expected some, each of them once."
+        )
+    for redshift in redshifts:
+        if not redshift >= -0.5:
+            raise InputError(f"Found the redshift {redshift:g}; expected -0.5 or more.")
+        if not redshift < header.redshift:
+            raise InputError(
+                f"The initial conditions are at z = {header.redshift:.4g}; expected them earlier "
+                f"than the target, z = {redshift:.4g}. Pass an evolved snapshot as 'approximate'."
+            )
+    check_fit(header.n_particles, solver, world)

@@ -1,173 +1,150 @@
 """Gravity on a mesh: cloud-in-cell deposit, one pair of FFTs, and finite differences."""
 
-import numba
-import numpy as np
-from scipy import fft, special
+from collections.abc import Callable
 
-from cosmoloom.emulation.particle_mesh.particles import SortedParticles
+import numpy as np
+
+from cosmoloom.distributions.simd import add_pairs, fill, join, lane, load, multiply_add
+from cosmoloom.runtime.compiling import kernel
+from cosmoloom.runtime.mesh.columns import Columns
+from cosmoloom.runtime.mesh.fourier import MARGIN, Mesh, Modes
 from cosmoloom.runtime.threads import Threads
 
-BLOCK_CELLS = 2**16  # each FFT call works on this many cells, which stay in the cache
+SAMPLES_PER_WAVE = 16  # of the source's transform, between two wavenumbers of the box
+
+# Cloud-in-cell weights of the eight cells from two before a particle's own, and twelve times
+# their four-point differences: for a particle on its cell, and their change across the cell.
+_STENCILS = np.array(
+    [
+        [0, 0, 1, 0, 0, 0, 0, 0],
+        [0, 0, -1, 1, 0, 0, 0, 0],
+        [1, -8, 0, 8, -1, 0, 0, 0],
+        [-1, 9, -8, -8, 9, -1, 0, 0],
+    ],
+    np.float32,
+)
 
 
-class MeshForce:
-    """Minus the gradient of the inverse Laplacian of the overdensity, in mesh cells.
+def cloud(k: np.ndarray, radius: float) -> np.ndarray:
+    """The transform 15 j2(k R) / (k R)² of a cloud whose density goes as 1 − r² / R²."""
+    x = np.maximum(k * radius, 0.02)  # below, the formula cancels and the transform is 1
+    return 15 * ((3 - x**2) * np.sin(x) - 3 * x * np.cos(x)) / x**5
+
+
+def mesh_kick(
+    columns: Columns,
+    factor: float,
+    threads: Threads,
+    *,
+    source: Callable[[np.ndarray], np.ndarray],
+    sharpened: bool,
+) -> None:
+    """Add to each momentum `factor` times −∇∇⁻² of the particles per cell. Collective.
 
     Parameters
     ----------
-    reach
-        If given, the mesh supplies just the force of a cloud of this radius in cells, with
-        density proportional to ``1 - r^2 / reach^2``; the pair force adds the rest.
+    columns
+        With lengths in cells.
+    source
+        The transform of the shape that each particle acts as, at wavenumbers in radians a cell.
+    sharpened
+        Whether to undo the blur of the deposit, the differences and the interpolation, by the
+        influence function of Hockney & Eastwood (1988, eq. 8-22) without aliases in its numerator.
+        The source must then vanish near the mesh's Nyquist frequency.
     """
+    n = round(columns.period)
+    k = 2 * np.pi / n * np.arange(n // 2 + 1)
+    axes = np.ones((4, len(k)), np.float32)
+    axes[0] = k**2
+    if sharpened:
+        difference = (8 * np.sin(k) - np.sin(2 * k)) / 6
+        window = np.sinc(k / (2 * np.pi)) ** 4 / (1 - 2 / 3 * np.sin(k / 2) ** 2) ** 2
+        axes[1:] = k * difference, difference**2, window
+    per_radian = SAMPLES_PER_WAVE * n / (2 * np.pi)
+    radial = source(np.arange(SAMPLES_PER_WAVE * n) / per_radian).astype(np.float32)
 
-    def __init__(self, n_mesh: int, n_particles: int, *, reach: float | None) -> None:
-        self._mesh = np.empty((n_mesh,) * 3, np.float32)
-        self._spectrum = np.empty((n_mesh, n_mesh, n_mesh // 2 + 1), np.complex64)
-        self._green = green_function(n_mesh, reach) * np.float32(n_mesh**3 / n_particles)
-        self._folded = np.minimum(np.arange(n_mesh), n_mesh - np.arange(n_mesh))
-        self._block = max(1, BLOCK_CELLS // n_mesh**2)
+    def solve(modes: Modes) -> None:
+        _apply_green(modes.values.view(np.float32), modes.y.start, axes, radial, per_radian)
 
-    def kick(self, particles: SortedParticles, factor: float, threads: Threads) -> None:
-        """Add `factor` times the force to each particle's momentum."""
-        n_mesh, phase = len(self._mesh), particles.phase
-        threads.loop(self._clear, n_mesh)
-        # A slab of columns spills into the next one, so even and odd slabs take turns.
-        slabs = particles.offsets[: -1 : particles.n_columns * particles.n_layers]
-        for parity in (0, 1):
-            starts, stops = slabs[parity:-1:2].copy(), slabs[parity + 1 :: 2].copy()
-            threads.loop(_deposit, len(starts), starts, stops, phase, self._mesh)
-        n_blocks = -(-n_mesh // self._block)
-        for transform in (self._transform_planes, self._solve_along_x, self._restore_planes):
-            threads.loop(transform, n_blocks)
-        threads.loop(_kick, len(phase), phase, self._mesh, np.float32(factor))
-
-    def _clear(self, start: int, stop: int) -> None:
-        self._mesh[start:stop] = 0
-
-    def _blocks(self, start: int, stop: int) -> list[slice]:
-        return [slice(i * self._block, (i + 1) * self._block) for i in range(start, stop)]
-
-    def _transform_planes(self, start: int, stop: int) -> None:
-        for x in self._blocks(start, stop):
-            self._spectrum[x] = fft.rfft2(self._mesh[x])
-
-    def _solve_along_x(self, start: int, stop: int) -> None:
-        for y in self._blocks(start, stop):
-            modes = fft.fft(self._spectrum[:, y].copy(), axis=0, overwrite_x=True)
-            modes *= self._green[:, self._folded[y]][self._folded]
-            self._spectrum[:, y] = fft.ifft(modes, axis=0, overwrite_x=True)
-
-    def _restore_planes(self, start: int, stop: int) -> None:
-        for x in self._blocks(start, stop):
-            lines = fft.ifft(self._spectrum[x], axis=1, overwrite_x=True)
-            self._mesh[x] = fft.irfft(lines, len(self._mesh))
+    mesh = Mesh.of_columns(columns, n, threads)
+    mesh.filter(solve)
+    mesh.fill_margins()
+    arguments = columns.own, mesh.padded, mesh.slabs.own.start, _STENCILS, np.float32(factor / 12)
+    threads.loop(_kick, len(columns.own), *arguments)
 
 
-def green_function(n_mesh: int, reach: float | None) -> np.ndarray:
-    """1 / k^2 on the octant of non-negative wavenumbers, shape ``(n_mesh // 2 + 1,) * 3``.
-
-    With a `reach` it is the influence function of Hockney & Eastwood (1988, eq. 8-22) without
-    aliases in the numerator: the cloud's transform 15 j2(k reach) / (k reach)^2, corrected for
-    the deposit, the interpolation and the finite differences.
-    """
-    axis = (2 * np.pi * fft.rfftfreq(n_mesh)).astype(np.float32)
-
-    def over_axes(combine: np.ufunc, values: np.ndarray) -> np.ndarray:
-        return combine.outer(combine.outer(values, values), values)
-
-    k2 = over_axes(np.add, axis**2)
-    k2[0, 0, 0] = np.inf  # the mean density exerts no force
-    if reach is None:
-        return 1 / k2
-    table = np.linspace(1e-3, np.sqrt(3) * np.pi, 4096)
-    cloud = 15 * special.spherical_jn(2, table * reach) / (table * reach) ** 2
-    difference = (8 * np.sin(axis) - np.sin(2 * axis)) / 6
-    gradient = over_axes(np.add, axis * difference) / (over_axes(np.add, difference**2) + 1e-9)
-    window = np.sinc(axis / (2 * np.pi)) ** 4 / (1 - 2 / 3 * np.sin(axis / 2) ** 2) ** 2
-    green = np.interp(np.sqrt(k2), table, cloud).astype(np.float32)
-    return green * gradient * over_axes(np.multiply, window) / k2
-
-
-@numba.njit(inline="always")
-def _wrap(index: int, n: int) -> np.uint64:
-    return np.uint64(index + n if index < 0 else index - n if index >= n else index)
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _deposit(
-    first: int,
-    last: int,
-    starts: np.ndarray,
-    stops: np.ndarray,
-    phase: np.ndarray,
-    mesh: np.ndarray,
+@kernel(fastmath=True, error_model="numpy")
+def _apply_green(
+    modes: np.ndarray, first_y: int, axes: np.ndarray, radial: np.ndarray, per_radian: float
 ) -> None:
-    n, one = len(mesh), np.float32(1)
-    for slab in range(first, last):
-        for p in range(np.uint64(starts[slab]), np.uint64(stops[slab])):
-            i, j, k = int(phase[p, 0]), int(phase[p, 1]), int(phase[p, 2])
-            u = phase[p, 0] - np.float32(i)
-            v = phase[p, 1] - np.float32(j)
-            w = phase[p, 2] - np.float32(k)
-            for a in range(2):
-                for b in range(2):
-                    weight = (u if a else one - u) * (v if b else one - v)
-                    x, y = _wrap(i + a, n), _wrap(j + b, n)
-                    mesh[x, y, np.uint64(k)] += weight * (one - w)
-                    mesh[x, y, _wrap(k + 1, n)] += weight * w
+    n, tiny, scale = len(modes), np.float32(1e-12), np.float32(per_radian)
+    square, along, difference, window = axes[0], axes[1], axes[2], axes[3]
+    green, sample = np.empty(len(square), np.float32), np.empty(len(square), np.uint32)
+    for y in range(modes.shape[1]):
+        j = min(first_y + y, n - first_y - y)
+        for i in range(n // 2 + 1):
+            a, b = square[i] + square[j] + tiny, along[i] + along[j]
+            c, d = difference[i] + difference[j] + tiny, window[i] * window[j]
+            for z in range(len(green)):
+                k2 = a + square[z]
+                green[z] = d * window[z] * (b + along[z]) / ((c + difference[z]) * k2)
+                sample[z] = np.int32(np.sqrt(k2) * scale + np.float32(0.5))
+            for z in range(len(green)):
+                green[z] *= radial[sample[z]]
+            if i == j == 0:
+                green[0] = 0  # the mean density exerts no force
+            for mirrored in range(2 if 0 < 2 * i < n else 1):
+                line = modes[n - i if mirrored else i, y]
+                for z in range(len(green)):
+                    line[2 * z] *= green[z]
+                    line[2 * z + 1] *= green[z]
 
 
-@numba.njit(fastmath=True, inline="always")
-def _slope(
-    mesh: np.ndarray,
-    corners: tuple,
-    planes: tuple,
-    fractions: tuple[np.float32, np.float32, np.float32],
-) -> np.float32:
-    """Twelve times the four-point difference along one axis, interpolated to a particle.
-
-    `planes` are the six flat offsets along that axis, and `corners` the four across it.
-    """
-    u, v, w = fractions
-    one, eight, total = np.float32(1), np.float32(8), np.float32(0)
-    across = ((one - v) * (one - w), (one - v) * w, v * (one - w), v * w)
-    for c in range(4):
-        at = corners[c]
-        f1, f2 = mesh[at + planes[1]], mesh[at + planes[2]]
-        f3, f4 = mesh[at + planes[3]], mesh[at + planes[4]]
-        low = eight * (f3 - f1) - (f4 - mesh[at + planes[0]])
-        high = eight * (f4 - f2) - (mesh[at + planes[5]] - f1)
-        total += across[c] * (low + u * (high - low))
-    return total
+@kernel(inline="always")
+def _between(mesh: np.ndarray, first: int, second: int, fraction: np.float32) -> object:
+    """Eight cells along z, interpolated between two lines."""
+    low = load(mesh, first, 8)
+    return multiply_add(load(mesh, second, 8) - low, fill(fraction, 8), low)
 
 
-@numba.njit(inline="always")
-def _planes(index: int, n: int, stride: int) -> tuple:
-    step = np.uint64(stride)
-    return (
-        _wrap(index - 2, n) * step,
-        _wrap(index - 1, n) * step,
-        np.uint64(index) * step,
-        _wrap(index + 1, n) * step,
-        _wrap(index + 2, n) * step,
-        _wrap(index + 3, n) * step,
+@kernel(inline="always")
+def _stencil(stencils: np.ndarray, row: int, fraction: np.float32) -> object:
+    return multiply_add(
+        load(stencils, 8 * row + 8, 8), fill(fraction, 8), load(stencils, 8 * row, 8)
     )
 
 
-@numba.njit(inline="always")
-def _corners(a: tuple, b: tuple) -> tuple:
-    return a[2] + b[2], a[2] + b[3], a[3] + b[2], a[3] + b[3]
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _kick(start: int, stop: int, phase: np.ndarray, mesh: np.ndarray, factor: np.float32) -> None:
-    n, flat, scale = len(mesh), mesh.reshape(-1), factor / np.float32(12)
+@kernel
+def _kick(
+    start: int,
+    stop: int,
+    rows: np.ndarray,
+    mesh: np.ndarray,
+    first_plane: int,
+    stencils: np.ndarray,
+    factor: np.float32,
+) -> None:
+    n, line = mesh.shape[1], mesh.shape[2]
+    plane, zero = n * line, fill(np.float32(0), 8)
+    lines = np.empty(n + 6, np.int64)
+    for number in range(n + 6):
+        lines[number] = (number - 2) % n * line
     for p in range(np.uint64(start), np.uint64(stop)):
-        i, j, k = int(phase[p, 0]), int(phase[p, 1]), int(phase[p, 2])
-        u = phase[p, 0] - np.float32(i)
-        v = phase[p, 1] - np.float32(j)
-        w = phase[p, 2] - np.float32(k)
-        x, y, z = _planes(i, n, n * n), _planes(j, n, n), _planes(k, n, 1)
-        phase[p, 3] += scale * _slope(flat, _corners(y, z), x, (u, v, w))
-        phase[p, 4] += scale * _slope(flat, _corners(x, z), y, (v, u, w))
-        phase[p, 5] += scale * _slope(flat, _corners(x, y), z, (w, u, v))
+        i, j, k = np.int64(rows[p, 0]), np.uint64(np.int64(rows[p, 1])), np.int64(rows[p, 2])
+        u, v, w = rows[p, 0] - np.float32(i), rows[p, 1] - np.float32(j), rows[p, 2] - np.float32(k)
+        corner = (i - first_plane + MARGIN) * plane + k - 2 + MARGIN
+        near, far = corner + lines[j + np.uint64(2)], corner + lines[j + np.uint64(3)]
+        across_x, across_y = _stencil(stencils, 2, u), _stencil(stencils, 2, v)
+        gx = gy = zero
+        for s in range(6):
+            values = _between(mesh, near + (s - 2) * plane, far + (s - 2) * plane, v)
+            gx = multiply_add(values, fill(lane(across_x, s), 8), gx)
+            at = corner + lines[j + np.uint64(s)]
+            gy = multiply_add(_between(mesh, at, at + plane, u), fill(lane(across_y, s), 8), gy)
+        low = _between(mesh, near, far, v)
+        gz = multiply_add(_between(mesh, near + plane, far + plane, v) - low, fill(u, 8), low)
+        weights = _stencil(stencils, 0, w)
+        terms = join(join(gx * weights, gy * weights), join(gz * _stencil(stencils, 2, w), zero))
+        force = add_pairs(add_pairs(add_pairs(terms)))
+        for axis in range(3):
+            rows[p, 3 + axis] += factor * lane(force, axis)

@@ -6,182 +6,179 @@ held constant. Sources that share a small cube act from their centre of mass, wh
 work per particle however dense a halo is.
 """
 
-import numba
+from typing import NamedTuple
+
 import numpy as np
 
-from cosmoloom.emulation.particle_mesh.particles import SortedParticles
+from cosmoloom.distributions.simd import clip, fill, load, multiply_add, sqrt, store
+from cosmoloom.runtime.compiling import kernel
+from cosmoloom.runtime.mesh.columns import Columns, cell_of
 from cosmoloom.runtime.threads import Threads
 
-CUBE_PER_SOFTENING = 1.8  # wider cubes would bind haloes too tightly
-MAX_CUBES = 8  # across a column
-GROUP = 24  # particles that share one list of sources
-VECTOR = 32  # source lists are padded to a multiple of this, so that no scalar loop runs
-MAX_SOURCES = 9 * 6 * MAX_CUBES**3  # a list spans nine columns and under six of their widths
+GROUP = 16  # particles that meet each source together, in one vector
+COLUMNS_PER_TASK = 512  # few, so that a thread that meets a cluster holds up no other
 
 
-def cubes_per_column(width: float, softening: float) -> int:
-    """How many cubes span a column; the particles' layers must be as thick as one."""
-    return min(max(round(width / (CUBE_PER_SOFTENING * softening)), 2), MAX_CUBES)
-
-
-class PairForce:
-    """The force that the mesh leaves out, in the mesh force's units; lengths are in cells.
+class PairSums(NamedTuple):
+    """What a kick learns on the way.
 
     Attributes
     ----------
     stiffness
-        For each particle of the last kick, the sum of its sources' pulls per unit distance: an
-        upper estimate of its orbit's squared frequency.
+        For each of this rank's particles, the sum of its sources' pulls per unit distance, times
+        4π: an upper estimate of its orbit's squared frequency.
+    meetings
+        Of a group with a source, in each of this rank's slices.
     """
 
-    def __init__(self, particles: SortedParticles, *, reach: float) -> None:
-        self._reach = reach
-        self._strength = particles.n_mesh**3 / len(particles.phase) / (4 * np.pi)
-        self.stiffness = np.zeros(len(particles.phase), np.float32)
-        self._sources = np.empty((len(particles.phase), 4), np.float32)
-        self._offsets = np.empty((particles.n_columns**2, particles.n_layers + 1), np.uint32)
-
-    def kick(
-        self, particles: SortedParticles, factor: float, softening: float, threads: Threads
-    ) -> None:
-        """Add `factor` times the force to each particle's momentum."""
-        layout = particles.phase, particles.offsets, particles.n_mesh, particles.n_columns
-        arguments = len(self._offsets), *layout, self._sources, self._offsets
-        threads.loop(_merge_sources, *arguments)
-        lengths = np.float32(self._reach), np.float32(min(softening, self._reach))
-        threads.loop(
-            _kick,
-            *arguments,
-            *lengths,
-            np.float32(self._strength),
-            np.float32(factor),
-            self.stiffness,
-        )
+    stiffness: np.ndarray
+    meetings: np.ndarray
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def pair_kick(
+    columns: Columns, factor: float, threads: Threads, *, reach: float, softening: float
+) -> PairSums:
+    """Add to each momentum `factor` times the force that a mesh of clouds leaves out.
+
+    The cubes are as high as the layers, of which a whole number make a column's width. That width
+    is at least the `reach`.
+    """
+    rows, offsets, period = columns.rows, columns.offsets, np.float32(columns.period)
+    n_columns, first_slice = columns.slabs.n_slices, columns.slabs.own.start - 1
+    sources = np.empty((len(rows), 4), np.float32)
+    layers = np.empty((len(offsets), n_columns, columns.n_layers + 1), np.uint32)
+    layout = rows, offsets, period, first_slice, sources, layers
+    threads.loop(_merge_sources, len(offsets) * n_columns, *layout)
+
+    stiffness = np.empty(len(rows), np.float32)
+    meetings = np.zeros((len(offsets), n_columns), np.int64)
+    force = np.array([reach, min(softening, reach), factor / (4 * np.pi)], np.float32)
+    end = (len(offsets) - 1) * n_columns
+
+    def kick(start: int) -> None:
+        _kick(start, min(start + COLUMNS_PER_TASK, end), *layout, force, stiffness, meetings)
+
+    threads.run(kick, range(n_columns, end, COLUMNS_PER_TASK))
+    return PairSums(stiffness[columns.own_rows], meetings[1:-1].sum(axis=1))
+
+
+@kernel(error_model="numpy")
 def _merge_sources(
     start: int,
     stop: int,
-    phase: np.ndarray,
+    rows: np.ndarray,
     offsets: np.ndarray,
-    n_mesh: int,
-    n_columns: int,
+    period: np.float32,
+    first_slice: int,
     sources: np.ndarray,
-    source_offsets: np.ndarray,
+    layers: np.ndarray,
 ) -> None:
     """Write each occupied cube's centre of mass and mass, over its column's own rows."""
-    n_layers = source_offsets.shape[1] - 1
-    across, per_cube = n_layers // n_columns, n_layers / n_mesh
+    n_columns, n_layers = layers.shape[1], layers.shape[2] - 1
+    across = n_layers // n_columns
     row_of_cube = np.empty(across**2, np.int64)
+    row_of_cube[:] = -1
     for column in range(start, stop):
-        i0, j0 = column // n_columns * across, column % n_columns * across
-        end = np.int64(offsets[column * n_layers])
-        for cube in range(len(row_of_cube)):
-            row_of_cube[cube] = -1
-        for layer in range(n_layers):
-            first, cell = end, np.uint64(column * n_layers + layer)
-            source_offsets[column, layer] = first
-            for p in range(offsets[cell], offsets[cell + np.uint64(1)]):
-                i = min(max(int(phase[p, 0] * per_cube) - i0, 0), across - 1)
-                j = min(max(int(phase[p, 1] * per_cube) - j0, 0), across - 1)
-                cube = i * across + j
-                row = row_of_cube[cube]
-                if row < first:
-                    row_of_cube[cube] = end
-                    for axis in range(3):
-                        sources[end, axis] = phase[p, axis]
-                    sources[end, 3] = 1
-                    end += 1
-                else:
-                    sources[row, 3] += 1
-                    for axis in range(3):
-                        sources[row, axis] += (phase[p, axis] - sources[row, axis]) / sources[
-                            row, 3
-                        ]
-        source_offsets[column, n_layers] = end
+        i, j = column // n_columns, column % n_columns
+        first, last = offsets[i, j], offsets[i, j + 1]
+        if first == last:
+            continue
+        i0, j0 = (first_slice + i) % n_columns * across, j * across
+        starts, end, opened, current = layers[i, j], first, first, np.int64(-1)
+        starts[:] = 0
+        for p in range(np.uint64(first), np.uint64(last)):
+            x, y, z = rows[p, 0], rows[p, 1], rows[p, 2]
+            layer = np.int64(cell_of(z, period, n_layers))
+            opened, current = end if layer != current else opened, layer
+            a = min(max(np.int64(cell_of(x, period, n_layers)) - i0, 0), across - 1)
+            b = min(max(np.int64(cell_of(y, period, n_layers)) - j0, 0), across - 1)
+            cube = np.uint64(a * across + b)
+            if row_of_cube[cube] < opened:
+                row_of_cube[cube], s = end, np.uint64(end)
+                sources[s, 0], sources[s, 1], sources[s, 2], sources[s, 3] = x, y, z, 1
+                end += 1
+                starts[np.uint64(layer + 1)] = end
+            else:
+                s = np.uint64(row_of_cube[cube])
+                sources[s, 3] += np.float32(1)
+                share = np.float32(1) / sources[s, 3]
+                sources[s, 0] += share * (x - sources[s, 0])
+                sources[s, 1] += share * (y - sources[s, 1])
+                sources[s, 2] += share * (z - sources[s, 2])
+        reached = np.uint32(first)
+        for edge in range(n_layers + 1):
+            starts[edge] = reached = max(reached, starts[edge])
 
 
-@numba.njit(nogil=True, fastmath=True, error_model="numpy")
-def _list_sources(
-    column: int,
-    low: float,
-    high: float,
-    n_mesh: int,
-    n_columns: int,
-    sources: np.ndarray,
-    offsets: np.ndarray,
-    near: np.ndarray,
-) -> int:
-    """Copy the sources from z = `low` to `high` in the nine columns around one into `near`."""
-    n_layers = offsets.shape[1] - 1
-    first = int(np.floor(low * n_layers / n_mesh))
-    last = int(high * n_layers / n_mesh) + 1
-    count = np.uint64(0)
-    i0, j0 = column // n_columns, column % n_columns
-    for image in range(-1 if first < 0 else 0, 2 if last > n_layers else 1):
-        bottom = max(first - image * n_layers, 0)
-        top = min(last - image * n_layers, n_layers)
-        for i in range(i0 - 1, i0 + 2):
-            x_image = (i >= n_columns) - (i < 0)
-            for j in range(j0 - 1, j0 + 2):
-                y_image = (j >= n_columns) - (j < 0)
-                other = (i - x_image * n_columns) * n_columns + j - y_image * n_columns
-                for row in range(offsets[other, bottom], offsets[other, top]):
-                    near[0, count] = sources[row, 0] + np.float32(x_image * n_mesh)
-                    near[1, count] = sources[row, 1] + np.float32(y_image * n_mesh)
-                    near[2, count] = sources[row, 2] + np.float32(image * n_mesh)
-                    near[3, count] = sources[row, 3]
-                    count += np.uint64(1)
-    padded = (int(count) + VECTOR - 1) // VECTOR * VECTOR
-    for row in range(int(count), padded):
-        for component in range(4):
-            near[component, row] = 0
-    return padded
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _kick(
     start: int,
     stop: int,
-    phase: np.ndarray,
+    rows: np.ndarray,
     offsets: np.ndarray,
-    n_mesh: int,
-    n_columns: int,
+    period: np.float32,
+    first_slice: int,
     sources: np.ndarray,
-    source_offsets: np.ndarray,
-    reach: np.float32,
-    softening: np.float32,
-    strength: np.float32,
-    factor: np.float32,
+    layers: np.ndarray,
+    force: np.ndarray,
     stiffness: np.ndarray,
+    meetings: np.ndarray,
 ) -> None:
-    n_layers = source_offsets.shape[1] - 1
-    near = np.empty((4, MAX_SOURCES + VECTOR), np.float32)
-    inner, outer = softening * softening, reach * reach
-    constant, slope = np.float32(2.5 / reach**3), np.float32(1.5 / reach**5)
+    n_columns, n_layers = layers.shape[1], layers.shape[2] - 1
+    reach, softening, factor = force[0], force[1], force[2]
+    inner, outer = fill(softening * softening, GROUP), fill(reach * reach, GROUP)
+    constant = fill(np.float32(-2.5 / reach**3), GROUP)
+    slope = fill(np.float32(1.5 / reach**5), GROUP)
+    on_itself = softening**-3 - 2.5 / reach**3 + 1.5 * softening**2 / reach**5
+    one, zero = fill(np.float32(1), GROUP), fill(np.float32(0), GROUP)
+    per_layer, group = n_layers / np.float64(period), np.zeros((4, GROUP), np.float32)
     for column in range(start, stop):
-        first, end = np.int64(offsets[column * n_layers]), offsets[(column + 1) * n_layers]
-        while first < end:
-            low = high = phase[first, 2]
-            last = first + 1
-            while last < min(end, first + GROUP) and phase[last, 2] - low < 2 * reach:
-                low, high = min(low, phase[last, 2]), max(high, phase[last, 2])
-                last += 1
-            count = _list_sources(
-                column, low - reach, high + reach, n_mesh, n_columns, sources, source_offsets, near
-            )
-            for p in range(first, last):
-                x, y, z = phase[p, 0], phase[p, 1], phase[p, 2]
-                fx = fy = fz = total = np.float32(0)
-                for s in range(count):
-                    dx, dy, dz = near[0, s] - x, near[1, s] - y, near[2, s] - z
-                    r2 = min(max(dx * dx + dy * dy + dz * dz, inner), outer)
-                    pull = near[3, s] * (np.float32(1) / (r2 * np.sqrt(r2)) - constant + slope * r2)
-                    fx, fy, fz = fx + pull * dx, fy + pull * dy, fz + pull * dz
-                    total += pull
-                stiffness[p] = strength * total
-                phase[p, 3] += factor * strength * fx
-                phase[p, 4] += factor * strength * fy
-                phase[p, 5] += factor * strength * fz
-            first = last
+        i0, j0 = column // n_columns, column % n_columns
+        for first in range(offsets[i0, j0], offsets[i0, j0 + 1], GROUP):
+            size = min(GROUP, offsets[i0, j0 + 1] - first)
+            low = high = rows[first, 2]
+            for member in range(size):
+                p = np.uint64(first + member)
+                for axis in range(3):
+                    group[axis, member] = rows[p, axis]
+                low, high = min(low, rows[p, 2]), max(high, rows[p, 2])
+            lowest = np.int64(np.floor((low - reach) * per_layer))
+            beyond = np.int64((high + reach) * per_layer) + 1
+            fx = fy = fz = total = zero
+            met = np.int64(0)
+            for image in range(-1 if lowest < 0 else 0, 2 if beyond > n_layers else 1):
+                bottom = np.uint64(max(lowest - image * n_layers, 0))
+                top = np.uint64(min(beyond - image * n_layers, n_layers))
+                z = load(group, 2 * GROUP, GROUP) - fill(np.float32(image) * period, GROUP)
+                for i in range(i0 - 1, i0 + 2):
+                    x_image = (first_slice + i >= n_columns) - (first_slice + i < 0)
+                    x = load(group, 0, GROUP) - fill(np.float32(x_image) * period, GROUP)
+                    for unwrapped in range(j0 - 1, j0 + 2):
+                        y_image = (unwrapped >= n_columns) - (unwrapped < 0)
+                        a, b = np.uint64(i), np.uint64(unwrapped - y_image * n_columns)
+                        if offsets[a, b] == offsets[a, b + np.uint64(1)]:
+                            continue
+                        y = load(group, GROUP, GROUP) - fill(np.float32(y_image) * period, GROUP)
+                        met += np.int64(layers[a, b, top] - layers[a, b, bottom])
+                        for s in range(
+                            np.uint64(layers[a, b, bottom]), np.uint64(layers[a, b, top])
+                        ):
+                            dx = fill(sources[s, 0], GROUP) - x
+                            dy = fill(sources[s, 1], GROUP) - y
+                            dz = fill(sources[s, 2], GROUP) - z
+                            r2 = multiply_add(dx, dx, multiply_add(dy, dy, dz * dz))
+                            r2 = clip(r2, inner, outer)
+                            pull = one / (r2 * sqrt(r2)) + multiply_add(slope, r2, constant)
+                            pull = pull * fill(sources[s, 3], GROUP)
+                            fx, fy = multiply_add(pull, dx, fx), multiply_add(pull, dy, fy)
+                            fz, total = multiply_add(pull, dz, fz), total + pull
+            store(group, 0, fx)
+            store(group, GROUP, fy)
+            store(group, 2 * GROUP, fz)
+            store(group, 3 * GROUP, total)
+            for member in range(size):
+                p = np.uint64(first + member)
+                for axis in range(3):
+                    rows[p, 3 + axis] += factor * group[axis, member]
+                stiffness[p] = group[3, member] - on_itself
+            meetings[i0, j0] += met

@@ -1,55 +1,25 @@
-"""Evolving a snapshot under gravity, by kicks and drifts that follow linear growth exactly."""
+"""Evolving a box under gravity, on any number of ranks and threads, with the same result."""
 
-import itertools
+import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from cosmoloom.cosmology.background import HUBBLE, Cosmology
-from cosmoloom.emulation.particle_mesh.limits import MIN_MESH, check_size, checked_omega_m
-from cosmoloom.emulation.particle_mesh.mesh_force import MeshForce
-from cosmoloom.emulation.particle_mesh.pair_force import PairForce, cubes_per_column
-from cosmoloom.emulation.particle_mesh.particles import SortedParticles
-from cosmoloom.emulation.particle_mesh.substeps import Step, drift_with_substeps
+from cosmoloom.emulation.particle_mesh.checkpoints import Checkpointing, Checkpoints
+from cosmoloom.emulation.particle_mesh.gravity import Gravity
+from cosmoloom.emulation.particle_mesh.limits import check_run
+from cosmoloom.emulation.particle_mesh.particles import Particles, as_snapshot, to_mesh_units
+from cosmoloom.emulation.particle_mesh.settings import Solver
+from cosmoloom.emulation.particle_mesh.substeps import drift_with_substeps
+from cosmoloom.emulation.particle_mesh.time_steps import Moment, Step, time_steps
 from cosmoloom.runtime import parallel
-from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.progress import Progress
 from cosmoloom.runtime.threads import Threads
-from cosmoloom.snapshots.snapshot import Snapshot, wrap
+from cosmoloom.snapshots.snapshot import Snapshot
 
-REACH = 2.5  # of the pair force, in cells; the mesh cannot draw a smaller cloud
-# Early haloes orbit faster than the steps can follow, so their softening is wider:
-SOFTENING_SLOPE = -0.7  # dln softening / dln a
-MAX_WIDENING = 2.0
-# Steps are even in this power of a. Substeps look after the late ones, and the mesh's errors on a
-# young lattice average out only over many early ones.
-TIME_POWER = 0.75
-# Shifting the mesh at every step, by Roberts' R3 sequence, averages out its anisotropy.
-MESH_SHIFT = 1.2207440846 ** -np.arange(1.0, 4.0)
-
-
-def time_steps(
-    start: float, end: float, steps: int, omega_m: float, softening: float
-) -> list[Step]:
-    """FastPM's leapfrog (Feng et al. 2016), to the final `softening`; 0 for the mesh alone."""
-    power = TIME_POWER if softening else 1.0
-    times = np.linspace(start**power, end**power, steps + 1) ** (1 / power)
-
-    cosmology = Cosmology(omega_m)
-
-    def momentum(a: float) -> float:
-        return a * cosmology.velocity_per_displacement(a) / HUBBLE * cosmology.growth(a).factor
-
-    def softening_at(a: float) -> float:
-        return softening * min((a / end) ** SOFTENING_SLOPE, MAX_WIDENING)
-
-    def step(a: float, b: float) -> Step:
-        before, after = cosmology.growth(a).factor, cosmology.growth(b).factor
-        middle = momentum((a + b) / 2)
-        kicks = (middle - momentum(a)) / before, (momentum(b) - middle) / after
-        return Step(kicks, (after - before) / middle, (softening_at(a), softening_at(b)))
-
-    return [step(a, b) for a, b in itertools.pairwise(times)]
+logger = logging.getLogger(__name__)
 
 
 def evolve(
@@ -60,8 +30,9 @@ def evolve(
     mesh_factor: float,
     softening: float | None = None,
     n_threads: int | None = None,
+    **settings: Any,
 ) -> Snapshot:
-    """Evolve a whole periodic box to `redshift`. The number of threads does not affect the result.
+    """Evolve a whole periodic box to `redshift`, in the expansion that its header states.
 
     Parameters
     ----------
@@ -71,68 +42,135 @@ def evolve(
     softening
         Final softening of the short-range pair force, in particle spacings; None leaves the mesh
         alone. With it, the cores of massive haloes take substeps.
+    settings
+        The other fields of `Solver`.
 
     Returns
     -------
     evolved
         The same particles in the same rows.
     """
-    header = snapshot.header
-    omega_m = checked_omega_m(header)
-    check_size(header.n_particles, mesh_factor)
-    if not -1 < redshift < header.redshift:
-        raise InputError(
-            f"The initial conditions are at z = {header.redshift:.4g}; expected them earlier than "
-            f"the target, z = {redshift:.4g}. Pass an evolved snapshot as 'approximate'."
-        )
-    assert snapshot.velocities is not None
-    start, end = header.scale_factor, 1 / (1 + redshift)
-    side = header.box_size / header.spacing
-    n_mesh = max(round(mesh_factor * side), MIN_MESH)
-    cell = header.box_size / n_mesh
+    solver = Solver.of(
+        steps=steps, mesh_factor=mesh_factor, softening=softening or None, **settings
+    )
+    check_run(snapshot.header, [redshift], solver)
+    numbered = Particles.of(replace(snapshot, ids=None))
+    (evolved,) = evolve_shares(numbered, [redshift], solver, n_threads=n_threads)
+    return in_rows_of(snapshot, evolved)
 
-    phase = np.empty((header.n_particles, 6), np.float32)
-    phase[:, :3] = snapshot.positions / cell
-    phase[:, 3:] = snapshot.velocities * (start / (HUBBLE * cell))
-    n_columns = int(n_mesh / REACH) // 2 * 2  # even, so that slabs alternate around the box
-    n_layers = n_columns * cubes_per_column(side / n_columns, softening) if softening else 1
-    particles = SortedParticles(phase, n_mesh=n_mesh, n_columns=n_columns, n_layers=n_layers)
-    schedule = time_steps(start, end, steps, omega_m, (softening or 0) * n_mesh / side)
-    with Threads(n_threads or parallel.n_threads()) as threads:
-        _integrate(particles, schedule, threads, with_pairs=bool(softening))
 
-    phase = np.empty_like(phase)
-    phase[particles.origin] = particles.phase
-    positions = (phase[:, :3] - np.float32((steps + 1) * MESH_SHIFT)) * np.float32(cell)
-    return Snapshot(
-        replace(header, redshift=redshift),
-        wrap(positions, header.box_size),
-        phase[:, 3:] * np.float32(HUBBLE * cell / end),
-        snapshot.ids,
+def in_rows_of(initial: Snapshot, evolved: Snapshot) -> Snapshot:
+    """Give a box that was evolved without its IDs their order and their IDs back."""
+    assert evolved.ids is not None and evolved.velocities is not None
+    rows = np.empty_like(evolved.ids)
+    rows[evolved.ids - 1] = np.arange(len(rows))
+    header = replace(evolved.header, has_ids=initial.header.has_ids)
+    positions, velocities = (v.take(rows, axis=0) for v in (evolved.positions, evolved.velocities))
+    return Snapshot(header, positions, velocities, initial.ids)
+
+
+def evolve_shares(
+    particles: Particles,
+    redshifts: Sequence[float],
+    solver: Solver,
+    *,
+    fluid: bool | None = None,
+    checkpointing: Checkpointing | None = None,
+    n_threads: int | None = None,
+) -> Iterator[Snapshot]:
+    """Yield this rank's share of the box at each redshift, earliest first. Collective.
+
+    A share is a slab along x. Joined in rank order, the shares are the same to the last bit on
+    any ranks and threads, and after resuming. Each takes 32 bytes a particle until it is dropped.
+
+    Parameters
+    ----------
+    particles
+        Of a run that `limits.check_run` has accepted.
+    fluid
+        Whether linear waves grow as in a fluid, or as an N-body code makes them grow on the
+        initial lattice. By default, the first for generated boxes.
+    checkpointing
+        Where to keep the run's state, and to look for one to resume. The caller discards it.
+    """
+    header, pieces, world = particles.header, particles.pieces, particles.world
+    outputs = {1 / (1 + z): z for z in sorted(redshifts, reverse=True)}
+    steps = time_steps(header.cosmology, header.scale_factor, list(outputs), solver)
+    fluid = header.generated if fluid is None else fluid
+    store = checkpointing and Checkpoints(
+        checkpointing, pieces[0], (header, outputs, solver, fluid), world
     )
 
+    with Threads(n_threads or parallel.n_threads()) as threads:
+        gravity = Gravity(header, solver, world, threads)
+        to_mesh_units(pieces[0], header, gravity.n_mesh, steps[0].start.origin)
+        if fluid:
+            _measure_fluid(pieces, gravity)
 
-def _integrate(
-    particles: SortedParticles, schedule: list[Step], threads: Threads, *, with_pairs: bool
+        def share(rows: np.ndarray, moment: Moment) -> Snapshot:
+            then = replace(header, redshift=outputs[moment.a])
+            return as_snapshot(rows, then, gravity.n_mesh, moment.origin)
+
+        done = _resume(pieces, store, steps, outputs) if store else 0
+        for i, step in enumerate(steps[:done]):
+            if store and step.end.a in outputs:  # the interrupted run's files may be gone
+                yield share(store.load(f"output{i + 1}"), step.end)  # type: ignore[arg-type]
+        with Progress("Gravity steps", len(steps)) as progress:
+            for i, step in enumerate(steps[done:], start=done):
+                # Except at an output, a step's second kick is given with the next one's first.
+                owed = steps[i - 1].kicks[1] if i and step.start.a not in outputs else 0.0
+                _take_step(pieces, step, owed, gravity, store if i > done else None, i)
+                if step.end.a in outputs:
+                    _finish_step(pieces, step, gravity)
+                    if store and step is not steps[-1]:
+                        store.save(f"output{i + 1}", pieces[0])
+                    yield share(pieces.pop() if step is steps[-1] else pieces[0], step.end)
+                progress.update(i + 1)
+
+
+def _measure_fluid(pieces: list[np.ndarray], gravity: Gravity) -> None:
+    columns = gravity.all_particles.sort(pieces)
+    gravity.treat_as_fluid(columns)
+    pieces.append(columns.own)
+
+
+def _take_step(
+    pieces: list[np.ndarray],
+    step: Step,
+    owed: float,
+    gravity: Gravity,
+    store: Checkpoints | None,
+    n_done: int,
 ) -> None:
-    mesh = MeshForce(particles.n_mesh, len(particles.phase), reach=REACH if with_pairs else None)
-    pairs = PairForce(particles, reach=REACH) if with_pairs else None
+    columns = gravity.all_particles.sort(pieces)
+    if store and store.is_due():
+        superseded = [name for name in store.names() if name.startswith("step")]
+        store.save(f"step{n_done}", columns.own)
+        for name in set(superseded) - {f"step{n_done}"}:
+            store.remove(name)
+    stiffness = gravity.kick(columns, owed + step.kicks[0], step.start)
+    pieces.append(columns.own)
+    del columns  # so that the substeps can free the particles that they have copied
+    drift_with_substeps(pieces, stiffness, step, gravity)
 
-    def kick(factor: float, softening: float) -> None:
-        particles.sort(threads)
-        mesh.kick(particles, factor, threads)
-        if pairs:
-            pairs.kick(particles, factor, softening, threads)
 
-    particles.drift(0, MESH_SHIFT, threads)
-    owed = 0.0  # a step's second kick is given together with the next one's first
-    with Progress("Gravity steps", len(schedule)) as progress:
-        for done, step in enumerate(schedule, start=1):
-            kick(owed + step.kicks[0], step.softenings[0])
-            if pairs:
-                drift_with_substeps(particles, pairs, step, MESH_SHIFT, threads)
-            else:
-                particles.drift(step.drift, MESH_SHIFT, threads)
-            owed = step.kicks[1]
-            progress.update(done)
-    kick(owed, schedule[-1].softenings[1])
+def _finish_step(pieces: list[np.ndarray], step: Step, gravity: Gravity) -> None:
+    columns = gravity.all_particles.sort(pieces)
+    gravity.kick(columns, step.kicks[1], step.end)
+    pieces.append(columns.own)
+
+
+def _resume(
+    pieces: list[np.ndarray], store: Checkpoints, steps: list[Step], outputs: dict[float, float]
+) -> int:
+    """Replace the particles by the latest sound state, if any, and return its number of steps."""
+    by_step = {int(name.lstrip("outpse")): name for name in store.names()}
+    done = max(by_step, default=0)
+    earlier = [f"output{i + 1}" for i, step in enumerate(steps[:done]) if step.end.a in outputs]
+    if not done or any(store.load(name) is None for name in earlier):
+        return 0
+    if (rows := store.load(by_step[done])) is None:
+        return 0
+    logger.info("Resuming from a checkpoint after step %d of %d.", done, len(steps))
+    pieces[:] = [rows]
+    return done

@@ -6,53 +6,71 @@ taken out of the main kicks and applied in substeps (Tuckerman, Berne & Martyna 
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from cosmoloom.emulation.particle_mesh.pair_force import PairForce
-from cosmoloom.emulation.particle_mesh.particles import SortedParticles
-from cosmoloom.runtime.threads import Threads
+from cosmoloom.emulation.particle_mesh.gravity import Gravity
+from cosmoloom.emulation.particle_mesh.particles import drift
+from cosmoloom.emulation.particle_mesh.time_steps import Moment, Step
+from cosmoloom.runtime.compiling import kernel
 
-# Phase advances in radians, by the upper estimate of `PairForce.stiffness`:
+# Phase advances in radians, by the upper estimate of `PairSums.stiffness`:
 FAST_PHASE = 0.25  # per main step, above which a particle takes substeps; more cools haloes
 SUBSTEP_PHASE = 0.7  # per substep, of the fastest particle
-MAX_SUBSTEPS = 8
+MAX_SUBSTEPS = 16
 MIN_STIFFNESS = 8.0  # lone particles stay below it, even in the long first steps
 
 
-class Step(NamedTuple):
-    """A kick, a drift and a kick, as factors on force and momentum, with each kick's softening."""
-
-    kicks: tuple[float, float]
-    drift: float
-    softenings: tuple[float, float]
-
-
 def drift_with_substeps(
-    particles: SortedParticles,
-    pairs: PairForce,
-    step: Step,
-    shift: np.ndarray,
-    threads: Threads,
+    pieces: list[np.ndarray], stiffness: np.ndarray | None, step: Step, gravity: Gravity
 ) -> None:
-    """Drift through one main step, whose two kicks the caller gives to all particles."""
-    kicks, drift, softenings = step
-    phases2 = np.where(pairs.stiffness > MIN_STIFFNESS, pairs.stiffness, 0) * np.float32(
-        drift * sum(kicks)
-    )
-    n_substeps = min(math.ceil(math.sqrt(phases2.max()) / SUBSTEP_PHASE), MAX_SUBSTEPS)
-    if n_substeps < 2:
-        particles.drift(drift, shift, threads)
-        return
-    rows = np.flatnonzero(phases2 > FAST_PHASE**2)
-    fast = particles.subset(rows)
-    factors = np.linspace(*kicks, n_substeps + 1) * 2 / n_substeps
-    factors[[0, -1]] = factors[[0, -1]] / 2 - kicks
-    for i, softening in enumerate(np.linspace(*softenings, n_substeps + 1)):
-        if i:
-            fast.drift(drift / n_substeps, shift / n_substeps, threads)
-        fast.sort(threads)
-        pairs.kick(fast, factors[i], softening, threads)
-    particles.drift(drift, shift, threads)
-    particles.phase[rows[fast.origin]] = fast.phase
+    """Drift through one main step, whose two kicks the caller gives to all particles. Collective.
+
+    `pieces` holds the one array of particles that `stiffness` describes. Afterwards it holds the
+    slow particles and then, if there are any, the fast ones, which may have changed ranks.
+    """
+    shift, span = step.end.origin - step.start.origin, step.drift * sum(step.kicks)
+    stiffest = 0 if stiffness is None else max(gravity.world.allgather(stiffness.max(initial=0)))
+    n_substeps = min(math.ceil(math.sqrt(stiffest * span) / SUBSTEP_PHASE), MAX_SUBSTEPS)
+    if stiffness is not None and stiffest > MIN_STIFFNESS and n_substeps > 1:
+        is_fast = stiffness > max(MIN_STIFFNESS, FAST_PHASE**2 / span)
+        fast = [_selected(pieces[0], is_fast)]
+        pieces[0] = _selected(pieces[0], ~is_fast)
+        factors = np.linspace(*step.kicks, n_substeps + 1) * 2 / n_substeps
+        factors[[0, -1]] = factors[[0, -1]] / 2 - step.kicks
+        for i, factor in enumerate(factors):
+            if i:
+                drift(fast[0], step.drift / n_substeps, shift / n_substeps, gravity.threads)
+            _kick_among(fast, factor, _within(step, i / n_substeps), gravity)
+        pieces += fast
+    drift(pieces[0], step.drift, shift, gravity.threads)
+
+
+def _within(step: Step, fraction: float) -> Moment:
+    pairs: Iterable[tuple[Any, Any]] = zip(step.start, step.end, strict=True)
+    return Moment(*(start + fraction * (end - start) for start, end in pairs))
+
+
+def _kick_among(fast: list[np.ndarray], factor: float, moment: Moment, gravity: Gravity) -> None:
+    columns = gravity.substepping.sort(fast)
+    gravity.kick_pairs(columns, factor, moment, gravity.substepping)
+    fast.append(columns.own)
+
+
+def _selected(rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """``rows[wanted]``, without NumPy's list of indices."""
+    chosen = np.empty((np.count_nonzero(wanted), 8), np.float32)
+    _copy_wanted(rows.view(np.int64), wanted, chosen.view(np.int64))
+    return chosen
+
+
+@kernel
+def _copy_wanted(rows: np.ndarray, wanted: np.ndarray, chosen: np.ndarray) -> None:
+    place = np.uint64(0)
+    for p in range(len(rows)):
+        if wanted[p]:
+            for word in range(4):
+                chosen[place, word] = rows[p, word]
+            place += np.uint64(1)

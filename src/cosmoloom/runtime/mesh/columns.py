@@ -82,7 +82,7 @@ def sort_into_columns(
 
     rows = np.empty((outbox[-1], pieces[0].shape[1]), np.float32)
     sends = [
-        (slabs.owner(i), rows[cursors[number, i] :][: leaving[number, i]])
+        (int(slabs.owner(i)), rows[cursors[number, i] :][: leaving[number, i]])
         for i, number in np.argwhere(leaving.T)
     ]
     receives = [
@@ -135,7 +135,7 @@ def _wrap_and_count(rows: np.ndarray, period: np.float32, n_slices: int) -> np.n
     return counts
 
 
-@kernel(inline="always")
+@kernel(_nrt=False, forceinline=True)  # counting references to the arrays would outweigh the copy
 def _copy_row(source: np.ndarray, row: int, target: np.ndarray, place: int) -> None:
     width = np.uint64(source.shape[1])
     old, new = np.uint64(row), np.uint64(place)

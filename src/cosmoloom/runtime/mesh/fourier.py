@@ -19,8 +19,8 @@ T = TypeVar("T")
 
 BLOCK_CELLS = 2**16  # each FFT call works on at least this many cells, which stay in the cache
 ROUNDS = 32  # of lending in one transform; more need less memory, and more messages
-MARGIN = 3  # cells of periodic copies that `Mesh.padded` has room for at each face in x and z
-LINE_PADDING = 8  # both margins, and room to read a vector of eight from any cell
+MARGIN = 4  # cells of periodic copies that `Mesh.padded` has room for at each face in x and z
+LINE_PADDING = 10  # both margins, and room to read a vector of eight from any cell
 
 
 class Modes(NamedTuple):

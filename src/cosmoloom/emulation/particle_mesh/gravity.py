@@ -1,0 +1,125 @@
+"""The whole force on the particles: the mesh's and the pairs', with the ranks' work balanced.
+
+Particles that start on a lattice do not grow as the fluid that they stand for: its graininess
+slows a wave of half the Nyquist frequency by 7% in power for each e-fold of growth (Marcos et al.
+2006). The lattice acts only through waves shorter than its own Nyquist frequency. So for a fluid,
+the force begins without those, and takes them on as the density at that scale turns nonlinear.
+"""
+
+import numpy as np
+
+from cosmoloom.cosmology.neutrinos import neutrino_field
+from cosmoloom.emulation.particle_mesh.mesh_force import cloud, mesh_kick
+from cosmoloom.emulation.particle_mesh.pair_force import pair_kick
+from cosmoloom.emulation.particle_mesh.settings import Solver
+from cosmoloom.emulation.particle_mesh.time_steps import Moment
+from cosmoloom.runtime.mesh.columns import Columns, sort_into_columns
+from cosmoloom.runtime.mesh.fourier import Mesh, Modes
+from cosmoloom.runtime.mesh.slabs import Slabs
+from cosmoloom.runtime.parallel import World
+from cosmoloom.runtime.threads import Threads
+from cosmoloom.snapshots.snapshot import Header
+
+CUBE_PER_SOFTENING = 1.8  # wider cubes of merged sources would bind haloes too tightly
+MAX_CUBES = 10  # across a column
+# The linear rms of the resolved density over which a fluid takes on the short waves. Sooner, and
+# the lattice slows growth; later, and growth outruns a finer box's, where small haloes resist it.
+GRAININESS_FROM, GRAININESS_BY = 0.13, 0.52
+# Relative costs, for the balance:
+WORK_PER_CELL, WORK_PER_PARTICLE, WORK_PER_MEETING = 3, 25, 1
+
+
+class Sorter:
+    """Sorts particles into slabs that would have shared out the last kick's work evenly."""
+
+    def __init__(self, gravity: "Gravity", *, with_mesh: bool) -> None:
+        self._gravity = gravity
+        self._work = np.ones(len(gravity.world.share(gravity.n_columns)))
+        self._mesh_work = with_mesh * WORK_PER_CELL * gravity.n_mesh**3 / gravity.n_columns
+
+    def sort(self, pieces: list[np.ndarray]) -> Columns:
+        """Collective; empties `pieces`."""
+        gravity = self._gravity
+        slabs = Slabs.balanced(np.concatenate(gravity.world.allgather(self._work)), gravity.world)
+        layout = {"period": gravity.n_mesh, "n_layers": gravity.n_layers}
+        return sort_into_columns(pieces, slabs, gravity.threads, **layout)
+
+    def note_work(self, columns: Columns, meetings: np.ndarray | int) -> None:
+        counts = np.diff(columns.offsets[1:, 0])
+        self._work = WORK_PER_PARTICLE * counts + WORK_PER_MEETING * meetings + self._mesh_work
+
+
+class Gravity:
+    """Forces in one box, in the units of `Particles`. Its methods are collective.
+
+    Attributes
+    ----------
+    all_particles, substepping
+        The sorters for a main step and for a substep.
+    """
+
+    def __init__(self, header: Header, solver: Solver, world: World, threads: Threads) -> None:
+        self.world, self.threads, self._solver = world, threads, solver
+        side = header.box_size / header.spacing
+        self.n_mesh = solver.n_mesh(header.n_particles)
+        self.n_columns, self.n_layers = int(self.n_mesh / solver.reach), 1
+        if solver.softening:
+            cubes = round(side / self.n_columns / (CUBE_PER_SOFTENING * solver.softening))
+            self.n_layers = self.n_columns * min(max(cubes, 2), MAX_CUBES)
+        self._spacing = self.n_mesh / side  # in cells
+        self._cell = header.box_size / self.n_mesh  # in Mpc/h
+        self._neutrinos = neutrino_field(header.cosmology, world)
+        self._initial_rms = np.inf
+        self.all_particles = Sorter(self, with_mesh=True)
+        self.substepping = Sorter(self, with_mesh=False)
+
+    def treat_as_fluid(self, initial: Columns) -> None:
+        """Measure the rms of the initial density, in the waves that the lattice resolves."""
+        n, nyquist = self.n_mesh, self.n_mesh / self._spacing / 2
+
+        def variance(modes: Modes) -> float:
+            x, y, z = modes.wavenumbers()
+            square = x**2 + y**2 + z**2
+            window = (np.sinc(x / n) * np.sinc(y / n) * np.sinc(z / n)) ** 4
+            weights = np.where(z > 0, 2, 1) * ((square > 0) & (square < nyquist**2)) / window
+            return float(np.sum(weights * np.abs(modes.values) ** 2))
+
+        parts = self.world.joined(Mesh.of_columns(initial, n, self.threads).read_modes(variance))
+        self._initial_rms = np.sqrt(sum(parts)) * (self._spacing / n) ** 3
+
+    def _graininess(self, growth: float) -> float:
+        """The strength, from 0 to 1, of the force's waves that the lattice does not resolve."""
+        ends = GRAININESS_FROM, GRAININESS_BY
+        return float(np.interp(self._initial_rms * growth, ends, (0, 1)))
+
+    def kick(self, columns: Columns, factor: float, moment: Moment) -> np.ndarray | None:
+        """Add `factor` times the force to the momenta, and return what `kick_pairs` does."""
+        solver, graininess = self._solver, self._graininess(moment.growth)
+
+        def source(k: np.ndarray) -> np.ndarray:
+            fluid = (k < np.pi / self._spacing).astype(float)
+            if solver.softening:
+                grainy = cloud(k, solver.reach)
+            else:  # the mesh is not sharpened, so the fluid is: by its mean over directions
+                grainy, fluid = np.ones_like(k), fluid * np.exp(k**2 / 6 + k**4 / 60)
+            pull = self._neutrinos.pull(k / self._cell, moment.a) if self._neutrinos else 0
+            return graininess * grainy + (1 - graininess + pull) * fluid
+
+        stiffness = self.kick_pairs(columns, factor, moment, self.all_particles)
+        strength, sharpened = factor * self._spacing**3, bool(solver.softening)
+        mesh_kick(columns, strength, self.threads, source=source, sharpened=sharpened)
+        return stiffness
+
+    def kick_pairs(
+        self, columns: Columns, factor: float, moment: Moment, sorter: Sorter
+    ) -> np.ndarray | None:
+        """The pair force alone. Returns each orbit's squared frequency, if there is one."""
+        mass = self._graininess(moment.growth) * self._spacing**3
+        if not (moment.softening and mass):
+            sorter.note_work(columns, 0)
+            return None
+        lengths = {"reach": self._solver.reach, "softening": moment.softening * self._spacing}
+        stiffness, meetings = pair_kick(columns, factor * mass, self.threads, **lengths)
+        sorter.note_work(columns, meetings)
+        stiffness *= np.float32(mass / (4 * np.pi))
+        return stiffness

@@ -1,0 +1,152 @@
+"""From initial conditions to snapshots, at a named accuracy: `simulate` and its command."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cosmoloom import __version__
+from cosmoloom.emulation.fast_run import accepted
+from cosmoloom.emulation.particle_mesh.checkpoints import Checkpointing
+from cosmoloom.emulation.particle_mesh.limits import cpu_seconds_needed, memory_needed
+from cosmoloom.emulation.particle_mesh.particles import Particles
+from cosmoloom.emulation.particle_mesh.solver import evolve_shares, in_rows_of
+from cosmoloom.emulation.settings import Method, redshift_folder
+from cosmoloom.runtime.files import describe_file
+from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.parallel import World
+from cosmoloom.snapshots.locating import snapshot_files
+from cosmoloom.snapshots.reading import CHUNK_ROWS, open_snapshot, read_snapshot
+from cosmoloom.snapshots.snapshot import Snapshot
+from cosmoloom.snapshots.writing import check_output, write_piecewise
+
+logger = logging.getLogger(__name__)
+
+COARSEST_LATTICE = 5.0
+"""Spacing in Mpc/h beyond which an N-body code's own linear growth is too wrong to imitate."""
+
+
+def simulate_shares(
+    particles: Particles,
+    redshifts: Sequence[float],
+    method: Method,
+    checkpointing: Checkpointing | None = None,
+) -> Iterator[Snapshot]:
+    """Yield this rank's share of the finished box at each redshift, earliest first. Collective.
+
+    The workflow, the command and `simulate` all come through here.
+    """
+    header, fluid = particles.header, method.fluid
+    if fluid is None:
+        fluid = header.generated or header.spacing > COARSEST_LATTICE
+    return evolve_shares(
+        particles, redshifts, method.solver, fluid=fluid, checkpointing=checkpointing
+    )
+
+
+def simulate(
+    initial: Snapshot | str | os.PathLike[str],
+    redshift: float | Sequence[float] = 0.0,
+    *,
+    accuracy: str = "fast",
+    corrected: bool = True,
+    fluid: bool | None = None,
+) -> Any:
+    """Evolve initial conditions, in the expansion that they were made for, on all cores.
+
+    Parameters
+    ----------
+    initial
+        A snapshot, as from `generate` or `read_snapshot`, or its path.
+    redshift
+        One, or a list from one run.
+    accuracy
+        "fast", or "reference" for the solver at its best.
+    corrected
+        False leaves the fast run to the solver alone.
+    fluid
+        Whether linear waves grow as in a fluid, or as slowly as an N-body code makes them grow on
+        the initial lattice. By default the first for generated boxes and spacings above 5 Mpc/h.
+
+    Returns
+    -------
+    evolved
+        The same particles in the same rows: a `Snapshot`, or a list in the order of `redshift`.
+    """
+    method = Method.of(accuracy=accuracy, corrected=corrected, fluid=fluid)
+    redshifts = np.atleast_1d(np.asarray(redshift, float)).tolist()
+    initial = initial if isinstance(initial, Snapshot) else read_snapshot(initial)
+    numbered = Particles.of(replace(accepted(initial, redshifts, method.solver), ids=None))
+    shares = simulate_shares(numbered, redshifts, method)
+    evolved = {share.redshift: in_rows_of(initial, share) for share in shares}
+    return [evolved[z] for z in redshifts] if np.ndim(redshift) else evolved[redshifts[0]]
+
+
+class Output(NamedTuple):
+    """How snapshots are written."""
+
+    provenance: Provenance
+    length_unit: str = "Mpc/h"
+
+    def write(self, path: Path, share: Snapshot, world: World) -> None:
+        """Join the ranks' shares in one snapshot. Collective."""
+        assert share.velocities is not None and share.ids is not None
+        with write_piecewise(path, share.header, world, **self._asdict()) as writer:
+            for start in range(0, len(share.ids), CHUNK_ROWS):
+                rows = slice(start, start + CHUNK_ROWS)
+                writer.append(share.positions[rows], share.velocities[rows], share.ids[rows])
+
+    def write_each(
+        self, paths: Mapping[float, Path], shares: Iterable[Snapshot], world: World
+    ) -> None:
+        """Write each share to the path for its redshift."""
+        for share in shares:
+            self.write(paths[share.redshift], share, world)
+            del share  # before the run goes on
+
+
+def simulate_file(
+    initial: Path,
+    redshifts: Sequence[float],
+    output: Path,
+    method: Method,
+    world: World,
+    *,
+    checkpoint_seconds: float | None = None,
+    output_length_unit: str = "Mpc/h",
+    **keywords: Any,
+) -> None:
+    """Write `output`, or with several redshifts a file of its name in a folder for each.
+
+    `keywords` are the reader's. Collective.
+    """
+    paths = {z: output.parent / redshift_folder(z) / output.name for z in redshifts}
+    paths = paths if len(redshifts) > 1 else dict.fromkeys(redshifts, output)
+    inputs = snapshot_files(initial)
+    for path in paths.values():
+        check_output(path, inputs)
+    reader = open_snapshot(initial, **keywords, world=world)
+    reader = accepted(reader, redshifts, method.solver, world, scratch=output.parent)
+    n_particles = reader.header.n_particles
+    logger.info(
+        "Evolving %s particles, in about %.1f GB and %.2g core-minutes.",
+        f"{n_particles:,}",
+        memory_needed(n_particles, method.solver, world.size) / 1e9,
+        cpu_seconds_needed(n_particles, method.solver, len(redshifts)) / 60,
+    )
+    described = {str(path): describe_file(path) for path in inputs if world.is_root}
+    provenance = {
+        "version": __version__,
+        "stage": "cosmoloom simulate",
+        "label": method.label,
+        "settings": keywords | method.model_dump() | {"solver": method.solver.model_dump()},
+        "inputs": world.broadcast(described),
+    }
+    checkpointing = Checkpointing(output, checkpoint_seconds)
+    shares = simulate_shares(Particles.of(reader, world), redshifts, method, checkpointing)
+    Output(provenance, output_length_unit).write_each(paths, shares, world)
+    checkpointing.discard(world)
