@@ -12,7 +12,7 @@ from scipy.optimize import brentq, lsq_linear
 
 from benchmarks.timing import SHARED, print_table
 from cosmoloom import map_region
-from cosmoloom.likelihoods.cmb.likelihood import cmb_likelihood
+from cosmoloom.likelihoods.cmb.likelihood import load_cmb
 from cosmoloom.likelihoods.cmb.published import WIDE_BOX
 from cosmoloom.likelihoods.settings import Term
 from cosmoloom.regions.intervals.boundary import random_directions
@@ -28,13 +28,13 @@ class Problem:
     """A likelihood, with a direct Gauss-Newton fit and fresh boundary points to judge by."""
 
     def __init__(self, likelihood: str, folder: str, start: list[float], *, prior: bool) -> None:
-        function = cmb_likelihood([Term(likelihood=likelihood, data=SHARED / "data/cmb" / folder)])
+        function = load_cmb([Term(likelihood=likelihood, data=SHARED / "data/cmb" / folder)])
 
         @cache
         def residuals(point: tuple[float, ...]) -> np.ndarray:
             values = dict(zip(WIDE_BOX, point, strict=True))
             tau = [(values["tau"] - TAU_PRIOR[0]) / TAU_PRIOR[1]] if prior else []
-            return np.append(function(values), tau)
+            return np.append(function(values).residuals, tau)
 
         self.residuals: Callable[[np.ndarray], np.ndarray] = lambda x: residuals(tuple(x.tolist()))
         self.best_fit = np.array(start)

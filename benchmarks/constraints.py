@@ -14,9 +14,11 @@ import numpy as np
 
 from benchmarks import toys
 from benchmarks.timing import best_time, print_table
-from cosmoloom.constraints.problem import Problem
-from cosmoloom.constraints.results import write_results
-from cosmoloom.constraints.summary import summarise
+from cosmoloom.constraints.assembly import join_terms
+from cosmoloom.constraints.results.findings import Findings
+from cosmoloom.constraints.results.writing import write_results
+from cosmoloom.constraints.settings import ParameterSettings, SearchSettings
+from cosmoloom.likelihoods.protocol import Description
 from cosmoloom.regions.calls.child_pool import ChildPool
 from cosmoloom.regions.calls.evaluations import in_process
 from cosmoloom.regions.calls.resuming import resumable_search
@@ -67,11 +69,9 @@ def result_rows(scratch):
         toy = toys.gaussian(n_parameters)
         region = search_region(in_process(toy.residuals), toy.bounds)
         box = {f"p{n}": tuple(ends) for n, ends in enumerate(toy.bounds.tolist())}
-        problem = Problem(label="toy", box=box, fixed={}, prior_chi2=lambda _: 0.0, n_priors=0)
+        problem = join_terms([Description(label="toy", load=print)], ParameterSettings(bounds=box))
         marks = [time.process_time()]
-        summary = summarise(region, problem, method="surrogate") | {"provenance": {}}
-        marks.append(time.process_time())
-        write_results(scratch, region, problem, summary, seed=0)
+        write_results(scratch, Findings(problem, region), SearchSettings(), 0, {})
         marks.append(time.process_time())
         figures = [scratch / "corner.png", scratch / "corner.pdf"]
         plot_corner(scratch / "summary.json", scratch / "profiles.json", figures)
@@ -96,7 +96,7 @@ def main():
         )
         print_table(
             "Results from the surrogate (CPU s)",
-            ["Parameters", "Contour panels", "Intervals", "Profiles and samples", "Corner plot"],
+            ["Parameters", "Contour panels", "All results", "Corner plot"],
             result_rows(Path(folder)),
         )
 

@@ -109,6 +109,14 @@ def _reader_keywords(options: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in names}
 
 
+def constrain(options: argparse.Namespace, world: World) -> None:
+    from cosmoloom.stages.constrain_command import constrain_input
+
+    limits = {key: getattr(options, key) for key in ("max_evaluations", "time_limit")}
+    given = {key: value for key, value in limits.items() if value is not None}
+    constrain_input(options.input, options.output, world, seed=options.seed, **given)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="cosmoloom", description="N-body emulation and confidence regions by regression."
@@ -138,6 +146,16 @@ def _parser() -> argparse.ArgumentParser:
     )
     _add_reader_flags(command)
     command.set_defaults(action=predict)
+
+    command = commands.add_parser(
+        "constrain", help="give the intervals and the posterior of a Cobaya input"
+    )
+    command.add_argument("input", type=Path, help="Cobaya's YAML file")
+    command.add_argument("-o", "--output", type=Path, required=True, help="folder of results")
+    command.add_argument("--seed", type=int, help="default: 0")
+    command.add_argument("--max-evaluations", type=int, help="most calls of the theory code")
+    command.add_argument("--time-limit", type=float, help="seconds after which no call starts")
+    command.set_defaults(action=constrain)
     return parser
 
 

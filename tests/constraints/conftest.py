@@ -3,9 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from cosmoloom.constraints.running import run_constraint
 from cosmoloom.constraints.settings import Constraint
-from cosmoloom.runtime.parallel import SERIAL
-from cosmoloom.stages.constraints import map_constraint
 
 
 @pytest.fixture
@@ -20,7 +19,17 @@ def search_into():
     """Run the search stage on a constraint's settings, and return its summary."""
 
     def run(folder, **settings):
-        map_constraint(Path(folder), Constraint(**settings), Path("downloads"), 0, SERIAL, {})
-        return json.loads(Path(folder, "summary.json").read_bytes())
+        folder = Path(folder)
+        run_constraint(
+            Constraint(**settings),
+            folder,
+            calls=folder / "calls",
+            name=folder.name,
+            theory_calls=folder.parent / "theory_calls",
+            downloads=Path("downloads"),
+            seed=0,
+            provenance={},
+        )
+        return json.loads((folder / "summary.json").read_bytes())
 
     return run

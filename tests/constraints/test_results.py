@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 from scipy.stats import chi2 as chi2_distribution
 
 from cosmoloom.constraints.cosmologies import read_cosmologies
-from cosmoloom.constraints.tables import interval_rows, mark_legends
+from cosmoloom.constraints.results.tables import interval_rows, mark_legends
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.stages.constraints import plot_corner
 
@@ -51,7 +51,11 @@ def test_the_summary_has_the_closed_form_answers(fit):
     assert (summary["converged"], summary["n_modes"]) == (True, 1)
     assert summary["chi2_min"] == pytest.approx(7, abs=0.01)
     assert summary["chi2_prior"] == pytest.approx(1, abs=0.05)
-    assert summary["best_fit"] == pytest.approx({"ombh2": 0.02, "omch2": 0.1, "h": 0.73}, rel=2e-3)
+    best = {"ombh2": 0.02, "omch2": 0.1, "h": 0.73, "Omega_m": 0.12 / 0.73**2}
+    assert summary["best_fit"] == pytest.approx(best, rel=2e-3)
+    assert summary["posterior"]["h"] == pytest.approx({"mean": 0.73, "std": 0.0212}, abs=1e-3)
+    assert summary["chi2_by_likelihood"] == {"cosmology": pytest.approx(6, abs=0.05)}
+    assert summary["priors"]["measurements"] == ["h"]
     for level, delta in {"profile_68": 1, "profile_95": 3.841, "joint_95": 7.815}.items():
         expected = 0.73 + np.array([-1, 1]) * 0.03 * np.sqrt(delta / 2)
         assert summary["intervals"][level]["h"] == pytest.approx(expected, abs=2e-4)
@@ -88,14 +92,15 @@ def test_every_call_is_listed_with_its_true_value(fit):
 def test_getdist_reads_the_samples(fit):
     getdist = pytest.importorskip("getdist")
     samples = getdist.loadMCSamples(str(fit[0] / "samples"), no_cache=True)
-    assert samples.getParamNames().getDerivedNames() == ["Omega_m"]
+    assert samples.getParamNames().getDerivedNames() == ["Omega_m", "chi2__cosmology"]
     assert samples.mean("h") == pytest.approx(0.73, abs=0.002)
     assert samples.std("omch2") == pytest.approx(0.004, rel=0.05)
     assert samples.getLower("ombh2") == 0.0185
 
 
 def test_cosmologies_start_at_the_best_fit_and_spread_over_the_region(fit):
-    cosmologies = pd.DataFrame(read_cosmologies(fit[0] / "region_points.json", 256))
+    cosmologies = read_cosmologies(fit[0] / "region_points.json", 256)
+    cosmologies = pd.DataFrame([cosmology.stated() for cosmology in cosmologies])
     best = {"omega_m": 0.12 / 0.73**2, "omega_b": 0.02 / 0.73**2, "h": 0.73, "ns": 0.96, "lnA": 3}
     assert dict(cosmologies.iloc[0]) == pytest.approx(best, rel=5e-3)
     h, baryons, matter = cosmologies.h, cosmologies.omega_b, cosmologies.omega_m
@@ -105,13 +110,43 @@ def test_cosmologies_start_at_the_best_fit_and_spread_over_the_region(fit):
     assert pdist(pulls[:6]).min() > 1.5
 
 
-@pytest.mark.parametrize(("name", "value"), [("w", -0.9), ("omk", 0.01), ("mnu", 0.3)])
-def test_a_cosmology_that_the_solver_lacks_is_refused(fit, tmp_path, name, value):
+def test_a_cosmology_keeps_all_that_was_fixed_or_refuses_it(fit, tmp_path):
     content = json.loads((fit[0] / "region_points.json").read_bytes())
-    content["fixed"][name] = value
-    (tmp_path / "points.json").write_text(json.dumps(content))
-    with pytest.raises(InputError, match=f"{name} = {value}"):
-        read_cosmologies(tmp_path / "points.json")
+    del content["checksum"]
+
+    def read(**fixed):
+        (tmp_path / "points.json").write_text(json.dumps(content | {"fixed": fixed}))
+        return read_cosmologies(tmp_path / "points.json")[0].stated()
+
+    same = {"nnu": 4, "YHe": 0.3, "TCMB": 2.8, "mnu": 0.3, "wa": 0.1, "nrun": 0.01, "ns": 1}
+    renamed = {"w0": -0.9, "omega_k": 0.01, "lnA": np.log(20)}
+    found = read(**same, w=-0.9, omk=0.01, As=2e-9, tau=0.05)
+    assert {name: found[name] for name in same | renamed} == pytest.approx(same | renamed)
+    with pytest.raises(InputError, match="nrunrun"):
+        read(ns=1, lnA=3, nrunrun=0.1)
+    with pytest.raises(InputError, match=r"needs .* lnA"):
+        read(ns=1)
+
+
+def test_an_automatic_box_widens_to_data_far_beyond_it(tmp_path, search_into, own):
+    # The data say 0 +- 1, and the priors 30 +- 1 and 0 +- 1.
+    priors = {"x": {"mean": 30, "sigma": 1}, "y": {"mean": 0, "sigma": 1}}
+    for _ in range(2):
+        summary = search_into(tmp_path, **own("bowl", priors=priors))
+        n_paid = sum(path.read_bytes().count(b"\n") for path in tmp_path.rglob("*.journal"))
+        assert summary["converged"] and n_paid == summary["n_evaluations"]
+    expected = 15 + np.array([-1, 1]) * np.sqrt(3.841 / 2)
+    assert summary["intervals"]["profile_95"]["x"] == pytest.approx(expected, abs=0.02)
+    assert summary["bounds"]["y"] == [-5, 5]
+
+
+def test_a_prior_on_a_derived_parameter_constrains_it(tmp_path, search_into, own):
+    bounds, fixed = {"omch2": [0.05, 0.2]}, {"ombh2": 0.02, "h": 0.5, "ns": 1, "lnA": 3}
+    priors = {"Omega_m": {"mean": 0.52, "sigma": 0.016}}  # omch2 = 0.11 +- 0.004
+    summary = search_into(tmp_path, **own("cosmology", bounds=bounds, fixed=fixed, priors=priors))
+    expected = 0.105 + np.array([-1, 1]) * 0.004 / np.sqrt(2)
+    assert summary["intervals"]["profile_68"]["omch2"] == pytest.approx(expected, abs=1e-4)
+    assert summary["chi2_prior"] == pytest.approx(1.5625, abs=0.05)
 
 
 def test_each_mode_has_its_own_intervals_and_a_plot(tmp_path, search_into, own):
@@ -171,6 +206,15 @@ def test_odd_names_stay_text(tmp_path, search_into, own):
     assert escaped in (tmp_path / "intervals.tex").read_text()
     assert (tmp_path / "samples.paramnames").read_text().split()[0] == "=a_b"
     plot_corner(tmp_path / "summary.json", tmp_path / "profiles.json", [tmp_path / "corner.png"])
+
+
+def test_greek_names_become_latex(tmp_path, search_into, own):
+    search_into(tmp_path, **own("bowl", bounds=dict.fromkeys(["Ω_Λ", "σ₈"], (-9, 9))))
+    table = (tmp_path / "intervals.tex").read_text()
+    assert table.isascii() and r"$\Omega$\_$\Lambda$ &" in table
+    samples = pytest.importorskip("getdist").loadMCSamples(str(tmp_path / "samples"), no_cache=True)
+    labels = [(each.name, each.label) for each in samples.getParamNames().names[:2]]
+    assert labels == [("Ω_Λ", r"\Omega _{\Lambda }"), ("σ₈", r"\sigma {}_{8}")]
 
 
 def test_when_every_call_fails_the_first_error_is_shown(tmp_path, search_into, own):

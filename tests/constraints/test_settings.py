@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from cosmoloom.config.loading import checked
 from cosmoloom.config.settings import Settings
+from cosmoloom.constraints.assembly import assemble, definitions
 from cosmoloom.constraints.settings import Constraint
 from cosmoloom.likelihoods.cmb.published import WIDE_BOX
 from cosmoloom.runtime.errors import InputError
@@ -27,6 +30,20 @@ OWN = {"likelihood": "python", "function": "mine.py:chi2", "bounds": {"x": [0, 1
         (WMAP | {"delta_chi2": 4, "chi2_limit": 1280}, "both delta_chi2 and chi2_limit"),
         (WMAP | {"max_evaluations": 0}, "max_evaluations"),
         (WMAP | {"contours": ["mnu"]}, "contours names 'mnu'"),
+        (WMAP | {"start": {"h": 3}}, "h = 3, outside its bounds"),
+        (WMAP | {"steps": {"H0": 3}}, "steps names 'H0'"),
+        (WMAP | {"method": "poster", "time_limit": 9}, "time_limit does not apply"),
+        (WMAP | {"n_candidates": 9}, "n_candidates does not apply"),
+        (WMAP | {"theory": "mine.py:chi2"}, "theory does not apply"),
+        (
+            WMAP
+            | {
+                "plus": [{"likelihood": "python", "function": "mine.py:chi2"}],
+                "bounds": {"H0": [60, 80]},
+            },
+            "derives H0",
+        ),
+        (OWN | {"log_scale": ["x"]}, "'x', which reaches 0"),
         (PLANCK | {"accuracy": "fast"}, "too coarse"),
         ({"likelihood": "python"}, "needs the key 'function'"),
         (OWN | {"function": "mine.py"}, "as in 'mine.py:chi2'"),
@@ -36,7 +53,7 @@ OWN = {"likelihood": "python", "function": "mine.py:chi2", "bounds": {"x": [0, 1
         (OWN | {"bounds": {}}, "0 parameters are free"),
         (OWN | {"bounds": {f"p{n}": [0, 1] for n in range(41)}}, "41 parameters"),
         (OWN | {"bounds": {"chi2": [0, 1]}}, "'chi2' cannot name"),
-        ({"likelihood": "cobaya", "yaml": "large.yaml"}, "samples 41 parameters"),
+        ({"likelihood": "cobaya", "yaml": "large.yaml"}, "41 parameters are free"),
         ({"likelihood": "cobaya", "yaml": "other.yaml"}, "no 'likelihood' block"),
     ],
 )
@@ -47,21 +64,24 @@ def test_a_mistake_is_named_in_one_line(here, settings, cause):
     params = "".join(f"  p{n}: {{prior: [0, 1]}}\n" for n in range(41))
     (here / "large.yaml").write_text(f"likelihood: {{one: }}\nparams:\n{params}")
     with pytest.raises(InputError, match=cause) as refusal:
-        checked(Settings, {"constraints": {"mine": settings}})
+        definitions(checked(Settings, {"constraints": {"mine": settings}}).constraints, here)
     assert str(refusal.value).startswith("constraints.mine")
     assert "\n" not in str(refusal.value)
 
 
 def test_bounds_priors_and_fixed_values_adjust_the_default_box():
     constraint = Constraint(
-        **WMAP,
+        likelihood="simulated_tt",
         bounds={"h": [0.5, 0.8], "w": [-2, -0.5]},
         fixed={"tau": 0.06},
-        priors={"mnu": {"mean": 0.25, "sigma": 0.25}, "ns": {"mean": 1, "sigma": 0.01}},
+        priors={"mnu": {"mean": 0.25, "sigma": 0.25}, "ns": {"mean": 1, "sigma": 0.01}}
+        | {"S8": {"mean": 0.76, "sigma": 0.02}},
     )
     expected = WIDE_BOX | {"h": (0.5, 0.8), "w": (-2, -0.5), "mnu": (0, 1.5)}
     del expected["tau"]
-    assert list(constraint.box.items()) == list(expected.items())
+    space = assemble(constraint, downloads=Path(), seed=0).space
+    assert space.names == list(expected)
+    assert space.bounds.tolist() == list(map(list, expected.values()))
 
 
 @pytest.mark.parametrize(
@@ -76,7 +96,7 @@ def test_bounds_priors_and_fixed_values_adjust_the_default_box():
 def test_plancks_prior_on_tau_gives_way(settings, means):
     constraint = Constraint(**PLANCK, **settings)
     assert [prior.mean for prior in constraint.all_priors.values()] == means
-    assert Constraint.model_validate_json(constraint.model_dump_json()).box == constraint.box
+    assert Constraint.model_validate_json(constraint.model_dump_json()) == constraint
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,8 @@ def chi2(x):
     return (x[0] - 0.5) ** 2 / 0.01 + (x[1] - x[0]) ** 2
 """
 OWN = {"likelihood": "python", "function": "mine.py:chi2", "bounds": {"y": [0, 1], "x": [-5, 5]}}
-CONFIG = {"constraints": {"a <b> & $c'": OWN}}
-RESULT = "results/constraints/a <b> & $c'"
+CONFIG = {"constraints": {"a <B 1> & $c'": OWN}}
+RESULT = "results/constraints/a <B 1> & $c'"
 
 
 def test_a_killed_run_on_two_ranks_ends_as_an_unbroken_one(here, run_workflow, search_into):

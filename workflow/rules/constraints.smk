@@ -1,21 +1,16 @@
 """Confidence regions: fetch the data, search the likelihood, draw the result."""
 
+from cosmoloom.constraints.assembly import definitions
+from cosmoloom.constraints.results.formats import FILES, TABLES
 from cosmoloom.likelihoods.cmb.published import PUBLISHED_FILES
 
 DOWNLOADS = RESULTS / "data"
 CONSTRAINT = RESULTS / "constraints/{constraint}"
-RESULT_FILES = [
-    CONSTRAINT / name
-    for name in (
-        "summary.json",
-        "evaluations.csv",
-        "intervals.csv",
-        "intervals.tex",
-        "profiles.json",
-        "region_points.json",
-    )
-]
-SURROGATE_SEARCHES = [name for name, c in settings.constraints.items() if c.method == "surrogate"]
+RESULT_FILES = [CONSTRAINT / name for name in TABLES]
+SURROGATE_SEARCHES = [name for name, c in settings.constraints.items() if not c.is_poster]
+
+with ending_on_mistakes("Error in the config"):
+    DEFINITIONS = definitions(settings.constraints, DOWNLOADS)
 
 # For time limits. A job that outlasts its limit is retried with more, and loses no call.
 CALL_SECONDS, TYPICAL_CALLS = 2, 1000
@@ -64,8 +59,7 @@ rule map_constraint:
     input:
         likelihood_files,
     output:
-        RESULT_FILES,
-        multiext(str(CONSTRAINT / "samples"), ".txt", ".paramnames", ".ranges", ".properties.ini"),
+        [CONSTRAINT / name for name in FILES],
     log:
         LOGS / "map_constraint/{constraint}.log",
     params:
@@ -73,6 +67,8 @@ rule map_constraint:
             "constraints.map_constraint",
             folder=lambda wildcards: RESULTS / "constraints" / wildcards.constraint,
             constraint=constraint_of,
+            definition=lambda wildcards: DEFINITIONS[wildcards.constraint],
+            theory_calls=RESULTS / "theory_calls",
             downloads=DOWNLOADS,
             seed=SEED,
         ),

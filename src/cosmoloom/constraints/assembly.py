@@ -1,150 +1,101 @@
-"""From a constraint's settings to its problem, its likelihood and the mark of its store."""
+"""From a constraint's settings to its problem, without loading a likelihood or making a call."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
+from cosmoloom.constraints.parameters import gaussian_priors, parameter_space
 from cosmoloom.constraints.problem import Problem
-from cosmoloom.constraints.settings import Constraint
-from cosmoloom.constraints.wording import COBAYA_NOTE
-from cosmoloom.likelihoods.cmb import data_sets
-from cosmoloom.likelihoods.cmb.published import POSSIBLE_VALUES
-from cosmoloom.likelihoods.settings import Term
-from cosmoloom.likelihoods.sums import TermLoader, load_cmb, load_sum, prior_residuals
-from cosmoloom.likelihoods.user_code import split_function
-from cosmoloom.likelihoods.user_function import load_function
-from cosmoloom.regions.calls.child_pool import Loader
+from cosmoloom.constraints.settings import Constraint, ParameterSettings
+from cosmoloom.likelihoods.kinds import describe_terms, identify_term
+from cosmoloom.likelihoods.protocol import Description, Names
+from cosmoloom.likelihoods.sums import load_sum
+from cosmoloom.regions.calls.store import digest
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.runtime.files import sha256
-
-if TYPE_CHECKING:
-    from cosmoloom.likelihoods.cobaya_model import CobayaParameters
 
 
-class Assembly(NamedTuple):
-    """All that a search needs of a constraint."""
+def assemble(
+    constraint: Constraint, *, downloads: Path, seed: int, calls: Path | None = None
+) -> Problem:
+    """Describe a constraint.
 
-    problem: Problem
-    load: Loader
-    identity: dict[str, Any]
-    """Two constraints share stored calls only if this is the same."""
-
-
-def assemble(constraint: Constraint, *, downloads: Path, seed: int) -> Assembly:
-    """Describe a constraint, without loading its likelihood.
-
-    `downloads` holds the data of terms that name no folder; `seed` is the run's.
+    `downloads` holds the data of terms that name no folder, `seed` is the run's, and `calls` is
+    the folder in which earlier runs stored theirs.
     """
-    priors = {name: (prior.mean, prior.sigma) for name, prior in constraint.all_priors.items()}
-    problem = _problem(constraint, priors, downloads)
-    load = partial(
-        load_sum,
-        _loaders(constraint, problem.names, downloads, seed),
-        names=problem.names,
-        fixed=constraint.fixed,
-        priors=priors,
-        scalar=constraint.method != "surrogate",  # 40,000 residual vectors would fill 0.5 GB
+    fast = constraint.accuracy == "fast"
+    describe = partial(
+        describe_terms, constraint.terms, downloads, seed=seed, lensed=constraint.lensed, fast=fast
     )
-    packages = ["camb"] * constraint.calls_camb
-    packages += ["camb", "cobaya"] * any(term.yaml for term in constraint.terms)
+    settings = constraint.model_copy(update={"priors": constraint.all_priors})
+    problem = join_terms(describe(), settings)
     identity = {
-        "terms": [_identify(term, downloads) for term in constraint.terms],
+        "terms": [identify_term(term, downloads) for term in constraint.terms],
         "parameters": problem.names,
-        "priors": priors,
-        "versions": {package: version(package) for package in packages},
+        "priors": {name: (prior.mean, prior.sigma) for name, prior in settings.priors.items()},
+        "versions": {name: version(name) for term in problem.terms for name in term.packages},
         # Another method or seed is asked for as an independent check, so it inherits nothing.
         "seed": seed,
-        **constraint.model_dump(include={"fixed", "lensed", "accuracy", "method"}),
+        "method": constraint.method if constraint.is_poster else "surrogate",
+        **constraint.model_dump(include={"fixed", "lensed", "accuracy"}),
     }
-    return Assembly(problem, load, identity)
+    if not any(digests := [term.digest for term in problem.terms]):
+        return replace(problem, identity=identity)
+    if calls and any(calls.glob(f"{digest(identity)}-*")):
+        problem = join_terms(describe(derived=False), settings)
+        return replace(problem, identity=identity, first_format=True)
+    return replace(problem, identity=identity | {"digests": digests})
 
 
-def _problem(
-    constraint: Constraint, priors: Mapping[str, tuple[float, float]], downloads: Path
-) -> Problem:
-    terms = constraint.terms
-    cmb = [term for term in terms if term.is_cmb]
-    models = [_cobaya_parameters(term.yaml) for term in terms if term.yaml]
-    box = _box(constraint, models)
-    constants = {name: value for model in models for name, value in model.constants.items()}
-    if cmb:
-        constants |= {
-            k: v for k, v in data_sets.camb_settings(cmb)[0].items() if k in POSSIBLE_VALUES
-        }
+def definitions(
+    constraints: Mapping[str, Constraint], downloads: Path
+) -> dict[str, list[str | None]]:
+    """Check the parameters of each constraint, and hash what defines it beyond its own files."""
+    digests = {}
+    for name, constraint in constraints.items():
+        try:
+            terms = describe_terms(constraint.terms, downloads)
+            join_terms(terms, constraint)
+        except InputError as error:
+            raise InputError(f"constraints.{name}: {error}") from error
+        digests[name] = [term.digest for term in terms]
+    return digests
 
-    def prior_chi2(values: Mapping[str, float]) -> float:
-        gaussian = float(np.sum(prior_residuals(priors, values) ** 2))
-        return gaussian + sum(model.prior_chi2(values) for model in models)
 
-    notes = [note for term in cmb for note in data_sets.caveats(term, downloads)]
-    return Problem(
-        label=" + ".join(map(_label, terms)),
-        box=box,
-        fixed={k: v for k, v in constants.items() if k not in box} | constraint.fixed,
-        prior_chi2=prior_chi2,
-        n_priors=len(priors) + sum(model.n_priors for model in models),
-        n_data=sum(map(data_sets.count_data, cmb)) if cmb == terms else None,
-        has_p_value=all(term.likelihood != "wmap7_tt" for term in terms),
-        notes=notes + [COBAYA_NOTE] * bool(models),
-        own_latex={name: text for model in models for name, text in model.latex.items()},
+def join_terms(terms: Sequence[Description], settings: ParameterSettings) -> Problem:
+    """Return the sum of `terms`, with the bounds, priors and fixed values of `settings`."""
+    fixed = _fixed_values(terms, settings)
+    space = parameter_space(terms, settings, fixed)
+    stated = {name: "priors" for name in settings.priors if name in space.parameters}
+    stated |= dict.fromkeys(settings.bounds, "bounds") | dict.fromkeys(settings.fixed, "fixed")
+    loaders = []
+    derived: list[str] = []
+    for term in terms:
+        loaders.append(partial(term.load, Names(space.names, list(fixed), list(derived))))
+        derived += term.derived
+    load = partial(
+        load_sum,
+        loaders,
+        free=space.names,
+        fixed=fixed,
+        priors={name: (prior.mean, prior.sigma) for name, prior in settings.priors.items()},
+        defaults=space.fixed,
+        stated=stated,
     )
+    priors = [*(prior for term in terms for prior in term.priors), *gaussian_priors(settings)]
+    return Problem(terms=terms, space=space, load=load, priors=priors)
 
 
-def _cobaya_parameters(path: Path) -> "CobayaParameters":
-    from cosmoloom.likelihoods.cobaya_model import read_parameters
-
-    return read_parameters(path)
-
-
-def _box(
-    constraint: Constraint, models: list["CobayaParameters"]
-) -> dict[str, tuple[float, float]]:
-    sampled = {name: ends for model in models for name, ends in model.box.items()}
-    if all(term.yaml for term in constraint.terms):
-        for name in (constraint.box.keys() | constraint.fixed.keys()) - sampled.keys():
-            raise InputError(f"{constraint.yaml} samples no '{name}'; it has {', '.join(sampled)}.")
-    ranges = constraint.box | sampled | constraint.bounds
-    box = {name: ranges[name] for name in [*sampled, *ranges] if name not in constraint.fixed}
-    try:
-        constraint.check_free(list(box))
-    except ValueError as error:
-        raise InputError(f"With Cobaya's parameters, {error}.") from error
-    return box
-
-
-def _loaders(
-    constraint: Constraint, names: list[str], downloads: Path, seed: int
-) -> list[TermLoader]:
-    loaders: list[TermLoader] = []
-    if cmb := [term for term in constraint.terms if term.is_cmb]:
-        options = {"lensed": constraint.lensed, "fast": constraint.accuracy == "fast"}
-        loaders.append(partial(load_cmb, cmb, downloads=downloads, seed=seed, **options))
-    for term in constraint.terms:
-        if term.function:
-            file, name = split_function(term.function)
-            load = partial(load_function, file, file.read_bytes(), name, alone=not constraint.plus)
-            loaders.append(partial(load, free=names, fixed=list(constraint.fixed)))
-        elif term.yaml:
-            from cosmoloom.likelihoods.cobaya_model import load_model
-
-            loaders.append(partial(load_model, term.yaml))
-    return loaders
-
-
-def _label(term: Term) -> str:
-    if term.function:
-        return Path(term.function).name
-    return f"Cobaya model {term.yaml.name}" if term.yaml else data_sets.label(term)
-
-
-def _identify(term: Term, downloads: Path) -> dict[str, Any]:
-    """Files count by their content, so that a folder of results can move with its inputs."""
-    settings = term.model_dump(include={"likelihood", "spectra", "low_ell", "sky_seed"})
-    return settings | {
-        "function": term.function and split_function(term.function)[1],
-        "sha256": [sha256(file) for file in term.files(downloads)],
-    }
+def _fixed_values(terms: Sequence[Description], settings: ParameterSettings) -> Mapping[str, float]:
+    """A value that one term holds constant is constant, and the same, in all."""
+    fixed = dict(settings.fixed)
+    free = {*settings.bounds, *settings.priors, *(n for term in terms for n in term.parameters)}
+    for term in terms:
+        for name, value in term.constants.items():
+            if name in free or fixed.setdefault(name, value) != value:
+                raise InputError(
+                    f"{term.label} fixes {name} at {value:g}, but elsewhere it has a prior, "
+                    "bounds or another value; make them agree."
+                )
+    return fixed

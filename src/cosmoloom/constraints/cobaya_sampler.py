@@ -1,40 +1,23 @@
 """The search as a Cobaya sampler: ``sampler: {cosmoloom.constraints.cobaya_sampler.Search: }``."""
 
-from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from cobaya import mpi
 from cobaya.sampler import Sampler
 from cobaya.yaml import yaml_dump
 
 from cosmoloom import __version__
-from cosmoloom.constraints.problem import Problem
-from cosmoloom.constraints.results import write_results
-from cosmoloom.constraints.summary import summarise
-from cosmoloom.constraints.wording import COBAYA_NOTE, headline
-from cosmoloom.likelihoods.cobaya_model import CobayaParameters, model_likelihood
-from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, Likelihood, evaluate_point
-from cosmoloom.regions.calls.resuming import resumable_search
-from cosmoloom.regions.intervals.result import SurrogateRegion
-from cosmoloom.regions.search.strategy import search_region
+from cosmoloom.constraints.assembly import join_terms
+from cosmoloom.constraints.results.findings import Findings
+from cosmoloom.constraints.results.wording import headline
+from cosmoloom.constraints.results.writing import write_results
+from cosmoloom.constraints.searching import Session, search
+from cosmoloom.constraints.settings import SAMPLER_OPTIONS, ParameterSettings, SearchSettings
+from cosmoloom.likelihoods.cobaya.model import describe_model
+from cosmoloom.regions.calls.store import digest
 from cosmoloom.runtime.parallel import SERIAL, MpiWorld
-
-_OPTIONS = ("delta_chi2", "max_evaluations", "batch_size", "seed")
-
-
-class _InProcess:
-    """Calls a model that Cobaya has already started, and that no child could share."""
-
-    def __init__(self, likelihood: Likelihood) -> None:
-        self._likelihood = likelihood
-
-    def evaluate(self, points: np.ndarray) -> Iterator[tuple[int, Evaluation]]:
-        return enumerate(evaluate_point(self._likelihood, point) for point in points)
-
-    def would_repeat(self, call: Evaluation) -> bool:
-        return True
 
 
 class Search(Sampler):
@@ -44,45 +27,43 @@ class Search(Sampler):
     rerun repeats no call. ``products()`` holds the ``summary`` and the ``region`` on the root.
     """
 
+    method: str = "surrogate"
     delta_chi2: float | None = None
     max_evaluations: int | None = None
+    time_limit: float | None = None
     batch_size: int = 4
+    contours: list[str] | None = None
     seed: int = 0
 
-    _at_resume_prefer_new = ["version", *_OPTIONS]  # noqa: RUF012
+    _at_resume_prefer_new = ["version", "seed", *SAMPLER_OPTIONS]  # noqa: RUF012
 
     def initialize(self) -> None:
-        parameters = CobayaParameters(self.model.parameterization, self.model.prior)
-        self._problem = Problem(
-            label=f"Cobaya model of {', '.join(self.model.likelihood)}",
-            box=parameters.box,
-            fixed=parameters.constants,
-            prior_chi2=parameters.prior_chi2,
-            n_priors=parameters.n_priors,
-            notes=[COBAYA_NOTE],
-            own_latex=parameters.latex,
-        )
+        self._settings = SearchSettings(**{key: getattr(self, key) for key in SAMPLER_OPTIONS})
+        self._problem = join_terms([describe_model(self.model)], ParameterSettings())
         self._products: dict[str, Any] = {}
 
     def run(self) -> None:
-        problem, chi2, output = self._problem, model_likelihood(self.model), self.output
+        output, seed = self.output, self.seed or 0
         folder = Path(output.folder, f"{output.prefix}_cosmoloom") if output else None
-        identity = {"model": yaml_dump(self.model.info()), "seed": self.seed}
-        region = resumable_search(
-            self._search,
-            _InProcess(lambda point: chi2(problem.values(point))),
-            folder=folder / "calls" if folder else None,
-            identity=identity,
-            world=MpiWorld(mpi.size()) if mpi.more_than_one_process() else SERIAL,
+        identity = {"model": yaml_dump(self.model.info()), "seed": seed}
+        first_format = bool(folder and any(folder.glob(f"calls/{digest(identity)}-*")))
+        stored_as = (
+            identity if first_format else {"model": self._problem.terms[0].digest, "seed": seed}
         )
-        if region is None:
+        problem = replace(self._problem, identity=stored_as, first_format=first_format)
+        session = Session(
+            calls=folder and folder / "calls",
+            theory_calls=folder and folder / "calls/theory",
+            world=MpiWorld(mpi.size()) if mpi.more_than_one_process() else SERIAL,
+            n_processes=None,  # no child could share a model that Cobaya has started
+            report=lambda n_calls, note: self.log.info("%d calls: %s", n_calls, note),
+        )
+        if (region := search(problem, self._settings, session, seed=seed)) is None:
             return
-        summary = summarise(region, problem, method="surrogate")
-        settings = {key: getattr(self, key) for key in _OPTIONS}
-        summary["provenance"] = {"version": __version__, "settings": settings, **identity}
+        settings = self._settings.model_dump(include=set(SAMPLER_OPTIONS)) | {"seed": seed}
+        provenance = {"version": __version__, "settings": settings, **identity}
+        summary = write_results(folder, Findings(problem, region), self._settings, seed, provenance)
         self._products = {"summary": summary, "region": region}
-        if folder:
-            write_results(folder, region, problem, summary, seed=self.seed)
         self.log.info("%s Least χ² %.2f.", headline(summary), region.chi2_min)
 
     def products(self, **options: Any) -> dict[str, Any]:
@@ -90,15 +71,3 @@ class Search(Sampler):
 
     def get_version(self) -> str:
         return __version__
-
-    def _search(self, evaluate: Evaluator, known: Sequence[Evaluation]) -> SurrogateRegion:
-        return search_region(
-            evaluate,
-            self._problem.bounds,
-            delta_chi2=self.delta_chi2,
-            max_evaluations=self.max_evaluations,
-            seed=self.seed,
-            batch_size=self.batch_size,
-            known=known,
-            report=lambda n_calls, note: self.log.info("%d calls: %s", n_calls, note),
-        )

@@ -1,23 +1,40 @@
 """A likelihood, the box in which to search it, and how."""
 
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from cosmoloom.likelihoods.cmb.published import DEFAULT_BOXES, POSSIBLE_VALUES
-from cosmoloom.likelihoods.settings import PRIOR_REACH, GaussianPrior, Term
-from cosmoloom.likelihoods.user_code import MAX_PARAMETERS
+from cosmoloom.likelihoods.cmb.published import DERIVED, POSSIBLE_VALUES
+from cosmoloom.likelihoods.cobaya.inputs import sampler_options
+from cosmoloom.likelihoods.settings import GaussianPrior, Term
+from cosmoloom.runtime.settings import Section
 
 MAX_EVALUATIONS = 1_000_000
 MAX_CONTOURED = 12
 DEFAULT_CONTOURED = 8
 POSTER_EVALUATIONS = 1000
+SAMPLER_OPTIONS = (
+    "method",
+    "delta_chi2",
+    "max_evaluations",
+    "time_limit",
+    "batch_size",
+    "contours",
+)
+"""The settings of the search that a Cobaya input may give, beside `seed`."""
 
 _OTHER_COLUMNS = {"chi2", "chi2_prior", "error", "likelihood"}
+_NOT_FOR_POSTER = ["time_limit", "n_probes", "start", "steps", "log_scale"]
 
 
 def _usable_as_column(name: str) -> str:
-    if not name.strip() or not name.isprintable() or name in _OTHER_COLUMNS:
+    if (
+        not name.strip()
+        or not name.isprintable()
+        or name in _OTHER_COLUMNS
+        or name.startswith("chi2__")
+    ):
         raise ValueError(f"{name!r} cannot name a parameter's column in the results; rename it")
     return name
 
@@ -31,25 +48,13 @@ def _increasing(pair: tuple[float, float]) -> tuple[float, float]:
 Parameter = Annotated[str, AfterValidator(_usable_as_column)]
 
 
-class Constraint(Term):
-    """One search for the regions that a likelihood allows."""
+class SearchSettings(Section):
+    """How a likelihood is searched."""
 
-    plus: list[Term] = Field([], description="Further likelihoods, whose χ² is added.")
-    bounds: dict[Parameter, Annotated[tuple[float, float], AfterValidator(_increasing)]] = Field(
-        {},
-        description="`[low, high]` by parameter. Overrides the likelihood's own box, and frees "
-        "further CAMB parameters such as `mnu` (eV), `omk` or `w`.",
-    )
-    fixed: dict[Parameter, float] = Field({}, description="Values of parameters held constant.")
-    priors: dict[Parameter, GaussianPrior] = Field(
-        {}, description="Gaussian priors by parameter. One with no bounds gets a ±5σ box."
-    )
-    lensed: bool = Field(True, description="Whether CMB spectra include gravitational lensing.")
-    accuracy: Literal["standard", "fast"] = Field(
-        "standard", description="Of CAMB. `fast` takes half the time and moves χ² by about 0.3."
-    )
-    method: Literal["surrogate", "poster", "poster_lingering"] = Field(
-        "surrogate", description="The search strategy."
+    method: Literal["surrogate", "direct", "poster", "poster_lingering"] = Field(
+        "surrogate",
+        description="`surrogate` models the theory if there is one, and else χ². `direct` models "
+        "χ² in any case, and probes the whole box for further modes. The others are the poster's.",
     )
     delta_chi2: float | None = Field(
         None, gt=0, description="Map χ² ≤ χ²min + this; by default the joint 95% level."
@@ -61,8 +66,11 @@ class Constraint(Term):
         None,
         ge=1,
         le=MAX_EVALUATIONS,
-        description="Most likelihood calls. By default it grows with the number of parameters; "
-        f"the poster's methods make {POSTER_EVALUATIONS:,}.",
+        description="Most calls of the theory, or of a likelihood without one. By default it "
+        f"grows with the number of parameters; the poster's methods make {POSTER_EVALUATIONS:,}.",
+    )
+    time_limit: float | None = Field(
+        None, gt=0, description="Seconds after which no call starts, and results are written."
     )
     batch_size: int = Field(
         4, ge=1, le=1024, description="Calls made side by side, and so the most ranks kept busy."
@@ -87,26 +95,76 @@ class Constraint(Term):
         None,
         min_length=1,
         max_length=MAX_CONTOURED,
-        description=f"Parameters of the corner plot; by default the first {DEFAULT_CONTOURED}.",
+        description=f"Parameters of the corner plot; by default the first {DEFAULT_CONTOURED} "
+        "that are no nuisance parameters.",
     )
+
+    @property
+    def is_poster(self) -> bool:
+        """Whether the method is one of the poster's, which keep no surrogate to ask."""
+        return self.method.startswith("poster")
+
+    @model_validator(mode="after")
+    def _suits_its_method(self) -> Self:
+        if self.delta_chi2 is not None and self.chi2_limit is not None:
+            raise ValueError("both delta_chi2 and chi2_limit set the level; remove one")
+        unused = _NOT_FOR_POSTER if self.is_poster else ["n_candidates"]
+        for key in unused:
+            if (field := type(self).model_fields.get(key)) and getattr(self, key) != field.default:
+                raise ValueError(f"{key} does not apply to method {self.method}; remove it")
+        return self
+
+
+class ParameterSettings(Section):
+    """What is free or fixed, and what is known of it beforehand."""
+
+    bounds: dict[Parameter, Annotated[tuple[float, float], AfterValidator(_increasing)]] = Field(
+        {},
+        description="`[low, high]` by parameter. Overrides the likelihood's own box, and frees "
+        "further CAMB parameters such as `mnu` (eV), `omk` or `w`.",
+    )
+    fixed: dict[Parameter, float] = Field({}, description="Values of parameters held constant.")
+    priors: dict[Parameter, GaussianPrior] = Field(
+        {},
+        description="Gaussian priors on free or derived parameters. A free one with no bounds "
+        "gets a ±5σ box, which widens if the data lie beyond it.",
+    )
+    start: dict[Parameter, float] = Field({}, description="A guess at the best fit, by parameter.")
+    steps: dict[Parameter, Annotated[float, Field(gt=0)]] = Field(
+        {}, description="A guess at the standard deviations, by parameter."
+    )
+    log_scale: list[Parameter] = Field(
+        [], description="Parameters to search in their logarithm, in which a flat prior is flat."
+    )
+
+
+class Constraint(SearchSettings, ParameterSettings, Term):
+    """One search for the regions that a likelihood allows."""
+
+    plus: list[Term] = Field([], description="Further likelihoods, whose χ² is added.")
+    lensed: bool = Field(True, description="Whether CMB spectra include gravitational lensing.")
+    accuracy: Literal["standard", "fast"] = Field(
+        "standard", description="Of CAMB. `fast` takes half the time and moves χ² by about 0.3."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_sampler_options(cls, given: Any) -> Any:
+        """A Cobaya input that names our sampler sets the search here too; the seed is the run's."""
+        file = Path(str(given.get("yaml"))).expanduser() if isinstance(given, dict) else None
+        options = sampler_options(file) if file and file.is_file() else {}
+        for key in options.keys() - {*SAMPLER_OPTIONS, "seed"}:
+            raise ValueError(
+                f"'{file}' gives the sampler '{key}'; it takes {', '.join(SAMPLER_OPTIONS)}, seed"
+            )
+        return (
+            {key: options[key] for key in options.keys() - {"seed"}} | given if options else given
+        )
 
     @property
     def terms(self) -> list[Term]:
         """The likelihoods of the sum."""
         return [self, *self.plus]
-
-    @property
-    def box(self) -> dict[str, tuple[float, float]]:
-        """The free parameters and their ranges, but for those that a Cobaya model adds."""
-        box: dict[str, tuple[float, float]] = {}
-        for term in reversed(self.terms):
-            box |= DEFAULT_BOXES.get(term.likelihood, {})
-        box |= self.bounds
-        for name, prior in self.priors.items():
-            least, most = self._limits(name)
-            reach = PRIOR_REACH * prior.sigma
-            box.setdefault(name, (max(prior.mean - reach, least), min(prior.mean + reach, most)))
-        return {name: ends for name, ends in box.items() if name not in self.fixed}
 
     @property
     def all_priors(self) -> dict[str, GaussianPrior]:
@@ -121,43 +179,26 @@ class Constraint(Term):
         """Whether a built-in CMB likelihood is among the terms."""
         return any(term.is_cmb for term in self.terms)
 
-    def _limits(self, name: str) -> tuple[float, float]:
-        anything = (-float("inf"), float("inf"))
-        return POSSIBLE_VALUES.get(name, anything) if self.calls_camb else anything
-
     @model_validator(mode="after")
     def _has_possible_parameters(self) -> Self:
         for name in self.fixed.keys() & (self.bounds.keys() | self.priors.keys()):
             raise ValueError(f"{name} is fixed and also has bounds or a prior; remove one")
-        given = {name: (prior.mean,) for name, prior in self.priors.items()}
+        given = {name: (p.mean,) for name, p in self.priors.items() if name not in DERIVED}
         given |= {name: (value,) for name, value in self.fixed.items()}
-        for name, values in [*given.items(), *self.bounds.items()]:
+        for name, values in [*given.items(), *self.bounds.items()] if self.calls_camb else ():
             if name not in POSSIBLE_VALUES and all(term.is_cmb for term in self.terms):
                 known = ", ".join(POSSIBLE_VALUES)
                 raise ValueError(f"{self.likelihood} has no parameter '{name}'; it has {known}")
-            least, most = self._limits(name)
+            least, most = POSSIBLE_VALUES.get(name, (min(values), max(values)))
             for value in values:
                 if not least <= value <= most:
                     raise ValueError(
                         f"{name} = {value:g} is impossible; expected {least} to {most}"
                     )
-        if not any(term.yaml for term in self.terms):
-            self.check_free(list(self.box))
         return self
-
-    def check_free(self, names: list[str]) -> None:
-        """Raise a ValueError unless `names` will do as the free parameters."""
-        if not 1 <= len(names) <= MAX_PARAMETERS:
-            raise ValueError(
-                f"{len(names)} parameters are free; give bounds for 1 to {MAX_PARAMETERS}"
-            )
-        for name in set(self.contours or ()) - set(names):
-            raise ValueError(f"contours names '{name}'; the free parameters are {', '.join(names)}")
 
     @model_validator(mode="after")
     def _has_consistent_settings(self) -> Self:
-        if self.delta_chi2 is not None and self.chi2_limit is not None:
-            raise ValueError("both delta_chi2 and chi2_limit set the level; remove one")
         if not self.calls_camb and (not self.lensed or self.accuracy != "standard"):
             raise ValueError("lensed and accuracy apply to the built-in CMB likelihoods alone")
         if self.accuracy == "fast" and any(t.likelihood == "planck2018_lite" for t in self.terms):

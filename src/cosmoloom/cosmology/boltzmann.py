@@ -47,7 +47,14 @@ class Spectra(NamedTuple):
 def cmb_spectra(
     parameters: Mapping[str, Any], *, lmax: int, lensed: bool = True, fast: bool = False
 ) -> Spectra:
-    """Compute the scalar CMB spectra of a cosmology.
+    """Return the spectra of `solve_cmb` alone."""
+    return solve_cmb(parameters, lmax=lmax, lensed=lensed, fast=fast, scales=False)[0]
+
+
+def solve_cmb(
+    parameters: Mapping[str, Any], *, lmax: int, lensed: bool, fast: bool, scales: bool
+) -> tuple[Spectra, dict[str, float]]:
+    """Compute the scalar CMB spectra of a cosmology and, if `scales`, its sigma8 and r_d in Mpc.
 
     Parameters
     ----------
@@ -70,10 +77,15 @@ def cmb_spectra(
         **_camb_keywords(Cosmology.from_parameters(parameters)),
         **others,
     }
-    results = camb.get_results(camb.set_params(camb.CAMBparams(DoLensing=lensed), **settings))
+    inputs = camb.set_params(camb.CAMBparams(DoLensing=lensed), **settings)
+    inputs.WantTransfer |= scales
+    results = camb.get_results(inputs)
     spectra = results.get_lensed_scalar_cls if lensed else results.get_unlensed_scalar_cls
     tt, ee, _, te = spectra(lmax, CMB_unit="muK").T
-    return Spectra(tt, te, ee)
+    if not scales:
+        return Spectra(tt, te, ee), {}
+    drag = results.get_derived_params()["rdrag"]
+    return Spectra(tt, te, ee), {"sigma8": results.get_sigma8_0(), "r_d": drag}
 
 
 class MatterSpectra(NamedTuple):

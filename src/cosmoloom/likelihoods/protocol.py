@@ -102,8 +102,8 @@ class ParameterSpace:
     fixed: dict[str, float] = field(default_factory=dict)
     allows: Callable[[Values], bool] | None = None
     """False beyond a cut, if there are any. A cut is a wall."""
-    log_prior: Callable[[Values], float] | None = None
-    """The priors that are no measurements, up to a constant; None if they are flat.
+    log_prior: Callable[[Mapping[str, Any]], Any] | None = None
+    """The priors that are no measurements, of numbers or arrays; None if they are flat.
 
     The posterior is ``exp(log_prior - chi2 / 2)``. It is a density in the logarithm of each `log`
     parameter. Profiles use chi2 alone.
@@ -125,7 +125,8 @@ class ParameterSpace:
 
     def log_priors(self, points: np.ndarray) -> np.ndarray:
         """Return `log_prior` at each of `points`, ``(n, d)``."""
-        return np.array([self.log_prior(self.values(p)) if self.log_prior else 0.0 for p in points])
+        columns = dict(zip(self.parameters, points.T, strict=True))
+        return np.zeros(len(points)) + (self.log_prior(columns) if self.log_prior else 0.0)
 
     def values(self, point: np.ndarray) -> dict[str, float]:
         """Name the coordinates of `point`, ``(d,)``."""
@@ -137,16 +138,24 @@ class Prior:
     """One factor of the prior, which is zero where either of its parts is infinite."""
 
     name: str
+    parameters: tuple[str, ...]
+    """Those on which it depends."""
     measured: Callable[[Values], float] | None = None
     """The chi2 of the measurement that it stands for. Profiles count this."""
-    weight: Callable[[Values], float] | None = None
-    """The rest of -2 ln of its density, such as a Jacobian. Only the posterior counts this."""
+    weight: Callable[[Mapping[str, Any]], Any] | None = None
+    """The rest of -2 ln of its density, of numbers or arrays. Only the posterior counts this."""
     cut: Callable[[Values], bool] | None = None
     """False where it excludes a point."""
     flat: bool = False
     """Whether it is constant wherever it is not zero."""
     distribution: Any = None
     """Its frozen scipy distribution, if it is one parameter's own."""
+
+    def log_density(self, values: Values) -> float:
+        """Return all its parts together, not normalised."""
+        if self.cut and not self.cut(values):
+            return -np.inf
+        return -sum(part(values) for part in (self.measured, self.weight) if part) / 2
 
 
 class Names(NamedTuple):

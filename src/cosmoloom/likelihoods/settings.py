@@ -6,25 +6,17 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from cosmoloom.likelihoods.cmb.published import DEFAULT_BOXES, PUBLISHED_FILES
-from cosmoloom.likelihoods.user_code import (
-    MAX_PARAMETERS,
-    cobaya_input,
-    defined_function,
-    split_function,
-    with_local_modules,
-)
+from cosmoloom.likelihoods.cobaya.inputs import cobaya_input, local_components
+from cosmoloom.likelihoods.user_code import defined_function, split_function, with_local_modules
 from cosmoloom.runtime.settings import ExistingPath, Section
 
 _KEYS = {
     "wmap7_tt": {"data", "mirror"},
     "planck2018_lite": {"data", "mirror", "spectra", "low_ell", "tau_prior"},
     "simulated_tt": {"sky_seed"},
-    "python": {"function", "depends_on"},
+    "python": {"function", "theory", "depends_on"},
     "cobaya": {"yaml", "depends_on"},
 }
-
-PRIOR_REACH = 5.0
-"""A parameter with a Gaussian prior and no bounds is searched to this many standard deviations."""
 
 
 class GaussianPrior(Section):
@@ -61,8 +53,13 @@ class Term(Section):
     function: Annotated[str, AfterValidator(defined_function)] | None = Field(
         None, description="`file.py:name` of a function that returns χ² or a residual vector."
     )
+    theory: Annotated[str, AfterValidator(defined_function)] | None = Field(
+        None,
+        description="`file.py:name` of the dear part, whose result is `function`'s first argument. "
+        "It is modelled from few calls, and `function`'s other parameters cost none.",
+    )
     yaml: Annotated[ExistingPath, AfterValidator(cobaya_input)] | None = Field(
-        None, description=f"Cobaya's input file, with up to {MAX_PARAMETERS} sampled parameters."
+        None, description="Cobaya's input file."
     )
     depends_on: list[ExistingPath] = Field(
         [], description="Data files that `function` or `yaml` reads. A change starts a new search."
@@ -102,8 +99,15 @@ class Term(Section):
         """The user's files that define it."""
         if self.data:
             return [self.data / name for name in self.data_names]
-        source = split_function(self.function)[0] if self.function else self.yaml
-        return [*with_local_modules(source), *self.depends_on] if source else []
+        return [*filter(None, [self.yaml]), *self.python_files, *self.depends_on]
+
+    @property
+    def python_files(self) -> list[Path]:
+        """The files of its functions or Cobaya components, and the local modules that they use."""
+        if self.yaml:
+            return with_local_modules(local_components(self.yaml))
+        references = filter(None, [self.function, self.theory])
+        return with_local_modules(split_function(reference)[0] for reference in references)
 
     def data_folder(self, downloads: Path) -> Path:
         """Where its published files lie, given the folder of all downloads."""

@@ -1,16 +1,13 @@
-"""What can be learnt of a user's Python file or Cobaya input without running it."""
+"""What can be learnt of a user's Python file without running it."""
 
 import ast
-import re
+import hashlib
 import symtable
-from collections.abc import Iterable
-from importlib.util import decode_source, find_spec
+from collections.abc import Iterable, Sequence
+from importlib.util import decode_source
 from pathlib import Path
-from typing import Any
 
-import yaml
-
-MAX_PARAMETERS = 40
+from cosmoloom.runtime.files import sha256
 
 
 def split_function(reference: str) -> tuple[Path, str]:
@@ -26,7 +23,7 @@ def defined_function(reference: str) -> str:
         raise ValueError(f"found '{reference}'; expected a file and a name, as in 'mine.py:chi2'")
     if not file.is_file():
         raise ValueError(f"'{file}' does not exist (relative paths start at {Path.cwd()})")
-    _parse_python(file)
+    _parse(file)
     source = decode_source(file.read_bytes())
     names = symtable.symtable(source, str(file), "exec").get_identifiers()
     if name not in names and "import *" not in source:
@@ -34,73 +31,92 @@ def defined_function(reference: str) -> str:
     return reference
 
 
-def cobaya_input(path: Path) -> Path:
-    """Return `path`, or raise a ValueError unless it looks like an input that Cobaya can run."""
-    if find_spec("cobaya") is None:
-        raise ValueError("Cobaya is not installed; run: pip install cobaya getdist")
-    if path.suffix not in {".yaml", ".yml"} or not path.is_file():
-        raise ValueError(f"'{path}' is not a file ending in .yaml; name Cobaya's input file")
-    info = _parse_cobaya(path)
-    if not _block(info, "likelihood"):
-        raise ValueError(f"'{path}' has no 'likelihood' block; expected Cobaya's input file")
-    n_sampled = sum(bool(_block(param, "prior")) for param in _block(info, "params", dict).values())
-    if n_sampled > MAX_PARAMETERS:
-        raise ValueError(
-            f"'{path}' samples {n_sampled} parameters; fix all but {MAX_PARAMETERS} or fewer"
-        )
-    return path
+def dictionary_keys(reference: str) -> frozenset[str]:
+    """Return the keys of the dictionaries in a function's file that no function there takes."""
+    nodes = list(ast.walk(_parse(split_function(reference)[0])))
+    keys = [key for node in nodes if isinstance(node, ast.Dict) for key in node.keys]
+    names = {str(key.value) for key in keys if isinstance(key, ast.Constant)}
+    names |= {node.arg for node in nodes if isinstance(node, ast.keyword) and node.arg}
+    return frozenset(names - {node.arg for node in nodes if isinstance(node, ast.arg)})
 
 
-def with_local_modules(source: Path) -> list[Path]:
-    """Return a Python file or Cobaya input, and the modules beside it that it uses at any depth."""
-    files = [source]
-    for file in files:  # grows as it goes
-        used = _imported_by(file) if file.suffix == ".py" else _components_of(file)
-        files += sorted({module for module in used if module.is_file()} - set(files))
-    return files
-
-
-def _imported_by(file: Path) -> Iterable[Path]:
-    for node in ast.walk(_parse_python(file)):
-        if isinstance(node, ast.Import):
-            yield from (_module(file.parent, alias.name) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield _module(file.parent, node.module)
-
-
-def _components_of(path: Path) -> Iterable[Path]:
-    info = _parse_cobaya(path)
-    names = re.findall(r"import_module\(\W*([\w.]+)", str(info))
-    folders = {Path(), path.parent}
-    for name, options in (_block(info, "likelihood", dict) | _block(info, "theory", dict)).items():
-        if "lambda" in str(options) or "import_module" in str(options):
-            continue  # an external function, whose name is a mere label
-        component = _block(options, "class") or name
-        names += [component, component.rpartition(".")[0]]
-        folders.add(Path(_block(options, "python_path") or "."))
-    return (_module(folder, name) for folder in folders for name in names)
-
-
-def _module(folder: Path, name: str) -> Path:
+def module_file(folder: Path, name: str) -> Path:
+    """Where the module of a dotted `name` would lie."""
     return folder / f"{name.replace('.', '/')}.py"
 
 
-def _parse_python(file: Path) -> ast.Module:
+def with_local_modules(sources: Iterable[Path]) -> list[Path]:
+    """Return those `sources` that exist, and the modules beside them that they use at any depth."""
+    files = [file for file in dict.fromkeys(sources) if file.is_file()]
+    for file in files:  # grows as it goes
+        files += sorted(
+            set(filter(Path.is_file, _imported(_parse(file), file.parent))) - set(files)
+        )
+    return files
+
+
+def packages_digest(files: Sequence[Path]) -> str | None:
+    """Return a hash of every module of the local packages that `files` import, if they do."""
+    folders = {
+        file.parent / module.relative_to(file.parent).parts[0].removesuffix(".py")
+        for file in files
+        for module in _imported(_parse(file), file.parent)
+    }
+    modules = {
+        module
+        for folder in folders
+        for module in folder.glob("**/*.py" if (folder / "__init__.py").is_file() else "*.py")
+    }
+    hashes = sorted(map(sha256, modules - set(files)))
+    return hashlib.sha256("".join(hashes).encode()).hexdigest() if hashes else None
+
+
+def function_digest(reference: str, data_files: Sequence[Path]) -> str:
+    """Return a hash of what a function depends on, which the rest of its file does not move.
+
+    That is the statements that it can reach by name, the local modules that they import, and
+    those `data_files` that the other statements do not name.
+    """
+    file, name = split_function(reference)
+    statements, needed = _parse(file).body, {name}
+    kept: list[ast.stmt] = []
+    while more := [s for s in statements if s not in kept and _may_define(s, needed)]:
+        kept += more
+        needed |= {node.id for s in more for node in ast.walk(s) if isinstance(node, ast.Name)}
+    used = ast.Module([statement for statement in statements if statement in kept], [])
+    modules = with_local_modules(_imported(used, file.parent))
+    code = "\n".join([name, ast.unparse(used), *(ast.unparse(_parse(each)) for each in modules)])
+    whole = ast.unparse(ast.Module(statements, []))
+    data = [sha256(each) for each in data_files if each.name in code or each.name not in whole]
+    packages = packages_digest([file, *modules]) or ""
+    return hashlib.sha256("\n".join([code, packages, *data]).encode()).hexdigest()
+
+
+def _may_define(statement: ast.stmt, names: set[str]) -> bool:
+    """Only definitions, imports and plain assignments are known to touch no other name."""
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return statement.name in names
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        bound = {(alias.asname or alias.name).partition(".")[0] for alias in statement.names}
+        return bool(bound & {*names, "*"})
+    if isinstance(statement, ast.Assign | ast.AugAssign | ast.AnnAssign):
+        targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+        nodes = [node for target in targets for node in ast.walk(target)]
+        changes_object = any(isinstance(node, ast.Attribute) for node in nodes)
+        return changes_object or any(isinstance(n, ast.Name) and n.id in names for n in nodes)
+    return not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
+
+
+def _imported(tree: ast.Module, folder: Path) -> Iterable[Path]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (module_file(folder, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield module_file(folder, node.module)
+
+
+def _parse(file: Path) -> ast.Module:
     try:
         return ast.parse(file.read_bytes(), file.name)
-    except (SyntaxError, ValueError) as error:
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise ValueError(f"'{file}' is not valid Python: {error}") from error
-
-
-def _parse_cobaya(path: Path) -> Any:
-    try:  # BaseLoader passes over Cobaya's own tags, and Cobaya takes a second to import
-        with path.open("rb") as file:
-            return yaml.load(file, Loader=yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise ValueError(f"'{path}' is not valid YAML: {' '.join(str(error).split())}") from error
-
-
-def _block(parent: Any, key: str, kind: type = object) -> Any:
-    """Return ``parent[key]`` if there is one of this `kind`; Cobaya allows many short forms."""
-    found = parent.get(key) if isinstance(parent, dict) else None
-    return found if found and isinstance(found, kind) else {}

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from cosmoloom.constraints.formats import SUMMARY
-from cosmoloom.constraints.tables import interval_rows, mark_legends
-from cosmoloom.constraints.wording import LEVEL_TITLES, headline
+from cosmoloom.constraints.results.formats import SUMMARY
+from cosmoloom.constraints.results.tables import interval_rows, mark_legends
+from cosmoloom.constraints.results.wording import LEVEL_TITLES, headline
 from cosmoloom.emulation.ensemble import Ensemble
 from cosmoloom.report.page import Chapter, Table
 from cosmoloom.runtime.files import read_json

@@ -36,7 +36,7 @@ def solve_linear_theory(
 ) -> None:
     """Solve for a given `cosmology`, or for one `member` of those spread over a region."""
     if region_points:
-        parameters = read_cosmologies(region_points, member + 1)[member]
+        parameters = read_cosmologies(region_points, member + 1)[member].stated()
     else:
         parameters = (cosmology or FlatCosmology()).model_dump(exclude_none=True)
     if "lnA" not in parameters:

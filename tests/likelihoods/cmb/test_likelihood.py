@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cosmoloom.likelihoods.cmb import wmap
-from cosmoloom.likelihoods.cmb.likelihood import cmb_likelihood, temperature_spectrum
+from cosmoloom.likelihoods.cmb.likelihood import load_cmb, temperature_spectrum
 from cosmoloom.likelihoods.cmb.published import WIDE_BOX
 from cosmoloom.likelihoods.settings import Term
 
@@ -27,21 +27,24 @@ def test_the_fiducial_matches_an_independent_run_of_camb(shared):
 )
 def test_wmap7_through_camb(shared, lensed, values, chi2):
     term = Term(likelihood="wmap7_tt", data=shared / "data/cmb/wmap7")
-    residuals = cmb_likelihood([term], lensed=lensed)(named(*values))
+    residuals = load_cmb([term], lensed=lensed)(named(*values)).residuals
     assert np.sum(residuals**2) == pytest.approx(chi2, abs=CAMB_VERSIONS_DIFFER_BY)
 
 
 def test_planck_through_camb(shared):
     term = Term(likelihood="planck2018_lite", data=shared / "data/cmb/planck2018")
-    residuals = cmb_likelihood([term])(named(0.02237, 0.1201, 0.6729, 0.0561, 0.9650, 3.047))
+    fit = load_cmb([term])(named(0.02237, 0.1201, 0.6729, 0.0561, 0.9650, 3.047))
+    residuals = fit.residuals
+    published = {"H0": 67.29, "Omega_m": 0.316, "sigma8": 0.812, "S8": 0.834, "r_d": 147.07}
+    assert {name: fit.derived[name] for name in published} == pytest.approx(published, rel=2e-3)
     prior = ((0.0561 - 0.0506) / 0.0086) ** 2
     assert len(residuals) == 615
     assert np.sum(residuals**2) + prior == pytest.approx(588.02, abs=CAMB_VERSIONS_DIFFER_BY)
 
 
 def test_extra_parameters_reach_camb_and_others_do_not():
-    likelihood = cmb_likelihood([Term(likelihood="simulated_tt")], lensed=False, fast=True)
-    at_truth = np.sum(likelihood(wmap.FIDUCIAL | {"a_nuisance": 3.0}) ** 2)
+    likelihood = load_cmb([Term(likelihood="simulated_tt")], lensed=False, fast=True)
+    at_truth = likelihood(wmap.FIDUCIAL | {"a_nuisance": 3.0}).chi2
     assert at_truth == pytest.approx(1199, abs=4 * np.sqrt(2 * 1199))
     for extra in ({"mnu": 1.5}, {"omk": -0.05}, {"w": -0.6}):
-        assert np.sum(likelihood(wmap.FIDUCIAL | extra) ** 2) > at_truth + 50
+        assert likelihood(wmap.FIDUCIAL | extra).chi2 > at_truth + 50

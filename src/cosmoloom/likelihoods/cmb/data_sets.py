@@ -1,10 +1,18 @@
 """What is known of the built-in likelihoods without calling CAMB: settings, names and caveats."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from cosmoloom.likelihoods.cmb import planck, wmap
-from cosmoloom.likelihoods.cmb.published import PUBLISHED_FILES
+from cosmoloom.likelihoods.cmb.published import (
+    DEFAULT_BOXES,
+    DERIVED,
+    POSSIBLE_VALUES,
+    PUBLISHED_FILES,
+)
+from cosmoloom.likelihoods.protocol import Description, Likelihood, Names, Parameter
 from cosmoloom.likelihoods.settings import Term
 from cosmoloom.runtime.files import sha256
 
@@ -33,17 +41,42 @@ def label(term: Term) -> str:
     return _LABELS[term.likelihood].format(spectra=term.spectra)
 
 
-def count_data(term: Term) -> int:
-    """Return the length of a term's residual vector."""
+def describe_cmb(terms: Sequence[Term], downloads: Path, **options: Any) -> Description:
+    """Describe all the built-in terms of a sum as one. `options` are those of `load_cmb`."""
+    box: dict[str, tuple[float, float]] = {}
+    for term in reversed(terms):
+        box |= DEFAULT_BOXES[term.likelihood]
+    return Description(
+        label=" + ".join(map(label, terms)),
+        load=partial(_load, terms, options | {"downloads": downloads}),
+        has_theory=True,
+        parameters={name: Parameter(*ends) for name, ends in box.items()},
+        possible=POSSIBLE_VALUES,
+        defaults={k: v for k, v in camb_settings(terms)[0].items() if k in POSSIBLE_VALUES},
+        derived=dict.fromkeys(DERIVED, (0.0, None)),
+        notes=[note for term in terms for note in _caveats(term, downloads)],
+        n_data=sum(map(_count_data, terms)),
+        has_p_value=all(term.likelihood != "wmap7_tt" for term in terms),
+        packages=("camb",),
+        digest="with sigma8",  # asking CAMB for it moves the spectra by parts in 100,000
+    )
+
+
+def _load(terms: Sequence[Term], options: dict[str, Any], names: Names) -> Likelihood:
+    from cosmoloom.likelihoods.cmb.likelihood import load_cmb  # which imports CAMB
+
+    return load_cmb(terms, **options)
+
+
+def _count_data(term: Term) -> int:
     if term.likelihood == "planck2018_lite":
         return planck.count_bins(spectra=term.spectra, low_ell=term.low_ell)
     return len(wmap.MULTIPOLES)
 
 
-def caveats(term: Term, downloads: Path) -> list[str]:
-    """Return what a reader of a term's results must be told."""
+def _caveats(term: Term, downloads: Path) -> list[str]:
     return [_CAVEATS[term.likelihood]] + [
         f"{file.name} differs from the published file (by its SHA-256)."
         for file in term.files(downloads)
-        if sha256(file) != PUBLISHED_FILES[term.likelihood][file.name].sha256
+        if file.exists() and sha256(file) != PUBLISHED_FILES[term.likelihood][file.name].sha256
     ]

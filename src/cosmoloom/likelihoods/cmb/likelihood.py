@@ -1,15 +1,22 @@
 """The built-in CMB likelihoods as functions of cosmological parameters."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from cosmoloom.cosmology.boltzmann import Spectra, cmb_spectra
+from cosmoloom.cosmology.background import HUBBLE
+from cosmoloom.cosmology.boltzmann import Spectra, cmb_spectra, solve_cmb
+from cosmoloom.cosmology.derived import derive
 from cosmoloom.likelihoods.cmb import planck, wmap
 from cosmoloom.likelihoods.cmb.data_sets import camb_settings
-from cosmoloom.likelihoods.cmb.published import POSSIBLE_VALUES
+from cosmoloom.likelihoods.cmb.published import DERIVED, POSSIBLE_VALUES
+from cosmoloom.likelihoods.protocol import Fit, Likelihood, Products, Theory, Values
 from cosmoloom.likelihoods.settings import Term
+from cosmoloom.likelihoods.sums import named_apart
 
 
 def temperature_spectrum(
@@ -32,38 +39,50 @@ def simulated_sky(seed: int, *, lensed: bool = True, fast: bool = False) -> wmap
     return wmap.simulate_sky(temperature_spectrum(wmap.FIDUCIAL, lensed=lensed, fast=fast), seed)
 
 
-def cmb_likelihood(
+def load_cmb(
     terms: Sequence[Term],
     *,
     downloads: Path = Path(),
     seed: int = 0,
     lensed: bool = True,
     fast: bool = False,
-) -> Callable[[Mapping[str, float]], np.ndarray]:
-    """Return the function from parameter values to the residuals of all `terms`, without priors.
+    derived: bool = True,
+) -> Likelihood:
+    """Return the likelihood of all `terms`, which share one CAMB call, without priors.
 
-    A call runs CAMB once, however many terms there are. Terms without `data` read `downloads`;
-    a simulated sky without `sky_seed` takes `seed`.
+    Terms without `data` read `downloads`; a simulated sky without `sky_seed` takes `seed`.
     """
     settings, lmax = camb_settings(terms)
+    options: dict[str, Any] = {"lmax": lmax, "lensed": lensed, "fast": fast}
 
-    def comparison(term: Term) -> Callable[[Spectra], np.ndarray]:
+    def comparison(term: Term) -> Callable[[Products], np.ndarray]:
         folder = term.data_folder(downloads)
         if term.likelihood == "planck2018_lite":
             bands = planck.read_planck(folder, spectra=term.spectra, low_ell=term.low_ell)
-            return lambda spectra: bands.residuals(*spectra)
+            return lambda spectra: bands.residuals(*(spectra[name] for name in Spectra._fields))
         if term.likelihood == "wmap7_tt":
-            sky = wmap7_sky(folder)
+            sky = cache(partial(wmap7_sky, folder))
         else:
             sky_seed = seed if term.sky_seed is None else term.sky_seed
-            sky = simulated_sky(sky_seed, lensed=lensed, fast=fast)
-        return lambda spectra: sky.residuals(spectra.tt[wmap.MULTIPOLES])
+            sky = cache(partial(simulated_sky, sky_seed, lensed=lensed, fast=fast))
+        return lambda spectra: sky().residuals(spectra["tt"][wmap.MULTIPOLES])
 
-    comparisons = [comparison(term) for term in terms]
+    comparisons = [(term.likelihood, comparison(term)) for term in terms]
 
-    def residuals(values: Mapping[str, float]) -> np.ndarray:
+    def compute(values: Values) -> Products:
         cosmology = {name: value for name, value in values.items() if name in POSSIBLE_VALUES}
-        spectra = cmb_spectra(settings | cosmology, lmax=lmax, lensed=lensed, fast=fast)
-        return np.concatenate([compare(spectra) for compare in comparisons])
+        spectra, scales = solve_cmb(settings | cosmology, scales=derived, **options)
+        return spectra._asdict() | {name: np.array(value) for name, value in scales.items()}
 
-    return residuals
+    def compare(products: Products, values: Values) -> Fit:
+        residuals = named_apart([{name: against(products)} for name, against in comparisons])
+        if not derived:
+            return Fit(residuals, {})
+        scales = {name: float(products[name]) for name in ("sigma8", "r_d")}
+        scales |= derive({**settings, **values}) | {"H0": HUBBLE * values["h"]}
+        s8 = scales["sigma8"] * np.sqrt(scales["Omega_m"] / 0.3)
+        return Fit(residuals, {name: float((scales | {"S8": s8})[name]) for name in DERIVED})
+
+    identity = {"camb": version("camb"), "settings": settings, "derived": derived, **options}
+    theory = Theory(tuple(POSSIBLE_VALUES), compute, identity)
+    return Likelihood(compare, theory, frozenset(POSSIBLE_VALUES))

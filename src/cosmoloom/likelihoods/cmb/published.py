@@ -43,6 +43,8 @@ POSSIBLE_VALUES = {
 }
 """Every parameter that reaches CAMB. A value outside these limits is a slip, such as h = 70."""
 
+DERIVED = ("H0", "Omega_m", "sigma8", "S8", "r_d", "As_exp_m2tau")
+
 
 class PublishedFile(NamedTuple):
     """Where a data file is published, and its checksum."""

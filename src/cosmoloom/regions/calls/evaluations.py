@@ -22,7 +22,7 @@ Likelihood = Callable[[np.ndarray], float | np.ndarray | Outcome]
 EXCLUDED_CHI2 = 1e29
 """A chi2 this large, such as 1e30 or 1e100, stands for infinity."""
 
-_ONE_NUMBER = (
+ONE_NUMBER = (
     "returned an array of one number, which could be chi2 or a residual. Return chi2 as a plain "
     "number: `value[0]` if it is chi2 already, `value[0] ** 2` if it is a residual"
 )
@@ -75,7 +75,7 @@ def from_outcome(point: np.ndarray, outcome: object) -> Evaluation:
     if not abs(chi2) < EXCLUDED_CHI2:
         return failure(point, f"returned chi2 = {chi2:g}")
     if value.shape == (1,):
-        return failure(point, _ONE_NUMBER)
+        return failure(point, ONE_NUMBER)
     kept = {name: float(number) for name, number in extras.items()}
     return Evaluation(np.array(point, dtype=float), chi2, residuals, extras=kept)
 
@@ -100,8 +100,8 @@ def require_successes(evaluations: Sequence[Evaluation], *, final: bool = False)
     """
     failed = [evaluation for evaluation in evaluations if evaluation.failed]
     n_calls = len(evaluations)
-    if len(failed) == n_calls and any(_ONE_NUMBER in str(call.error) for call in failed):
-        raise InputError(f"The likelihood {_ONE_NUMBER}.")
+    if len(failed) == n_calls and any(ONE_NUMBER in str(call.error) for call in failed):
+        raise InputError(f"The likelihood {ONE_NUMBER}.")
     if not failed or (n_calls < _CALLS_BEFORE_GIVING_UP and not final):
         return
     if n_calls - len(failed) < _LEAST_SUCCESS_RATE * n_calls:

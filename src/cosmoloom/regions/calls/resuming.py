@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator
+from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, Likelihood, evaluate_point
 from cosmoloom.regions.calls.journal import Journal
 from cosmoloom.regions.calls.store import Store, open_store
 from cosmoloom.runtime.parallel import SERIAL, World
@@ -32,6 +32,21 @@ class Pool(Protocol):
 
     def would_repeat(self, call: Evaluation) -> bool:
         """Whether an earlier outcome still stands."""
+
+
+class InProcess:
+    """A pool for a likelihood that is already loaded here, and that no child could share."""
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self._likelihood = likelihood
+
+    def evaluate(self, points: np.ndarray) -> Iterator[tuple[int, Evaluation]]:
+        """Yield the row and the outcome of each of `points`, one after another."""
+        return enumerate(evaluate_point(self._likelihood, point) for point in points)
+
+    def would_repeat(self, call: Evaluation) -> bool:
+        """Every earlier outcome stands, since nothing times out."""
+        return True
 
 
 class _Order(NamedTuple):

@@ -103,15 +103,19 @@ def open_store(
     usable
         Which stored calls still count. The others are made again when they are asked for.
     """
-    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
     for version in count(1):
-        store = Store(root / f"{digest}-{version}", identity, usable)
+        store = Store(root / f"{digest(identity)}-{version}", identity, usable)
         if store.agrees_with(evaluate):
             break
         logger.info("The likelihood no longer gives the values in %s, which is kept.", store.folder)
     if store.calls:
         logger.info("Reusing %d stored calls from %s.", len(store.calls), store.folder)
     return store
+
+
+def digest(identity: Mapping[str, Any]) -> str:
+    """Return a short name for some JSON values."""
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _same(stored: Evaluation, fresh: Evaluation) -> bool:

@@ -14,7 +14,7 @@ from matplotlib.mathtext import MathTextParser
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from cosmoloom.constraints.wording import LEVEL_TITLES, headline
+from cosmoloom.constraints.results.wording import LEVEL_TITLES, headline
 from cosmoloom.report.figures.style import BLACK, BLUE, GREY, PURPLE, VERMILION, new_figure, plain
 
 # In inches. The panels are placed by hand: a layout engine takes seconds over 36 of them.

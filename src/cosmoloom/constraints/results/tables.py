@@ -7,29 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cosmoloom.constraints.problem import Problem
-from cosmoloom.constraints.wording import END_LEGENDS, END_MARKS, LEVEL_TITLES, headline
-from cosmoloom.regions.calls.evaluations import Evaluation
+from cosmoloom.constraints.results.findings import Findings
+from cosmoloom.constraints.results.latex import latex_text
+from cosmoloom.constraints.results.wording import END_LEGENDS, END_MARKS, LEVEL_TITLES, headline
 from cosmoloom.runtime.files import atomic_path
 
 _WIDTH_DIGITS = 3  # of the narrowest interval's width
 _PLAIN_EXPONENTS = range(-4, 6)
-
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "χ": r"$\chi$",
-    "²": "$^2$",
-    "≤": r"$\le$",
-    "†": r"\dag{}",
-}
 
 
 class IntervalRow(NamedTuple):
@@ -44,7 +28,7 @@ class IntervalRow(NamedTuple):
 
 
 def _groups(summary: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    yield "all", summary
+    yield "all", {**summary, "best_fit": {n: summary["best_fit"][n] for n in summary["bounds"]}}
     yield "derived", summary["derived"]
     if summary["n_modes"] > 1:
         for number, mode in enumerate(summary["modes"], 1):
@@ -89,22 +73,18 @@ def mark_legends(rows: Iterable[IntervalRow]) -> list[str]:
     return [f"{mark} An end {legend}." for mark, legend in marks.items() if mark in text]
 
 
-def _escaped(text: str) -> str:
-    return text.translate(str.maketrans(_LATEX)).replace("$$", "")
-
-
 def _in_math(cell: str) -> str:
     def number(match: re.Match[str]) -> str:
         power = rf"\times10^{{{int(match[2])}}}" if match[2] else ""
         return f"${match[1]}{power}$"
 
-    return re.sub(r"(-?[\d.]+)(?:e([-+]\d+))?", number, _escaped(cell))
+    return re.sub(r"(-?[\d.]+)(?:e([-+]\d+))?", number, latex_text(cell))
 
 
 def latex_table(summary: Mapping[str, Any]) -> str:
     """Return a LaTeX ``table`` that needs no package, with the verdict as its caption."""
     rows, group = interval_rows(summary), "all"
-    titles = (f"{_escaped(LEVEL_TITLES[level])}" for level in LEVEL_TITLES)
+    titles = (latex_text(LEVEL_TITLES[level]) for level in LEVEL_TITLES)
     rises = (rf"$\Delta\chi^2 = {summary['levels'][level]:.4g}$" for level in LEVEL_TITLES)
     lines = [" & ".join(["Parameter", "Best fit", *titles]) + r" \\"]
     lines += [" & ".join(["", "", *rises]) + r" \\", r"\hline"]
@@ -113,12 +93,12 @@ def latex_table(summary: Mapping[str, Any]) -> str:
             group = row.group
             lines += [r"\hline", rf"\multicolumn{{5}}{{l}}{{\emph{{{group.capitalize()}}}}} \\"]
         symbol = summary["latex"].get(row.name)
-        name = f"${symbol}$" if symbol else _escaped(row.name)
+        name = f"${symbol}$" if symbol else latex_text(row.name)
         lines.append(" & ".join([name, *map(_in_math, [row.best_fit, *row.intervals])]) + r" \\")
     least = (
         f"The least χ² is {summary['chi2_min']:.2f}, of which priors {summary['chi2_prior']:.2f}."
     )
-    caption = _escaped(" ".join([headline(summary), least, *mark_legends(rows)]))
+    caption = latex_text(" ".join([headline(summary), least, *mark_legends(rows)]))
     head = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", r"\begin{tabular}{lcccc}"]
     return "\n".join([*head, r"\hline", *lines, r"\hline", r"\end{tabular}", r"\end{table}", ""])
 
@@ -145,11 +125,16 @@ def write_interval_csv(path: Path, summary: Mapping[str, Any]) -> None:
     _write_csv(path, rows)
 
 
-def write_evaluations(path: Path, evaluations: Iterable[Evaluation], problem: Problem) -> None:
+def write_evaluations(path: Path, findings: Findings) -> None:
     """Write every call in the search's order. A failed one has an error in place of chi2."""
-    rows: list[list[object]] = [[*problem.names, "chi2", "chi2_prior", "error", "likelihood"]]
-    for call in evaluations:
-        prior = problem.prior_chi2(problem.values(call.point)) if not call.failed else None
-        outcome = [None if call.failed else call.chi2, prior, call.error]
-        rows.append([*call.point.tolist(), *outcome, problem.label])
+    problem, more = findings.problem, findings.shares + findings.derived
+    rows: list[list[object]] = [
+        [*problem.names, "chi2", "chi2_prior", "error", "likelihood", *more]
+    ]
+    for call in findings.region.evaluations:
+        values = {} if call.failed else findings.of_call(call)
+        chi2 = [None, None] if call.failed else [call.chi2, problem.prior_chi2(values)]
+        rows.append(
+            [*call.point.tolist(), *chi2, call.error, problem.label, *map(values.get, more)]
+        )
     _write_csv(path, rows)

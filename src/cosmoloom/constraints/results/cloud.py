@@ -20,6 +20,12 @@ def calls_inside(region: PosterRegion, delta_chi2: float) -> np.ndarray:
     return order[region.chi2[order] <= region.chi2_min + delta_chi2]
 
 
+def calls_at(region: PosterRegion, points: np.ndarray) -> list[int]:
+    """Return the numbers of the calls that were made at `points`."""
+    numbers = {point.tobytes(): number for number, point in enumerate(region.points)}
+    return [numbers[point.tobytes()] for point in points]
+
+
 def cloud_extent(region: PosterRegion, delta_chi2: float) -> Extent:
     """Return the extent of each parameter over those calls; arrays are ``(d, 2)``."""
     inside = calls_inside(region, delta_chi2)

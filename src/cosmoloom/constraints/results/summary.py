@@ -1,16 +1,20 @@
 """The numbers of a finished search, as ``summary.json`` holds them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc
 
-from cosmoloom.constraints.cloud import calls_inside, cloud_derived_extent, cloud_extent
-from cosmoloom.constraints.formats import SUMMARY
 from cosmoloom.constraints.problem import Problem
-from cosmoloom.constraints.wording import notes, verdict
+from cosmoloom.constraints.results.cloud import calls_at, calls_inside
+from cosmoloom.constraints.results.findings import Findings
+from cosmoloom.constraints.results.formats import SUMMARY
+from cosmoloom.constraints.results.samples import Posterior
+from cosmoloom.constraints.results.wording import FIRST_FORMAT_NOTE, notes, verdict
+from cosmoloom.constraints.settings import SearchSettings
+from cosmoloom.likelihoods.protocol import SHARE, Prior
 from cosmoloom.regions.intervals.levels import standard_levels
 from cosmoloom.regions.intervals.poster_region import PosterRegion
 from cosmoloom.regions.intervals.result import Extent, SurrogateRegion
@@ -21,37 +25,59 @@ AnyRegion = SurrogateRegion | PosterRegion
 
 
 def summarise(
-    region: AnyRegion, problem: Problem, *, method: str, chi2_limit: float | None = None
+    findings: Findings, settings: SearchSettings, posterior: Posterior | None
 ) -> dict[str, Any]:
-    """Return the summary as JSON values. `chi2_limit` is the absolute limit, if one was set."""
-    levels = standard_levels(len(problem.names))
-    extent = partial(cloud_extent, region) if isinstance(region, PosterRegion) else region.extent
-    chi2_prior = problem.prior_chi2(problem.values(region.best_fit))
-    mapped = _mapped_region(region, problem, extent, chi2_limit)
+    """Return the summary as JSON values."""
+    region, problem, derived_names = findings.region, findings.problem, findings.derived
+    levels, best = standard_levels(len(problem.names)), findings.of_call(region.best)
+    chi2_prior = problem.prior_chi2(best)
+    mapped = _mapped_region(region, problem, findings.extent, settings.chi2_limit)
     modes = [] if mapped["empty"] else _modes(region, problem, levels, mapped["chi2_limit"])
+    free = _intervals(problem.names, findings.extent, levels)
+    derived = _intervals(derived_names, findings.derived_extent, levels)
+    best_derived = {name: float(best[name]) for name in derived_names}
+    reported = problem.names + derived_names
     summary = {
         "likelihood": problem.label,
-        "method": method,
+        "method": settings.method,
         "converged": bool(region.converged),
         "n_evaluations": region.n_evaluations,
+        "n_theory_calls": getattr(region, "n_theory_calls", region.n_evaluations),
         **_search_record(region),
         "chi2_min": float(region.chi2_min),
         "chi2_prior": chi2_prior,
         "chi2_likelihood": float(region.chi2_min - chi2_prior),
-        "best_fit": _by_name(problem, region.best_fit),
+        "chi2_by_likelihood": {name.removeprefix(SHARE): best[name] for name in findings.shares},
+        "priors": _roles(problem.priors),
+        "best_fit": _by_name(problem, region.best_fit) | best_derived,
         "levels": levels,
-        **_intervals(problem.names, extent, levels),
-        "derived": _derived(region, problem, levels),
+        **{key: {n: free[key][n] | derived[key][n] for n in levels} for key in free},
+        "derived": {"best_fit": best_derived, **derived},
+        "posterior": posterior and {name: _moments(posterior.columns[name]) for name in reported},
         "region": mapped,
         "n_modes": len(modes),
         "modes": modes,
         "goodness_of_fit": _goodness_of_fit(region, problem),
-        "bounds": _by_name(problem, problem.bounds),
-        "fixed": problem.fixed,
-        "latex": problem.latex,
+        "bounds": _by_name(problem, region.bounds),
+        "fixed": problem.space.fixed,
+        "latex": {name: problem.latex[name] for name in reported if name in problem.latex},
     }
-    words = {"verdict": verdict(summary), "notes": problem.notes + notes(summary)}
-    return SUMMARY.tag() | words | summary
+    said = [note for term in problem.terms for note in term.notes] + getattr(region, "notes", [])
+    said += [FIRST_FORMAT_NOTE] * problem.first_format
+    return SUMMARY.tag() | {"verdict": verdict(summary), "notes": said + notes(summary)} | summary
+
+
+def _roles(priors: Sequence[Prior]) -> dict[str, list[str]]:
+    """Name the priors by what they do. A flat one of one parameter is just its bounds."""
+    return {
+        "measurements": [prior.name for prior in priors if prior.measured and not prior.flat],
+        "posterior_only": [prior.name for prior in priors if prior.weight and not prior.measured],
+        "cuts": [prior.name for prior in priors if prior.cut and prior.flat],
+    }
+
+
+def _moments(samples: np.ndarray) -> dict[str, float]:
+    return {"mean": float(np.mean(samples)), "std": float(np.std(samples))}
 
 
 def _by_name(problem: Problem, values: np.ndarray) -> dict[str, Any]:
@@ -74,23 +100,6 @@ def _intervals(
     return {
         key: {level: described[level][key] for level in levels} for key in ("intervals", "ends")
     }
-
-
-def _derived(region: AnyRegion, problem: Problem, levels: Mapping[str, float]) -> dict[str, Any]:
-    functions = {name: problem.derived(name) for name in problem.derived_names}
-    extent_of = (
-        partial(cloud_derived_extent, region)
-        if isinstance(region, PosterRegion)
-        else region.derived_extent
-    )
-
-    def extent(delta_chi2: float) -> Extent:
-        each = [extent_of(function, delta_chi2) for function in functions.values()]
-        ends, at_wall, at_failure = np.reshape(each, (-1, 3, 2)).swapaxes(0, 1)
-        return Extent(ends, at_wall.astype(bool), at_failure.astype(bool))
-
-    best_fit = {name: float(function(region.best_fit)) for name, function in functions.items()}
-    return {"best_fit": best_fit, **_intervals(list(functions), extent, levels)}
 
 
 def _mapped_region(
@@ -116,10 +125,9 @@ def _modes(
 ) -> list[dict[str, Any]]:
     """Levels count from the overall minimum, so a shallow mode has no interval at a low one."""
     if isinstance(region, PosterRegion):
-        calls = [np.all(region.points == mode, axis=1).argmax() for mode in region.modes]
         return [
             {"chi2": float(region.chi2[n]), "best_fit": _by_name(problem, region.points[n])}
-            for n in calls
+            for n in calls_at(region, region.modes)
         ]
     return [
         {
@@ -137,26 +145,32 @@ def _search_record(region: AnyRegion) -> dict[str, Any]:
     record = {"n_failed": len(errors), "first_error": errors[0] if errors else None}
     if isinstance(region, PosterRegion):
         reason = "The poster's method has no stopping rule, and does not test its result."
-        untested = {"validation": None, "missed_basin": None}
+        untested = {"validation": None, "missed_basin": None, "noise": None}
         return record | {"hit_budget": True, "stop_reason": reason} | untested
     check = region.validation
     return record | {
         "hit_budget": bool(region.hit_budget),
         "stop_reason": region.stop_reason,
         "validation": check and {key: getattr(check, key) for key in _VALIDATION_KEYS},
-        "missed_basin": float(region.missed_basin),
+        "missed_basin": region.missed_basin,
+        "noise": float(region.noise),
     }
 
 
 def _goodness_of_fit(region: AnyRegion, problem: Problem) -> dict[str, Any] | None:
     """Each prior counts as a data point. A bare chi2 does not tell how many there are."""
+    n_priors, counts = (
+        len(_roles(problem.priors)["measurements"]),
+        [t.n_data for t in problem.terms],
+    )
     if region.best.residuals is not None:
-        n_terms = len(region.best.residuals)
-    elif problem.n_data is not None:
-        n_terms = problem.n_data + problem.n_priors
+        n_data = len(region.best.residuals) - n_priors
+    elif all(counts):
+        n_data = sum(filter(None, counts))
     else:
         return None
-    dof = n_terms - len(problem.names)
-    p_value = float(chdtrc(dof, region.chi2_min)) if dof > 0 else None
-    fit = {"n_data": n_terms - problem.n_priors, "degrees_of_freedom": dof}
-    return fit | {"p_value": p_value} if problem.has_p_value else fit
+    dof = n_data + n_priors - len(problem.names)
+    fit: dict[str, Any] = {"n_data": n_data, "degrees_of_freedom": dof}
+    if all(term.has_p_value for term in problem.terms):
+        fit["p_value"] = float(chdtrc(dof, region.chi2_min)) if dof > 0 else None
+    return fit

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cosmoloom.constraints.cloud import calls_inside
-from cosmoloom.constraints.formats import PROFILES
-from cosmoloom.constraints.problem import Problem
+from cosmoloom.constraints.results.cloud import calls_inside
+from cosmoloom.constraints.results.findings import Findings
+from cosmoloom.constraints.results.formats import PROFILES
+from cosmoloom.constraints.settings import DEFAULT_CONTOURED
 from cosmoloom.regions.intervals.levels import ONE_SIGMA, delta_chi2_for
 from cosmoloom.regions.intervals.poster_region import PosterRegion
-from cosmoloom.regions.intervals.result import SurrogateRegion
 
 # A surface's points a side are shared among the modes, down to what still draws an ellipse.
 _SURFACE_POINTS, _FEWEST_PER_MODE = 81, 31
@@ -19,13 +19,14 @@ _DECIMALS = 4  # of a rise in chi2
 _MOST_CALLS = 5000  # more would only overlap
 
 
-def tabulate_profiles(
-    region: SurrogateRegion | PosterRegion, problem: Problem, shown: Sequence[str]
-) -> dict[str, Any]:
+def tabulate_profiles(findings: Findings, shown: Sequence[str] | None) -> dict[str, Any]:
     """Return every parameter's profile, and the 2-D profile of each pair of those `shown`.
 
     The poster's method has no such curves: its calls inside the region are returned instead.
     """
+    region, problem = findings.region, findings.problem
+    dear = getattr(region, "theory_parameters", range(len(problem.names)))
+    shown = shown or [problem.names[index] for index in dear][:DEFAULT_CONTOURED]
     content: dict[str, Any] = {**PROFILES.tag(), "shown": list(shown)}
     content |= {"curves": {}, "surfaces": [], "calls": None}
     if isinstance(region, PosterRegion):

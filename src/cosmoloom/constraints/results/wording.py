@@ -7,12 +7,17 @@ LEVEL_TITLES = {"profile_68": "68% profile", "profile_95": "95% profile", "joint
 END_MARKS = {"measured": "", "wall": "*", "failure": "†"}
 END_LEGENDS = {
     "wall": "set by a wall of the box: a limit of the search, not a measurement",
-    "failure": "set by ground on which the likelihood fails, which is not known to be excluded",
+    "failure": "set by a cut, beyond which a prior is zero or the likelihood fails",
 }
-COBAYA_NOTE = (
-    "χ² is -2 ln L as Cobaya's likelihoods define it, plus the priors' share. Each 1-D prior "
-    "counts from its peak, so a flat one adds nothing."
+FIRST_FORMAT_NOTE = (
+    "The calls stored here by Cosmoloom 0.1 were reused. They hold χ² alone; for derived "
+    "parameters and each likelihood's χ², search into a new folder."
 )
+_PRIOR_NOTES = {
+    "measurements": "Priors that are measurements, and count in χ² and the profiles",
+    "posterior_only": "Priors that are no measurements, and weigh the posterior alone",
+    "cuts": "Priors that cut the box",
+}
 _LEVEL_ROUNDING = 1e-3  # a level typed as 12.59 is the one of 12.5916
 
 
@@ -41,11 +46,18 @@ def headline(summary: Mapping[str, Any]) -> str:
 
 def notes(summary: Mapping[str, Any]) -> list[str]:
     """Return the caveats that follow from the search itself."""
-    region, said = summary["region"], []
+    region, roles = summary["region"], summary["priors"]
+    said = [f"{note}: {', '.join(roles[key])}." for key, note in _PRIOR_NOTES.items() if roles[key]]
+    if summary["noise"]:
+        said.append(
+            f"χ² has noise or steps of {summary['noise']:.2g} rms, which were averaged out."
+        )
     if not summary["converged"]:
         said.append(summary["stop_reason"])
     if summary["hit_budget"]:
-        said.append("Raise max_evaluations to go on; the calls made so far are reused.")
+        said.append(
+            "Raise max_evaluations or time_limit to go on; the calls made so far are reused."
+        )
     if region["empty"]:
         said.append(
             f"No point was found under the limit: the least χ² is {summary['chi2_min']:.2f}. "

@@ -1,8 +1,0 @@
-"""The formats of a constraint's results, for their readers to check without loading the search."""
-
-from cosmoloom.runtime.format_versions import Format
-
-SUMMARY = Format("cosmoloom constraint summary", 1)
-PROFILES = Format("cosmoloom constraint profiles", 1)
-REGION_POINTS = Format("cosmoloom region points", 1)
-SAMPLES = Format("cosmoloom getdist samples", 1)

@@ -1,0 +1,1 @@
+"""What a finished search says: its summary, tables, samples and cosmologies."""

@@ -1,0 +1,82 @@
+"""Posterior samples of the surrogate, and their files in GetDist's format."""
+
+import io
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from cosmoloom.constraints.results.findings import Findings
+from cosmoloom.constraints.results.formats import SAMPLE_SUFFIXES, SAMPLES
+from cosmoloom.constraints.results.latex import latex_symbol
+from cosmoloom.likelihoods.protocol import SHARE
+from cosmoloom.regions.intervals.poster_region import PosterRegion
+from cosmoloom.runtime.files import write_text
+
+
+class Posterior(NamedTuple):
+    """Samples of equal weight."""
+
+    columns: dict[str, np.ndarray]
+    """The free parameters, the derived ones and each likelihood's chi2."""
+    minus_log_density: np.ndarray
+
+
+def draw_posterior(findings: Findings, seed: int) -> Posterior | None:
+    """Sample the posterior under the user's own priors. The poster's methods have none."""
+    region, space = findings.region, findings.problem.space
+    if isinstance(region, PosterRegion):
+        return None
+    points, chi2 = region.posterior_samples(
+        seed=seed, log_prior=space.log_prior and space.log_priors
+    )
+    stretch = np.log(points[:, [each.log for each in space.parameters.values()]]).sum(axis=1)
+    columns = dict(zip(space.names, points.T, strict=True))
+    columns |= findings.at(points, findings.derived + findings.shares)
+    return Posterior(columns, chi2 / 2 - space.log_priors(points) + stretch)
+
+
+def write_getdist(root: Path, posterior: Posterior, findings: Findings, *, headline: str) -> None:
+    """Write samples for ``getdist.loadMCSamples(root)``, under a `headline`."""
+    problem, columns = findings.problem, posterior.columns
+    safe = [re.sub(r"[\s*?#]", "_", name) for name in columns]  # GetDist gives these a meaning
+    unique = [name if safe.count(name) == 1 else f"{name}_{n}" for n, name in enumerate(safe)]
+    names = dict(zip(columns, unique, strict=True))
+
+    chain = io.StringIO()
+    header = f"{headline}\nweight minuslogpost {' '.join(unique)}"
+    weights = np.ones_like(posterior.minus_log_density)
+    table = np.column_stack([weights, posterior.minus_log_density, *columns.values()])
+    np.savetxt(chain, table, fmt="%.15g", header=header)
+
+    def entry(name: str) -> str:
+        symbol = problem.latex.get(name) or latex_symbol(name.replace(SHARE, "χ²_"))
+        return f"{names[name]}{'*' * (name not in problem.names)}\t{symbol}"
+
+    limits = {name: ends for term in problem.terms for name, ends in term.derived.items()}
+    limits |= dict(zip(problem.names, findings.region.bounds.tolist(), strict=True))
+    contents = [
+        [chain.getvalue().rstrip()],
+        [entry(name) for name in columns],
+        [
+            " ".join([names[name], *("N" if end is None else repr(end) for end in limits[name])])
+            for name in columns
+            if name in limits
+        ],
+        [
+            *(f"{key} = {value}" for key, value in SAMPLES.tag().items()),
+            "sampler = uncorrelated",
+            "burn_removed = T",
+        ],
+    ]
+    for suffix, lines in zip(SAMPLE_SUFFIXES, contents, strict=True):
+        write_text(root.with_name(root.name + suffix), "\n".join(lines) + "\n")
+
+
+def remove_getdist(root: Path) -> None:
+    """Remove the samples that an earlier run wrote, if their tag shows that one did."""
+    files = [root.with_name(root.name + suffix) for suffix in SAMPLE_SUFFIXES]
+    if files[-1].is_file() and SAMPLES.name.encode() in files[-1].read_bytes():
+        for file in files:
+            file.unlink(missing_ok=True)

@@ -1,0 +1,53 @@
+"""One constraint from its settings to its folder of results, for the workflow and the command."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from cosmoloom.constraints.assembly import assemble
+from cosmoloom.constraints.results.findings import Findings
+from cosmoloom.constraints.results.wording import headline
+from cosmoloom.constraints.results.writing import write_results
+from cosmoloom.constraints.searching import Session, search
+from cosmoloom.constraints.settings import Constraint
+from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.parallel import SERIAL, World
+from cosmoloom.runtime.progress import Progress
+
+logger = logging.getLogger(__name__)
+
+
+def run_constraint(
+    constraint: Constraint,
+    folder: Path,
+    *,
+    calls: Path,
+    name: str,
+    theory_calls: Path,
+    downloads: Path,
+    seed: int,
+    provenance: Provenance,
+    world: World = SERIAL,
+    n_processes: int = 1,
+) -> dict[str, Any] | None:
+    """Search a constraint and write its results. Returns the summary, on the root."""
+    problem = assemble(constraint, downloads=downloads, seed=seed, calls=calls)
+    if world.size > constraint.batch_size:
+        logger.info("Raise batch_size from %d to keep every rank busy.", constraint.batch_size)
+    with Progress(f"{name}, calls of {problem.label}") as progress:
+        session = Session(
+            calls=calls,
+            theory_calls=theory_calls,
+            name=name,
+            world=world,
+            n_processes=n_processes,
+            report=progress.update,
+        )
+        region = search(problem, constraint, session, seed=seed)
+    if region is None:
+        return None
+    provenance = provenance | {"packages": problem.identity["versions"]}
+    summary = write_results(folder, Findings(problem, region), constraint, seed, provenance)
+    level = logging.INFO if summary["converged"] else logging.WARNING
+    logger.log(level, "%s: %s Least χ² %.2f.", name, headline(summary), region.chi2_min)
+    return summary
