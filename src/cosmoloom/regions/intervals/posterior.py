@@ -1,105 +1,174 @@
-"""Samples of ``exp(-chi2 / 2)`` in the unit cube, drawn from a surrogate."""
+"""The posterior ``exp(log_prior - chi2 / 2)`` of surrogates, and its integral, over all modes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from cosmoloom.regions.box import Box
-from cosmoloom.regions.intervals.boundary import Patch, cast_rays
+from cosmoloom.regions.inference.chains import N_WALKERS, Draws, LogDensity, sample
+from cosmoloom.regions.intervals.boundary import cast_rays
+from cosmoloom.regions.intervals.convergence import Convergence
+from cosmoloom.regions.intervals.levels import delta_chi2_for
+from cosmoloom.regions.intervals.mode import Mode
 from cosmoloom.regions.surrogate.cuts import PRECISION
+from cosmoloom.runtime.errors import InputError
 
-_WALKERS = 1000
-# Per sweep, one independent proposal and this many by differential evolution.
-_LOCAL_MOVES = 3
-_BURN_IN_SWEEPS = 15
-_SWEEPS_PER_SAMPLE = 3
-# The independent proposal is a Student's t, whose tails outlast the posterior's.
-_DEGREES_OF_FREEDOM = 8
+UNSURE = 0.5
+"""Where a surrogate expects a larger error of chi2 than this, no call vouches for it."""
+
+_STANDARD_ERRORS = 3.0  # of sampling, in the error of the evidence
+_JUDGED_SAMPLES = 512
+_ALLOWED_POINTS, _MOST_POINTS = 50_000, 5_000_000
+_ROUNDS_OF_STARTS = 20
+_RIVAL_RADII = 2.0  # in trusted radii; beyond them a mode's floor is seven heights up
+
+LogPrior = Callable[[np.ndarray], np.ndarray]
 
 
-class Draws(NamedTuple):
-    """Equally weighted samples of one mode, ``(n, d)``, and its evidence up to a shared factor."""
+class Posterior(NamedTuple):
+    """Equally weighted samples, ``(n, d)``, with the surrogate's chi2, ``(n,)``."""
 
     points: np.ndarray
+    chi2: np.ndarray
+    effective_size: float
+    """How many independent samples they equal, for the parameter that mixes worst."""
     log_evidence: float
+    """The logarithm of the mean of ``exp(log_prior - chi2 / 2)`` over the box, 0 beyond cuts."""
+    log_evidence_error: float
+    """Three standard errors of sampling, plus all that the surrogate's errors could add up to."""
+    untested_share: float
+    """Of the posterior: what lies where no call vouches for chi2 to within 0.5."""
 
 
-def sample_mode(
-    patch: Patch,
+def sample_posterior(
+    modes: Sequence[Mode],
     box: Box,
+    convergence: Convergence,
     n_samples: int,
     rng: np.random.Generator,
-    log_prior: Callable[[np.ndarray], np.ndarray] | None = None,
-) -> Draws:
-    """Run many Metropolis chains at once.
+    log_prior: LogPrior | None = None,
+) -> Posterior:
+    """Sample each mode where its surrogate is the lowest, and mix them by their integrals."""
 
-    Independent proposals from a fit to the walkers make a near-Gaussian mix in a few steps, and
-    give the evidence by importance sampling. Differential evolution (ter Braak 2006) follows bends.
-    """
-    surrogate, centre = patch.surrogate, patch.inside[0]
-    d, cuts = len(centre), surrogate.cuts
-    cuts = cuts.tightened(PRECISION * (cuts.margins > 0))  # calls have located them no better
-    walkers = centre + rng.uniform(0.3, 1, (_WALKERS, 1)) * (
-        cast_rays(patch, _WALKERS, rng) - centre
+    def draw(mode: Mode, n: float) -> Draws | None:
+        return _sample_mode(mode, _density(mode, modes, box, log_prior), int(n), rng)
+
+    first = [(mode, draw(mode, n_samples / len(modes))) for mode in modes]
+    found = [(mode, draws) for mode, draws in first if draws]
+    if not found:
+        raise InputError("the prior is zero all around the best fit; give one that allows it")
+    shares = softmax([draws.log_integral for _, draws in found])
+    counts = np.diff(np.round(n_samples * np.cumsum(shares)), prepend=0).astype(int)
+    points, chi2, uncertainties, variance = [], [], [], 0.0
+    for (mode, draws), count in zip(found, counts, strict=True):
+        enough = draws if len(draws.points) >= count else draw(mode, count) or draws
+        points.append(enough.points[:count])
+        chi2.append(mode.surrogate.chi2(points[-1]))
+        uncertainties.append(mode.surrogate.uncertainty(draws.points[:_JUDGED_SAMPLES]))
+        variance += count * len(enough.points) / enough.effective_size / n_samples**2
+    sampling = np.linalg.norm(shares * [draws.log_integral_error for _, draws in found])
+    # An error e in chi2 everywhere would move the logarithm by e / 2.
+    expected = shares @ np.minimum(np.array(uncertainties) / 2, 1).mean(axis=1)
+    order = rng.permutation(n_samples)
+    return Posterior(
+        box.from_cube(np.vstack(points)[order]),
+        np.concatenate(chi2)[order],
+        float(1 / variance),
+        float(logsumexp([draws.log_integral for _, draws in found])),
+        float(_STANDARD_ERRORS * sampling + expected + _error_at_fresh_calls(convergence) / 2),
+        float(shares @ np.mean(np.array(uncertainties) > UNSURE, axis=1)),
     )
 
+
+def allowed_share(box: Box, rng: np.random.Generator) -> tuple[float, float]:
+    """Return the logarithm of the share of the box that stated cuts allow, and its error."""
+    n_allowed = n_tried = 0
+    while box.allows and n_allowed < _ALLOWED_POINTS and n_tried < _MOST_POINTS:
+        n_allowed += box.is_allowed(rng.uniform(size=(_ALLOWED_POINTS, len(box.bounds)))).sum()
+        n_tried += _ALLOWED_POINTS
+    share = max(n_allowed, 1) / max(n_tried, 1)
+    error = _STANDARD_ERRORS * np.sqrt((1 - share) / max(n_allowed, 1))
+    return float(np.log(share)), float(error)
+
+
+def _error_at_fresh_calls(convergence: Convergence) -> float:
+    """Return the rms error of chi2 that is no noise; infinite if the search made no such test."""
+    if (check := convergence.validation) is None:
+        return np.inf
+    squared = check.rms_error**2
+    return float(np.sqrt(max(squared - convergence.noise**2, squared / check.n_calls)))
+
+
+def _density(mode: Mode, modes: Sequence[Mode], box: Box, log_prior: LogPrior | None) -> LogDensity:
+    """Return a mode's share of the posterior, in the unit cube."""
+    surrogate, rivals = mode.surrogate, [each.surrogate for each in modes if each is not mode]
+    # Calls have located their cuts no better than this. A stated cut is asked, not modelled.
+    is_stated = (surrogate.cuts.margins == 0) & (box.allows is not None)
+    cuts = surrogate.cuts.tightened(np.where(is_stated, -np.inf, PRECISION))
+
     def log_density(points: np.ndarray) -> np.ndarray:
-        in_cube = np.all((points >= 0) & (points <= 1), axis=1)
-        in_cube &= cuts.excess(points) <= 0
-        result = np.full(len(points), -np.inf)
-        result[in_cube] = -surrogate.rise(points[in_cube]) / 2
-        if log_prior is not None and in_cube.any():
-            result[in_cube] += log_prior(box.from_cube(points[in_cube]))
+        kept = np.all((points >= 0) & (points <= 1), axis=1) & (cuts.excess(points) <= 0)
+        kept[kept] = box.is_allowed(points[kept])
+        inside, result = points[kept], np.full(len(points), -np.inf)
+        chi2 = surrogate.chi2(inside)
+        for rival in rivals:
+            near = np.flatnonzero(
+                rival.ellipsoid.radii(inside) < _RIVAL_RADII * rival.trusted_radius
+            )
+            if len(near):
+                chi2[near[rival.chi2(inside[near]) < chi2[near]]] = np.inf
+        result[kept] = -chi2 / 2
+        if log_prior and len(inside):
+            result[kept] += _checked(log_prior(box.from_cube(inside)), len(inside))
         return result
 
-    def move(trials: np.ndarray, log_bias: np.ndarray | float) -> np.ndarray:
-        trial_density = log_density(trials)
-        accepted = trial_density > density + log_bias - rng.exponential(size=_WALKERS)
-        walkers[accepted], density[accepted] = trials[accepted], trial_density[accepted]
-        return trial_density
+    return log_density
 
-    density = log_density(walkers)
-    n_burn, samples, log_weights = _BURN_IN_SWEEPS + d, [], []
-    for sweep in range(1, n_burn + _SWEEPS_PER_SAMPLE * -(-n_samples // _WALKERS) + 1):
-        proposal = _StudentFit(walkers, surrogate.ellipsoid.axes)
-        trials = proposal.draw(rng)
-        log_proposal = proposal.log_density(trials)
-        log_weights.append(
-            move(trials, log_proposal - proposal.log_density(walkers)) - log_proposal
+
+def _checked(log_priors: np.ndarray, n: int) -> np.ndarray:
+    if np.shape(log_priors) != (n,) or not np.all(np.less(log_priors, np.inf)):
+        found = "NaN or +inf" if np.shape(log_priors) == (n,) else f"shape {np.shape(log_priors)}"
+        raise InputError(
+            f"log_prior returned {found} for {n} points; expected one number for each row, "
+            "and -inf where the prior is zero"
         )
-        for _ in range(_LOCAL_MOVES):
-            stride = 2.38 / np.sqrt(2 * d) * 10 ** rng.uniform(-0.7, 0, (_WALKERS, 1))
-            move(walkers + stride * (rng.permutation(walkers) - rng.permutation(walkers)), 0.0)
-        if sweep > n_burn and (sweep - n_burn) % _SWEEPS_PER_SAMPLE == 0:
-            samples.append(walkers.copy())
-    weights = np.concatenate(log_weights[n_burn // 2 :])
-    log_evidence = logsumexp(weights) - np.log(len(weights)) - surrogate.chi2_centre / 2
-    points = np.vstack(samples)[:n_samples]
-    # The chains kept to a model of the cuts. A stated one has the last word.
-    allowed = box.is_allowed(points) & (cuts.excess(points) <= 0)
-    if allowed.any() and not allowed.all():
-        points[~allowed] = rng.choice(points[allowed], np.sum(~allowed))
-        log_evidence += np.log(allowed.mean())
-    return Draws(points, float(log_evidence))
+    return log_priors
 
 
-class _StudentFit:
-    """A Student's t with the mean and scatter of `points`, kept from collapsing along `axes`."""
+def _sample_mode(
+    mode: Mode, log_density: LogDensity, n_samples: int, rng: np.random.Generator
+) -> Draws | None:
+    """Sample in coordinates in which a Gaussian has unit width; None if the density is all zero."""
+    ellipsoid, walkers = mode.surrogate.ellipsoid, _walkers(mode, log_density, rng)
+    if walkers is None:
+        return None
+    width = np.sqrt(ellipsoid.height)
+    axes = ellipsoid.axes / width
+    draws = sample(
+        lambda z: log_density(ellipsoid.centre + z @ axes),
+        width * ellipsoid.whiten(walkers),
+        n_samples,
+        rng,
+    )
+    return draws._replace(
+        points=ellipsoid.centre + draws.points @ axes,
+        log_integral=draws.log_integral + np.linalg.slogdet(axes)[1],
+    )
 
-    def __init__(self, points: np.ndarray, axes: np.ndarray) -> None:
-        self._shape, self._mean = points.shape, points.mean(axis=0)
-        rows = np.vstack([(points - self._mean) / np.sqrt(len(points)), 1e-4 * axes])
-        self._root = np.linalg.qr(rows, mode="r")
 
-    def draw(self, rng: np.random.Generator) -> np.ndarray:
-        spread = rng.chisquare(_DEGREES_OF_FREEDOM, (self._shape[0], 1)) / _DEGREES_OF_FREEDOM
-        return self._mean + (rng.normal(size=self._shape) / np.sqrt(spread)) @ self._root
-
-    def log_density(self, points: np.ndarray) -> np.ndarray:
-        """Up to a constant that depends on the dimension alone."""
-        squared = np.sum(((points - self._mean) @ np.linalg.inv(self._root)) ** 2, axis=1)
-        log_volume = np.log(np.abs(np.diag(self._root))).sum()
-        power = (_DEGREES_OF_FREEDOM + self._shape[1]) / 2
-        return -power * np.log1p(squared / _DEGREES_OF_FREEDOM) - log_volume
+def _walkers(mode: Mode, log_density: LogDensity, rng: np.random.Generator) -> np.ndarray | None:
+    """Return starts along rays to the mode's edge, as far out as a Gaussian's samples would be."""
+    d = mode.seeds.shape[1]
+    patch = mode.patch(mode.chi2 + delta_chi2_for(0.95, d))
+    centre, found = patch.inside[0], np.empty((0, d))
+    for _ in range(_ROUNDS_OF_STARTS):
+        lengths = np.sqrt(rng.chisquare(d, (N_WALKERS, 1)) / patch.rise)
+        trials = centre + lengths * (cast_rays(patch, N_WALKERS, rng) - centre)
+        trials = 1 - np.abs(1 - np.abs(trials + 1e-3 * (rng.permutation(trials) - trials)))
+        trials = np.clip(trials, 1e-13, 1 - 1e-13)  # so that no rounding takes one over a wall
+        found = np.vstack([found, trials[np.isfinite(log_density(trials))]])
+        if len(found) >= N_WALKERS:
+            break
+    return np.resize(found, (N_WALKERS, d)) if len(found) > d else None

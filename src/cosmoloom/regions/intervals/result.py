@@ -1,16 +1,17 @@
 """The result of the default search, and all that its surrogates give at no further call."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral, Real
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 
 from cosmoloom.regions.box import Box
 from cosmoloom.regions.calls.evaluations import Evaluation
+from cosmoloom.regions.inference.belt import fit_residuals
 from cosmoloom.regions.intervals.boundary import (
     Goal,
     Patch,
@@ -21,9 +22,15 @@ from cosmoloom.regions.intervals.boundary import (
 )
 from cosmoloom.regions.intervals.convergence import Convergence, Validation
 from cosmoloom.regions.intervals.extras import Interpolator, interpolator
+from cosmoloom.regions.intervals.feldman_cousins import Construction, UnifiedInterval, felt_rise
 from cosmoloom.regions.intervals.levels import delta_chi2_for
 from cosmoloom.regions.intervals.mode import Mode, predict_everywhere
-from cosmoloom.regions.intervals.posterior import sample_mode
+from cosmoloom.regions.intervals.posterior import (
+    LogPrior,
+    Posterior,
+    allowed_share,
+    sample_posterior,
+)
 from cosmoloom.regions.intervals.profiles import profile_curve, profile_surface
 from cosmoloom.regions.surrogate.chi2_model import VectorSurrogate
 from cosmoloom.regions.surrogate.cuts import ON_CUT, PRECISION
@@ -51,6 +58,13 @@ class Samples(NamedTuple):
     chi2: np.ndarray
 
 
+class Evidence(NamedTuple):
+    """The natural logarithm of an evidence, and an error that includes the surrogate's."""
+
+    value: float
+    error: float
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class SurrogateRegion:
     """The region ``chi2 <= chi2_min + delta_chi2``, as one surrogate for each of its modes.
@@ -64,6 +78,7 @@ class SurrogateRegion:
     _modes: tuple[Mode, ...]
     _convergence: Convergence
     _extremes: dict[tuple[int, float], np.ndarray] = field(default_factory=dict)
+    _constructions: dict[float, Construction] = field(default_factory=dict)
     _extras: dict[tuple[int, str], Interpolator] = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -258,26 +273,64 @@ class SurrogateRegion:
         rise = np.maximum(chi2.T - self._modes[0].chi2, 0)
         return self._from_cube(x, first), self._from_cube(y, second), rise
 
-    def posterior_samples(
-        self,
-        n_samples: int = 10_000,
-        seed: int = 0,
-        *,
-        log_prior: Callable[[np.ndarray], np.ndarray] | None = None,
-    ) -> Samples:
-        """Sample ``exp(log_prior - chi2 / 2)`` within the box and its cuts, each mode by its mass.
+    def feldman_cousins(self, index: int, probability: float = 0.95) -> tuple[float, float]:
+        """Return one parameter's interval by Feldman & Cousins (1998), with the walls as physical.
 
-        `log_prior` maps points ``(n, d)`` to ``(n,)``. It multiplies a prior that is flat in each
-        parameter, or in its logarithm if it was searched in that.
+        Unlike a profile interval, it covers the truth with `probability` on and near a wall too.
         """
+        low, high = self.unified_interval(index, probability).ends.tolist()
+        return low, high
+
+    def unified_interval(
+        self, index: int, probability: float = 0.95, physical: Sequence[bool] = (True, True)
+    ) -> UnifiedInterval:
+        """Return `feldman_cousins` with its marks and method, given which walls are `physical`.
+
+        With residuals, data sets are simulated and refitted. With a bare chi2, the construction
+        for a Gaussian measurement is applied to the profile.
+        """
+        d = len(self.bounds)
+        if not (isinstance(index, Integral) and -d <= index < d):
+            raise InputError(f"index is {index!r}; expected a parameter's number, 0 to {d - 1}")
+        if not (isinstance(probability, Real) and 0.5 < probability < 1):
+            raise InputError(f"probability is {probability!r}; expected a number between 0.5 and 1")
+        construction = self._construction(felt_rise(probability))
+        found = construction.interval(index % d, probability, physical)
+        return found._replace(ends=self._from_cube(found.ends, index))
+
+    def meets_wall(self, index: int) -> np.ndarray:
+        """Return whether each of a parameter's walls, ``(2,)``, may change its 95% interval."""
+        return self.extent(felt_rise(0.95)).at_wall[index]
+
+    def posterior(
+        self, n_samples: int = 10_000, seed: int = 0, *, log_prior: LogPrior | None = None
+    ) -> Posterior:
+        """Sample ``exp(log_prior - chi2 / 2)`` within the box and its cuts, and integrate it.
+
+        The chains run until the samples equal half as many independent ones. `log_prior` maps
+        points ``(n, d)`` to ``(n,)``. It multiplies a prior that is flat in each parameter, or in
+        its logarithm if it was searched in that.
+        """
+        if not (isinstance(n_samples, Integral) and n_samples > 0):
+            raise InputError(f"n_samples is {n_samples!r}; expected a whole number, 1 or more")
         rng = np.random.default_rng(seed)
-        patches = self._patches(None).values()
-        draws = [sample_mode(patch, self.box, n_samples, rng, log_prior) for patch in patches]
-        shares = softmax([mode.log_evidence for mode in draws])
-        chosen = rng.choice(len(draws), size=n_samples, p=shares)
-        cube = np.array([mode.points for mode in draws])[chosen, np.arange(n_samples)]
-        chi2 = np.min([mode.surrogate.chi2(cube) for mode in self._modes], axis=0)
-        return Samples(self.box.from_cube(cube), chi2)
+        return sample_posterior(self._modes, self.box, self._convergence, n_samples, rng, log_prior)
+
+    def posterior_samples(
+        self, n_samples: int = 10_000, seed: int = 0, *, log_prior: LogPrior | None = None
+    ) -> Samples:
+        """Return the points and the chi2 of `posterior`."""
+        return Samples(*self.posterior(n_samples, seed, log_prior=log_prior)[:2])
+
+    def log_evidence(self, seed: int = 0) -> Evidence:
+        """Return the logarithm of the mean of ``exp(-chi2 / 2)`` over the box, and its error.
+
+        Cuts that were stated are part of the prior, so the mean is over what they allow. Where
+        calls fail, the likelihood is zero.
+        """
+        posterior = self.posterior(seed=seed)
+        share, error = allowed_share(self.box, np.random.default_rng(seed))
+        return Evidence(posterior.log_evidence - share, posterior.log_evidence_error + error)
 
     def spread_points(self, n: int, delta_chi2: float | None = None, seed: int = 0) -> np.ndarray:
         """Return the best fit and then, in turn, the region's farthest point from those before."""
@@ -319,6 +372,25 @@ class SurrogateRegion:
             raise InputError(f"delta_chi2 is {rise!r}; expected a finite number, 0 or more")
         level = self._modes[0].chi2 + rise
         return {i: mode.patch(level) for i, mode in enumerate(self._modes) if mode.chi2 <= level}
+
+    def _construction(self, rise: float) -> Construction:
+        if rise not in self._constructions:
+            patches = self._patches(rise)
+            spans = [np.einsum("geg->ge", self._mode_extremes(*each)) for each in patches.items()]
+            self._constructions[rise] = Construction(
+                [*patches.values()],
+                np.array(spans),
+                self._modes[0].lowest_predicted()[0],
+                None if self.best.residuals is None else self._residual_model,
+            )
+        return self._constructions[rise]
+
+    def _residual_model(self, index: int, cloud: np.ndarray) -> VectorSurrogate:
+        """Return a model of one mode's residuals that holds over `cloud`, in the unit cube."""
+        surrogate = self._modes[index].surrogate
+        if isinstance(surrogate, VectorSurrogate):
+            return surrogate
+        return fit_residuals(surrogate, cloud, self.predict_residuals(self.box.from_cube(cloud)))
 
     def _mode_extremes(self, index: int, patch: Patch) -> np.ndarray:
         if (key := (index, patch.rise)) not in self._extremes:

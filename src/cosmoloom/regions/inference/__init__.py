@@ -1,0 +1,1 @@
+"""Statistics on any cheap, vectorised chi2: posteriors, evidence and unified intervals."""
