@@ -6,19 +6,22 @@ slows a wave of half the Nyquist frequency by 7% in power for each e-fold of gro
 the force begins without those, and takes them on as the density at that scale turns nonlinear.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cosmoloom.cosmology.neutrinos import neutrino_field
 from cosmoloom.emulation.particle_mesh.mesh_force import cloud, mesh_kick
 from cosmoloom.emulation.particle_mesh.pair_force import pair_kick
+from cosmoloom.emulation.particle_mesh.particles import as_snapshot
 from cosmoloom.emulation.particle_mesh.settings import Solver
-from cosmoloom.emulation.particle_mesh.time_steps import Moment
+from cosmoloom.emulation.particle_mesh.time_steps import Moment, Step, time_steps
 from cosmoloom.runtime.mesh.columns import Columns, sort_into_columns
 from cosmoloom.runtime.mesh.fourier import Mesh, Modes
 from cosmoloom.runtime.mesh.slabs import Slabs
 from cosmoloom.runtime.parallel import World
 from cosmoloom.runtime.threads import Threads
-from cosmoloom.snapshots.snapshot import Header
+from cosmoloom.snapshots.snapshot import Header, Snapshot
 
 CUBE_PER_SOFTENING = 1.8  # wider cubes of merged sources would bind haloes too tightly
 MAX_CUBES = 10  # across a column
@@ -58,8 +61,11 @@ class Gravity:
         The sorters for a main step and for a substep.
     """
 
-    def __init__(self, header: Header, solver: Solver, world: World, threads: Threads) -> None:
+    def __init__(
+        self, header: Header, solver: Solver, world: World, threads: Threads, *, fluid: bool
+    ) -> None:
         self.world, self.threads, self._solver = world, threads, solver
+        self._header, self._fluid = header, fluid
         side = header.box_size / header.spacing
         self.n_mesh = solver.n_mesh(header.n_particles)
         self.n_columns, self.n_layers = int(self.n_mesh / solver.reach), 1
@@ -69,12 +75,29 @@ class Gravity:
         self._spacing = self.n_mesh / side  # in cells
         self._cell = header.box_size / self.n_mesh  # in Mpc/h
         self._neutrinos = neutrino_field(header.cosmology, world)
-        self._initial_rms = np.inf
+        self._initial_rms = np.nan  # until `plan`
         self.all_particles = Sorter(self, with_mesh=True)
         self.substepping = Sorter(self, with_mesh=False)
 
-    def treat_as_fluid(self, initial: Columns) -> None:
-        """Measure the rms of the initial density, in the waves that the lattice resolves."""
+    def plan(self, initial: Columns, outputs: Sequence[float]) -> list[Step]:
+        """Examine the initial conditions, and choose the steps through these scale factors."""
+        header = self._header
+        self._initial_rms = self._measure_rms(initial)
+        growth = header.cosmology.growth(np.array([header.scale_factor, *outputs])).factor
+        counts = map(self._n_steps, self._initial_rms * growth[1:] / growth[0])
+        alone = dict(zip(outputs, counts, strict=True))
+        return time_steps(header.cosmology, header.scale_factor, alone, self._solver)
+
+    def _n_steps(self, rms: float) -> float:
+        """For an output at which the resolved density has this linear rms."""
+        return self._solver.steps
+
+    def snapshot(self, pieces: list[np.ndarray], header: Header, moment: Moment) -> Snapshot:
+        """A copy of the one array in `pieces`, which is sorted and has had its last kick."""
+        return as_snapshot(pieces[0], header, self.n_mesh, moment.origin)
+
+    def _measure_rms(self, initial: Columns) -> float:
+        """Of the initial density, in the waves that the lattice resolves."""
         n, nyquist = self.n_mesh, self.n_mesh / self._spacing / 2
 
         def variance(modes: Modes) -> float:
@@ -85,12 +108,12 @@ class Gravity:
             return float(np.sum(weights * np.abs(modes.values) ** 2))
 
         parts = self.world.joined(Mesh.of_columns(initial, n, self.threads).read_modes(variance))
-        self._initial_rms = np.sqrt(sum(parts)) * (self._spacing / n) ** 3
+        return float(np.sqrt(sum(parts)) * (self._spacing / n) ** 3)
 
     def _graininess(self, growth: float) -> float:
         """The strength, from 0 to 1, of the force's waves that the lattice does not resolve."""
         ends = GRAININESS_FROM, GRAININESS_BY
-        return float(np.interp(self._initial_rms * growth, ends, (0, 1)))
+        return float(np.interp(self._initial_rms * growth, ends, (0, 1))) if self._fluid else 1.0
 
     def kick(self, columns: Columns, factor: float, moment: Moment) -> np.ndarray | None:
         """Add `factor` times the force to the momenta, and return what `kick_pairs` does."""
@@ -98,17 +121,19 @@ class Gravity:
 
         def source(k: np.ndarray) -> np.ndarray:
             fluid = (k < np.pi / self._spacing).astype(float)
-            if solver.softening:
-                grainy = cloud(k, solver.reach)
-            else:  # the mesh is not sharpened, so the fluid is: by its mean over directions
-                grainy, fluid = np.ones_like(k), fluid * np.exp(k**2 / 6 + k**4 / 60)
+            if not solver.softening:  # the mesh is not sharpened, so the fluid is, on average
+                fluid *= np.exp(k**2 / 6 + k**4 / 60)
             pull = self._neutrinos.pull(k / self._cell, moment.a) if self._neutrinos else 0
-            return graininess * grainy + (1 - graininess + pull) * fluid
+            return graininess * self._grain(k, moment) + (1 - graininess + pull) * fluid
 
         stiffness = self.kick_pairs(columns, factor, moment, self.all_particles)
         strength, sharpened = factor * self._spacing**3, bool(solver.softening)
         mesh_kick(columns, strength, self.threads, source=source, sharpened=sharpened)
         return stiffness
+
+    def _grain(self, k: np.ndarray, moment: Moment) -> np.ndarray:
+        """The transform of the shape that a particle has on the mesh."""
+        return cloud(k, self._solver.reach) if self._solver.softening else np.ones_like(k)
 
     def kick_pairs(
         self, columns: Columns, factor: float, moment: Moment, sorter: Sorter

@@ -48,7 +48,7 @@ def pair_kick(
     sources = np.empty((len(rows), 4), np.float32)
     layers = np.empty((len(offsets), n_columns, columns.n_layers + 1), np.uint32)
     layout = rows, offsets, period, first_slice, sources, layers
-    threads.loop(_merge_sources, len(offsets) * n_columns, *layout)
+    threads.loop(merge_sources, len(offsets) * n_columns, *layout)
 
     stiffness = np.empty(len(rows), np.float32)
     meetings = np.zeros((len(offsets), n_columns), np.int64)
@@ -63,7 +63,7 @@ def pair_kick(
 
 
 @kernel(error_model="numpy")
-def _merge_sources(
+def merge_sources(
     start: int,
     stop: int,
     rows: np.ndarray,
@@ -73,7 +73,11 @@ def _merge_sources(
     sources: np.ndarray,
     layers: np.ndarray,
 ) -> None:
-    """Write each occupied cube's centre of mass and mass, over its column's own rows."""
+    """Write each occupied cube's centre of mass and mass, over its column's own rows.
+
+    Where `sources` has room, its mean momentum follows.
+    """
+    moving = sources.shape[1] > 4
     n_columns, n_layers = layers.shape[1], layers.shape[2] - 1
     across = n_layers // n_columns
     row_of_cube = np.empty(across**2, np.int64)
@@ -96,6 +100,9 @@ def _merge_sources(
             if row_of_cube[cube] < opened:
                 row_of_cube[cube], s = end, np.uint64(end)
                 sources[s, 0], sources[s, 1], sources[s, 2], sources[s, 3] = x, y, z, 1
+                if moving:
+                    for axis in range(3):
+                        sources[s, 4 + axis] = rows[p, 3 + axis]
                 end += 1
                 starts[np.uint64(layer + 1)] = end
             else:
@@ -105,6 +112,9 @@ def _merge_sources(
                 sources[s, 0] += share * (x - sources[s, 0])
                 sources[s, 1] += share * (y - sources[s, 1])
                 sources[s, 2] += share * (z - sources[s, 2])
+                if moving:
+                    for axis in range(3):
+                        sources[s, 4 + axis] += share * (rows[p, 3 + axis] - sources[s, 4 + axis])
         reached = np.uint32(first)
         for edge in range(n_layers + 1):
             starts[edge] = reached = max(reached, starts[edge])

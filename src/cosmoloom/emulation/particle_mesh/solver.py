@@ -1,7 +1,7 @@
 """Evolving a box under gravity, on any number of ranks and threads, with the same result."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +10,10 @@ import numpy as np
 from cosmoloom.emulation.particle_mesh.checkpoints import Checkpointing, Checkpoints
 from cosmoloom.emulation.particle_mesh.gravity import Gravity
 from cosmoloom.emulation.particle_mesh.limits import check_run
-from cosmoloom.emulation.particle_mesh.particles import Particles, as_snapshot, to_mesh_units
+from cosmoloom.emulation.particle_mesh.particles import Particles, to_mesh_units
 from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.particle_mesh.substeps import drift_with_substeps
-from cosmoloom.emulation.particle_mesh.time_steps import Moment, Step, time_steps
+from cosmoloom.emulation.particle_mesh.time_steps import MESH_SHIFT, Moment, Step
 from cosmoloom.runtime import parallel
 from cosmoloom.runtime.progress import Progress
 from cosmoloom.runtime.threads import Threads
@@ -77,6 +77,7 @@ def evolve_shares(
     fluid: bool | None = None,
     checkpointing: Checkpointing | None = None,
     n_threads: int | None = None,
+    forces: Callable[..., Gravity] = Gravity,
 ) -> Iterator[Snapshot]:
     """Yield this rank's share of the box at each redshift, earliest first. Collective.
 
@@ -92,29 +93,28 @@ def evolve_shares(
         initial lattice. By default, the first for generated boxes.
     checkpointing
         Where to keep the run's state, and to look for one to resume. The caller discards it.
+    forces
+        Takes the arguments of `Gravity`. Its repr tells one run's checkpoints from another's.
     """
     header, pieces, world = particles.header, particles.pieces, particles.world
     outputs = {1 / (1 + z): z for z in sorted(redshifts, reverse=True)}
-    steps = time_steps(header.cosmology, header.scale_factor, list(outputs), solver)
     fluid = header.generated if fluid is None else fluid
     store = checkpointing and Checkpoints(
-        checkpointing, pieces[0], (header, outputs, solver, fluid), world
+        checkpointing, pieces[0], (header, outputs, solver, fluid, forces), world
     )
 
     with Threads(n_threads or parallel.n_threads()) as threads:
-        gravity = Gravity(header, solver, world, threads)
-        to_mesh_units(pieces[0], header, gravity.n_mesh, steps[0].start.origin)
-        if fluid:
-            _measure_fluid(pieces, gravity)
+        gravity = forces(header, solver, world, threads, fluid=fluid)
+        to_mesh_units(pieces[0], header, gravity.n_mesh, MESH_SHIFT)
+        steps = _plan(pieces, list(outputs), gravity)
 
-        def share(rows: np.ndarray, moment: Moment) -> Snapshot:
-            then = replace(header, redshift=outputs[moment.a])
-            return as_snapshot(rows, then, gravity.n_mesh, moment.origin)
+        def share(held: list[np.ndarray], moment: Moment) -> Snapshot:
+            return gravity.snapshot(held, replace(header, redshift=outputs[moment.a]), moment)
 
         done = _resume(pieces, store, steps, outputs) if store else 0
         for i, step in enumerate(steps[:done]):
             if store and step.end.a in outputs:  # the interrupted run's files may be gone
-                yield share(store.load(f"output{i + 1}"), step.end)  # type: ignore[arg-type]
+                yield share([store.load(f"output{i + 1}")], step.end)  # type: ignore[list-item]
         with Progress("Gravity steps", len(steps)) as progress:
             for i, step in enumerate(steps[done:], start=done):
                 # Except at an output, a step's second kick is given with the next one's first.
@@ -124,14 +124,14 @@ def evolve_shares(
                     _finish_step(pieces, step, gravity)
                     if store and step is not steps[-1]:
                         store.save(f"output{i + 1}", pieces[0])
-                    yield share(pieces.pop() if step is steps[-1] else pieces[0], step.end)
+                    yield share([pieces.pop()] if step is steps[-1] else pieces, step.end)
                 progress.update(i + 1)
 
 
-def _measure_fluid(pieces: list[np.ndarray], gravity: Gravity) -> None:
+def _plan(pieces: list[np.ndarray], outputs: list[float], gravity: Gravity) -> list[Step]:
     columns = gravity.all_particles.sort(pieces)
-    gravity.treat_as_fluid(columns)
     pieces.append(columns.own)
+    return gravity.plan(columns, outputs)
 
 
 def _take_step(

@@ -1,7 +1,7 @@
 """The solver's kicks and drifts, which follow linear growth exactly (FastPM: Feng et al. 2016)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -48,20 +48,23 @@ class Step(NamedTuple):
     drift: float
 
 
-def scale_factors(start: float, outputs: Sequence[float], solver: Solver) -> list[float]:
+def scale_factors(start: float, outputs: Mapping[float, float], solver: Solver) -> list[float]:
     """The ends of all steps. Each output is reached in steps no longer than it would have alone."""
     power, times = TIME_POWER if solver.softening else 1.0, [start]
-    for output in outputs:
+    for output, alone in outputs.items():
         first, last, end = start**power, times[-1] ** power, output**power
-        n_steps = max(math.ceil(solver.steps * (end - last) / (end - first) - 1e-9), 1)
+        n_steps = max(math.ceil(alone * (end - last) / (end - first) - 1e-9), 1)
         times += [*np.linspace(last, end, n_steps + 1)[1:-1] ** (1 / power), output]
     return times
 
 
 def time_steps(
-    cosmology: Cosmology, start: float, outputs: Sequence[float], solver: Solver
+    cosmology: Cosmology, start: float, outputs: Mapping[float, float], solver: Solver
 ) -> list[Step]:
-    """The steps from the scale factor `start` through each of `outputs`, which rise."""
+    """The steps from the scale factor `start` through each of `outputs`, which rise.
+
+    Each is mapped to the number of steps that would reach it if it were the only one.
+    """
     times = np.array(scale_factors(start, outputs, solver))
     middles = (times[1:] + times[:-1]) / 2
 
@@ -69,7 +72,7 @@ def time_steps(
         return a * cosmology.velocity_per_displacement(a) / HUBBLE * cosmology.growth(a).factor
 
     growth, at_ends, at_middles = cosmology.growth(times).factor, momentum(times), momentum(middles)
-    widening = np.clip((times / outputs[0]) ** SOFTENING_SLOPE, 1, MAX_WIDENING)
+    widening = np.clip((times / min(outputs)) ** SOFTENING_SLOPE, 1, MAX_WIDENING)
     moments = [
         Moment(a, growth[i] / growth[0], (solver.softening or 0) * widening[i], origin)
         for i, a in enumerate(times)
