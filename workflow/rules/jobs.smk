@@ -1,5 +1,7 @@
 """What every rule shares: how a job is described, sized and started."""
 
+import gc
+import inspect
 import json
 import math
 import shlex
@@ -11,6 +13,8 @@ from pydantic_core import to_json
 
 from cosmoloom.stages.jobs.ownership import LOG_MARK
 from cosmoloom.stages.jobs.versions import versions_of
+
+gc.set_threshold(100_000)  # else collections take much of the time to plan thousands of jobs
 
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
 
@@ -47,6 +51,12 @@ def _at(wildcards, value):
     return value(wildcards) if callable(value) else value
 
 
+def _signed(function):
+    """Snakemake asks for a function's signature several times a job: have it at hand."""
+    function.__signature__ = inspect.signature(function)
+    return function
+
+
 def job(stage, settings=None, /, **more):
     """The `params` of a rule that calls `cosmoloom.stages.<stage>`.
 
@@ -64,7 +74,7 @@ def job(stage, settings=None, /, **more):
         paths = {"inputs": list(input), "outputs": list(output), "makers": makers}
         return json.dumps({"results": str(RESULTS), "named": named, "seed": SEED, **paths})
 
-    return {"task": task, "files": files}
+    return {"task": _signed(task), "files": _signed(files)}
 
 
 def _requests(mem_mb, seconds):
@@ -78,7 +88,7 @@ def _requests(mem_mb, seconds):
         wanted = math.ceil(allowed / 60) * 2 ** (attempt - 1)
         return min(wanted, site.max_runtime) if site else wanted
 
-    return memory, minutes
+    return _signed(memory), _signed(minutes)
 
 
 def serial_resources(mem_mb=0, seconds=0):

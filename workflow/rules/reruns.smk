@@ -90,7 +90,7 @@ def force_if_due(rule):
                 workflow.iocache.mtime.update(dict.fromkeys(map(str, job.outputs()), NOW))
         return []
 
-    return no_files
+    return _signed(no_files)
 
 
 if workflow.is_main_process and RESULTS.exists():
