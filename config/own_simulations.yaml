@@ -1,13 +1,12 @@
-# A template for your own data:  cosmoloom run --configfile THIS_FILE
-# It replaces the demo and adds nothing to it. Relative paths start at the working directory.
-# As it stands it runs on generated boxes; swap in your files, and delete the half you do not need.
+# Train on your own pairs of cheap and exact runs:  cosmoloom run --configfile THIS_FILE
+# As it stands it runs on generated boxes. Relative paths start at the working directory.
 results: results
 seed: 0
 
 simulations:
-  # Initial conditions with their N-body result; the built-in solver makes the approximation.
+  # Initial conditions with their N-body result; the built-in solver makes the cheap run.
   # training: {initial: runs/1/ics.hdf5, exact: runs/1/snapdir_004}
-  # Or your own approximation (2LPT, COLA, FastPM). Say what the files do not record.
+  # Or a cheap run of your own (2LPT, COLA, FastPM). Say what the files do not record.
   # training: {approximate: runs/1/cola.bin, exact: runs/1/nbody.bin, length_unit: kpc/h}
   training: {generate: {particles: 32, box_size: 32, seed: 1}}
 
@@ -20,10 +19,4 @@ emulation:
   train: [training]
   predict: [new]
 
-constraints:
-  # Real data: `data` names a folder; without it the files are downloaded.
-  # wmap: {likelihood: wmap7_tt, data: cmb/wmap7}
-  # planck: {likelihood: planck2018_lite, data: cmb/planck2018}
-  # Your own function, which returns chi2 or a vector of residuals.
-  # own: {likelihood: python, function: "mine.py:chi2", bounds: {x: [0, 1], y: [-5, 5]}}
-  # external: {likelihood: cobaya, yaml: planck.yaml}
+# catalogues: {haloes: true}

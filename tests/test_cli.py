@@ -19,11 +19,28 @@ def test_public_names_load(name):
 
 
 def test_init_writes_files_to_edit_and_keeps_edits(tmp_path):
-    assert main(["init", str(tmp_path)]) == 0
+    assert main(["init", str(tmp_path), "--job", "pairs"]) == 0
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["cosmoloom.yaml", "slurm"]
     assert yaml.safe_load((tmp_path / "slurm/config.yaml").read_text())["executor"] == "slurm"
     (tmp_path / "cosmoloom.yaml").write_text("edited")
+    (tmp_path / "mocks.yaml").symlink_to("elsewhere")
     assert main(["init", str(tmp_path)]) == 0
     assert (tmp_path / "cosmoloom.yaml").read_text() == "edited"
+    assert not (tmp_path / "elsewhere").exists()
+
+
+@pytest.mark.parametrize(
+    ("job", "result"),
+    [
+        ("pairs", "emulation/model.h5"),
+        ("cobaya", "constraints/lcdm/summary.json"),
+        ("function", "constraints/decay/summary.json"),
+    ],
+)
+def test_the_command_that_init_prints_plans_its_job(tmp_path, capsys, job, result):
+    main(["init", str(tmp_path), "--job", job])
+    command = capsys.readouterr().out.splitlines()[1].partition("#")[0].split()
+    assert result in subprocess.check_output([*command, "--dry-run"], cwd=tmp_path, text=True)
 
 
 def test_run_takes_all_cores_unless_told_otherwise():
@@ -41,21 +58,14 @@ def test_the_packaged_profile_gives_way_to_the_users(tmp_path, monkeypatch):
     assert snakemake_arguments(["--profile", "slurm"])[-1] == "slurm"
 
 
-def test_run_takes_a_config_indented_with_tabs(tmp_path):
-    (tmp_path / "my config's.yaml").write_text("simulations:\n\ttabbed:\n\t\tgenerate:\t{}\n")
-    command = ["cosmoloom", "run", "--configfile", "my config's.yaml", "--dry-run"]
-    assert "simulation=tabbed" in subprocess.check_output(command, cwd=tmp_path, text=True)
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [(None, "does not exist"), (b"seed: 1\nx: y: z", "line 2"), ("a: 1".encode("utf-16"), "UTF-8")],
-)
-def test_run_names_what_is_wrong_with_a_config_file(tmp_path, capsys, content, cause):
-    if content:
-        (tmp_path / "config.yaml").write_bytes(content)
-    assert main(["run", "--configfile", str(tmp_path / "config.yaml")]) == 1
-    assert cause in capsys.readouterr().err
+def test_run_takes_tabs_and_names_that_snakemake_would_misread(tmp_path):
+    names = ["007", "2024-13-45", "1.10", "no"]
+    boxes = "".join(f"\t{name}:\n\t\tgenerate:\t{{}}\n" for name in names)
+    text = f"simulations:\n{boxes}emulation: {{train: [no], predict: [{', '.join(names)}]}}"
+    (tmp_path / "my config's.yaml").write_text(text)
+    command = ["cosmoloom", "run", "--configfile", "my config's.yaml", "-C", "results=out", "-n"]
+    plan = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert [name for name in names if f"out/emulation/{name}/predicted.hdf5" in plan] == names
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The ``cosmoloom`` command."""
 
 import argparse
+import json
 import os
 import re
 import sys
@@ -15,22 +16,30 @@ from cosmoloom.runtime.parallel import LAUNCH_ADVICE, World
 
 PIPELINE = Path(__file__).parent / "pipeline"
 PLACEMENT_FLAGS = "--cores", "-c", "--jobs", "-j", "--executor", "-e"
+STARTERS = {
+    "mocks": ("mock catalogues from a cosmology", "mocks.yaml"),
+    "pairs": ("a model of your own cheap and exact runs", "cosmoloom.yaml"),
+    "cobaya": ("constraints from a Cobaya input", "cobaya.yaml", "lcdm.yaml"),
+    "function": ("constraints from a Python function", "function.yaml", "decay.py"),
+}
+"""Each job of ``init``: its purpose, its config, and the files that this names."""
 TEMPLATES = {
     "cosmoloom.yaml": "config/own_simulations.yaml",
     "slurm/config.yaml": "profiles/slurm/config.yaml",
 }
+"""Those that do not lie in ``config/starters``."""
 
 
 def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
     """Complete a user's Snakemake arguments with the packaged workflow, and all cores by default.
 
     ``--profile slurm`` means the working directory's ``slurm`` folder, or else the packaged one.
+    Config files are only named to the workflow, whose reader takes more than Snakemake's does.
     """
-    from cosmoloom.config.yaml_files import for_snakemake
-
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--profile", action="append", default=[])
     parser.add_argument("--configfile", "--configfiles", nargs="+", type=Path, default=[])
+    parser.add_argument("--config", "-C", nargs="*", action="extend", default=[])
     given, others = parser.parse_known_args(arguments)
 
     completed = ["--snakefile", str((PIPELINE / "Snakefile").resolve())]
@@ -40,7 +49,10 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
     if not given.profile and not any(word.startswith(PLACEMENT_FLAGS) for word in others):
         completed = ["--cores", "all", *completed]
     if given.configfile:
-        completed = ["--configfile", *map(str, map(for_snakemake, given.configfile)), *completed]
+        files = [str(file.absolute()) for file in given.configfile]
+        given.config.append(f"config_files={json.dumps(files, ensure_ascii=False)}")
+    if given.config:
+        completed = ["--config", *given.config, *completed]
     return completed + others
 
 
@@ -63,15 +75,18 @@ def run(arguments: list[str]) -> int:
 def initialise(options: argparse.Namespace, world: World) -> None:
     if not world.is_root:
         return
-    for name, template in TEMPLATES.items():
-        path = options.folder / name
-        if path.exists():
+    starters = [STARTERS[job] for job in options.job or STARTERS]
+    for name in [*(name for _, *names in starters for name in names), "slurm/config.yaml"]:
+        path, template = options.folder / name, TEMPLATES.get(name, f"config/starters/{name}")
+        if os.path.lexists(path):
             print(f"Kept {path}, which exists.")
-            continue
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes((PIPELINE / template).read_bytes())
-        print(f"Wrote {path}.")
-    print("Edit them, then: cosmoloom run --configfile cosmoloom.yaml [--profile slurm]")
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes((PIPELINE / template).read_bytes())
+    print(f"These run as they stand in {options.folder.absolute()}. Try one, then edit it:")
+    for purpose, config, *_ in starters:
+        print(f"  cosmoloom run --configfile {config:16}# {purpose}")
+    print("On a cluster, edit slurm/config.yaml and add --profile slurm.")
 
 
 def predict(options: argparse.Namespace, world: World) -> None:
@@ -129,9 +144,8 @@ def _parser() -> argparse.ArgumentParser:
         "its own output with --verbose",
     )
 
-    command = commands.add_parser(
-        "init", help="write a commented config and a site profile to edit"
-    )
+    command = commands.add_parser("init", help="write a config for each main job, to edit")
+    command.add_argument("--job", action="append", choices=STARTERS, help="only for this one")
     command.add_argument("folder", nargs="?", type=Path, default=Path(), help="default: here")
     command.set_defaults(action=initialise)
 

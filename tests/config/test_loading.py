@@ -237,3 +237,22 @@ def test_any_config_is_accepted_or_refused_without_a_traceback(config):
         assert 1 <= len(str(error).splitlines()) <= 21
     else:
         assert settings.seed >= 0
+
+
+def test_an_unknown_name_is_listed_beside_other_mistakes(load):
+    with pytest.raises(InputError) as refusal:
+        load("seed: -1\nsimulations: {007: {generat: {}}}\nemulation: {train: [007, 7]}")
+    keys = [line.split(":")[0].strip() for line in str(refusal.value).splitlines()]
+    assert keys == ["seed", "simulations.007.generat", "emulation.train"]
+    assert "'7' is not among the simulations (007)" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(None, "does not exist"), (b"seed: 1\nx: y: z", "line 2"), ("a: 1".encode("utf-16"), "UTF-8")],
+)
+def test_what_is_wrong_with_a_file_is_named(tmp_path, content, cause):
+    if content:
+        (tmp_path / "config.yaml").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        load_settings({}, files=[tmp_path / "config.yaml"], demo=DEMO)

@@ -19,12 +19,12 @@ def paper_chapters():
 def results_to_report(_):
     if not TARGETS:
         raise SystemExit("Error in the config: found nothing to do; add emulation or constraints")
-    closing_files.append(RESULTS / "report.html")
+    closing_files.append(RESULTS.absolute() / "report.html")
     return TARGETS
 
 
 def figures_to_report(_):
-    closing_files.append(RESULTS / "paper.html")
+    closing_files.append(RESULTS.absolute() / "paper.html")
     return PAPER_TARGETS
 
 

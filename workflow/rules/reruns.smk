@@ -30,7 +30,7 @@ OUTPUT_PATTERNS = [
     for pattern in each.output
 ]
 DECLARED_INPUTS = {
-    *workflow.overwrite_configfiles,
+    *CONFIG_FILES,
     *paths_within(settings.model_dump(exclude={"results"})),
 }
 NOW = Mtime(local=time.time())

@@ -20,12 +20,13 @@ def ending_on_mistakes(prefix="Error"):
         raise SystemExit(f"{prefix}: {error}")
 
 
+# `cosmoloom run` names its --configfile as config_files.
+given = dict(workflow.config_settings.config)
+CONFIG_FILES = [*workflow.overwrite_configfiles, *map(Path, given.pop("config_files", []))]
+
 with ending_on_mistakes("Error in the config"):
-    settings = load_settings(
-        workflow.config_settings.config,
-        files=workflow.overwrite_configfiles,
-        demo=Path(workflow.basedir, "config", "demo.yaml"),
-    )
+    demo = Path(workflow.basedir, "config", "demo.yaml")
+    settings = load_settings(given, files=CONFIG_FILES, demo=demo)
     simulations = SimulationSet(settings)
     defaults = workflow.resource_settings.default_resources or {}
     site = read_site({key: resource.raw for key, resource in defaults.items()}, settings)

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from cosmoloom.config.references import unknown_names
 from cosmoloom.config.settings import Settings
 from cosmoloom.config.yaml_files import read_config
 from cosmoloom.runtime.errors import InputError
@@ -42,10 +43,10 @@ def _key(error: ErrorDetails) -> str:
 
 
 @cache
-def _keys_by_section() -> dict[str, set[str]]:
+def _keys_by_section(top: type[BaseModel]) -> dict[str, set[str]]:
     """The keys that may stand under each key, be it one or two levels down."""
-    keys = defaultdict(set, {"": set(Settings.model_fields)})
-    for section in sections_within(Settings):
+    keys = defaultdict(set, {"": set(top.model_fields)})
+    for section in sections_within(top):
         for key, field in section.model_fields.items():
             for inner in _nearest_sections(field.annotation):
                 keys[key] |= set(inner.model_fields)
@@ -58,11 +59,11 @@ def _nearest_sections(annotation: Any) -> list[type[BaseModel]]:
     return [section for part in get_args(annotation) for section in _nearest_sections(part)]
 
 
-def _meant(error: ErrorDetails) -> str | None:
+def _meant(error: ErrorDetails, top: type[BaseModel]) -> str | None:
     """The key of that very section which an unknown one resembles."""
     *above, typed = map(str, error["loc"])
-    keys = _keys_by_section()
-    if above[:1] and get_origin(Settings.model_fields[above[0]].annotation) is dict:
+    keys = _keys_by_section(top)
+    if above[:1] and get_origin(top.model_fields[above[0]].annotation) is dict:
         del above[1:2]  # the user's name for an entry
     allowed = next(keys[key] for key in reversed(["", *above]) if key in keys) - {typed}
     by_case = {key.lower(): key for key in allowed}
@@ -70,18 +71,13 @@ def _meant(error: ErrorDetails) -> str | None:
     return by_case[similar[0]] if similar else None
 
 
-def _problem(error: ErrorDetails) -> str:
+def _problem(error: ErrorDetails, top: type[BaseModel]) -> str:
     if error["type"] == "extra_forbidden":
-        if meant := _meant(error):
+        if meant := _meant(error, top):
             return f"unknown key; did you mean '{meant}'?"
-        homes = [
-            key or "the top"
-            for key, in_it in _keys_by_section().items()
-            if error["loc"][-1] in in_it
-        ]
-        return "unknown key; " + (
-            f"it belongs under {' or '.join(homes)}" if homes else "remove it"
-        )
+        sections = _keys_by_section(top).items()
+        homes = " or ".join(key or "the top" for key, its in sections if error["loc"][-1] in its)
+        return f"unknown key; it belongs under {homes}" if homes else "unknown key; remove it"
     if error["type"] == "missing":
         return "missing; add it"
     if error["type"] == "value_error":
@@ -102,13 +98,13 @@ def listed(mistakes: list[str]) -> InputError:
     return InputError("\n  ".join(mistakes))
 
 
-def _mistakes(errors: list[ErrorDetails]) -> list[str]:
+def _mistakes(errors: list[ErrorDetails], top: type[BaseModel]) -> list[str]:
     """A line for each mistake, without those that merely follow from another."""
-    misspelt = {(*e["loc"][:-1], _meant(e)) for e in errors if e["type"] == "extra_forbidden"}
+    misspelt = {(*e["loc"][:-1], _meant(e, top)) for e in errors if e["type"] == "extra_forbidden"}
     by_key: dict[str, list[str]] = {}  # a union fails once for each of its members
     for error in errors:
         if error["loc"] not in misspelt or error["type"] != "missing":
-            by_key.setdefault(_key(error), []).append(_problem(error))
+            by_key.setdefault(_key(error), []).append(_problem(error, top))
     return [
         f"{key}: {line}" if key else line
         for key, problems in by_key.items()
@@ -130,7 +126,10 @@ def checked(section: type[Model], config: Mapping[str, Any]) -> Model:
     try:
         return section.model_validate(filled)
     except ValidationError as failure:
-        raise listed(_mistakes(failure.errors()[:1000])) from None
+        errors = failure.errors()[:1000]
+    # If a section is misspelt, its names only seem unknown.
+    unknown = unknown_names(config) if config.keys() <= known.keys() else ()
+    raise listed([*_mistakes(errors, section), *unknown])
 
 
 def _merged(base: Any, change: Any) -> Any:

@@ -1,7 +1,5 @@
 """The whole configuration, and the checks that span its sections."""
 
-import textwrap
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -9,8 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from cosmoloom.config.emulation import Emulation
-from cosmoloom.config.generation import FittedCosmology
 from cosmoloom.config.paper import Paper
+from cosmoloom.config.references import unknown_names
 from cosmoloom.config.simulations import Simulation
 from cosmoloom.constraints.settings import Constraint
 from cosmoloom.runtime.settings import Name, Section, UserPath
@@ -40,32 +38,15 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
-        if mistakes := [*self._unknown_names(), *self._lacking_exact_runs(), *self._unused_keys()]:
+        unknown = unknown_names(self.model_dump())
+        if mistakes := [*unknown, *self._lacking_exact_runs(), *self._unused_keys()]:
             raise ValueError("\n".join(mistakes))
         return self
 
-    def _named_simulations(self, *keys: str) -> list[tuple[str, str]]:
-        """Each name under these keys of `emulation` or under `paper`, after its key."""
-        named = [(f"emulation.{k}", name) for k in keys for name in getattr(self.emulation, k, [])]
-        return named + [("paper.simulation", name) for name in [self.paper.simulation] if name]
-
-    def _unknown_names(self) -> Iterator[str]:
-        named = [(*pair, "simulations") for pair in self._named_simulations("train", "predict")]
-        for name, simulation in self.simulations.items():
-            cosmology = simulation.generate and simulation.generate.cosmology
-            if isinstance(cosmology, FittedCosmology):
-                key = f"simulations.{name}.generate.cosmology.constraint"
-                named.append((key, cosmology.constraint, "constraints"))
-        for (key, name, section), count in Counter(named).items():
-            if name not in (entries := getattr(self, section)):
-                known = textwrap.shorten(", ".join(entries) or "none", 120, placeholder=" ...")
-                yield f"{key}: '{name}' is not among the {section} ({known})"
-            elif count > 1:
-                yield f"{key}: '{name}' is repeated; keep one"
-
     def _lacking_exact_runs(self) -> Iterator[str]:
-        for key, name in self._named_simulations("train"):
-            simulation = self.simulations.get(name)
+        named = [("emulation.train", name) for name in getattr(self.emulation, "train", [])]
+        for key, name in [*named, ("paper.simulation", self.paper.simulation)]:
+            simulation = self.simulations.get(name or "")
             if simulation and not (simulation.exact or simulation.generate):
                 yield f"{key}: '{name}' has no exact run; add simulations.{name}.exact"
 

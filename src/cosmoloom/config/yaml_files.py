@@ -1,6 +1,5 @@
 """A config file as people type it, read without YAML's surprises."""
 
-import hashlib
 import re
 from pathlib import Path
 from typing import Any, ClassVar
@@ -8,9 +7,7 @@ from typing import Any, ClassVar
 import yaml
 
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.runtime.files import write_text
 
-RETYPED = Path(".snakemake", "cosmoloom")
 MAX_BYTES = 2**23
 MAX_DEPTH = 30
 MAX_VALUES = 10**6
@@ -146,14 +143,3 @@ def read_config(path: Path) -> dict[str, Any]:
     if not isinstance(config, dict):
         raise InputError(f"{path} holds no keys; expected such as simulations or constraints")
     return config
-
-
-def for_snakemake(path: Path) -> Path:
-    """The checked file itself, or a copy with plain spaces, on which Snakemake's reader insists."""
-    read_config(path)
-    text = _text(path)
-    if _with_spaces(text) == text:
-        return path
-    copy = RETYPED / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.yaml"
-    write_text(copy, _with_spaces(text))
-    return copy

@@ -54,7 +54,11 @@ class Site(Section):
 
 def read_site(default_resources: Mapping[str, Any], settings: Settings) -> Site | None:
     """The site settings of a run on a cluster, or None for a run on one machine."""
-    given = {key: value for key, value in default_resources.items() if key in Site.model_fields}
+    given = {
+        key: value
+        for key, value in default_resources.items()
+        if key in Site.model_fields or key.startswith("mpi_")
+    }
     if not given and not any(key.startswith("slurm_") for key in default_resources):
         return None
     for name in (*settings.simulations, *settings.constraints):

@@ -20,6 +20,8 @@ from cosmoloom.stages.jobs.description import WARNING
 REFRESH_SECONDS = 0.25
 MOST_FAILURES = 5
 TAIL_BYTES = 2**16
+CHATTY_MODULES = "accounts", "__init__"
+"""Those of Snakemake's SLURM plugin, which warns on every run that it could guess no account."""
 
 closing_files: list[Path] = []
 """The workflow adds the pages that this run is for. Each has its results in brief beside it."""
@@ -143,7 +145,7 @@ class _Watcher(logging.Filter):
             self.errors.clear()
         elif record.levelno >= logging.ERROR and event != "job_error":
             self.errors.append(record.getMessage().strip())
-        elif record.levelno == logging.WARNING and not record.module.startswith(("accounts", "__")):
+        elif record.levelno == logging.WARNING and record.module not in CHATTY_MODULES:
             display.notice(record.getMessage())
 
 
@@ -184,10 +186,10 @@ def run_watched(arguments: list[str]) -> int:
     if not succeeded:
         _tell_failure(watcher)
         return 1
-    pages = [] if options.until or options.omit_from else list(dict.fromkeys(closing_files))
+    pages = [] if options.until or options.omit_from else [*dict.fromkeys(closing_files)]
     for brief in filter(Path.exists, (page.with_suffix(".txt") for page in pages)):
         sys.stdout.buffer.write(brief.read_bytes())
     took = duration(time.monotonic() - start)
     state = f"Done in {took}." if watcher.n_finished else "Nothing to be done: all is up to date."
-    print(state, *(f"See {page}, and the results beside it." for page in pages))
+    print(state, *(f"See {os.path.relpath(page)}, and the results beside it." for page in pages))
     return 0
