@@ -6,6 +6,8 @@ from scipy.stats import kstest, norm
 
 from benchmarks import known_answers as known
 from cosmoloom import InputError, map_region
+from cosmoloom.regions.calls.evaluations import in_process
+from cosmoloom.regions.search.strategy import search_region
 
 CASES = {
     "gaussian": known.gaussian(4),
@@ -14,6 +16,7 @@ CASES = {
     "cut by a wall": known.cut_by_wall(2, beyond=1.5),
     "three modes": known.modes([[-15, 5], [12, 10], [0, -18]], [1, 1.5, 2], [0.5, 0.3, 0.2]),
     "modes that overlap": known.modes([[-3.2, 0], [3.2, 0]], [1, 1], [0.5, 0.5]),
+    "heavy tails": known.heavy_tails(1, freedom=1),
 }
 
 
@@ -29,10 +32,34 @@ def test_the_evidence_lies_within_its_error(name):
     assert abs(value - case.log_evidence) < error < 0.1
 
 
+def test_a_broad_mode_above_the_level_is_in_the_posterior_and_not_in_the_region():
+    case = known.modes([[-15, 5, 3], [12, 10, -5]], [0.6, 2.5], [0.5, 0.5])
+    region = map_region(case.function, case.bounds)
+    posterior = region.posterior()
+    assert region.converged and len(region.modes) == 1 and region.intervals()[0, 1] < 0
+    assert np.mean(posterior.points[:, 0] > 0) == pytest.approx(0.5, abs=0.02)
+    assert abs(posterior.log_evidence - case.log_evidence) < posterior.log_evidence_error < 0.1
+
+
+def test_a_plateau_holds_its_share():
+    case = known.on_plateau(2, depth=12)
+    posterior = map_region(case.function, case.bounds).posterior()
+    share = 1 - 2 * np.pi / np.exp(case.log_integral)
+    assert np.mean(np.hypot(*posterior.points.T) > 4) == pytest.approx(share, abs=0.03)
+    assert abs(posterior.log_evidence - case.log_evidence) < posterior.log_evidence_error < 0.1
+    assert posterior.untested_share > 0.3
+
+
+def test_a_gaussian_costs_no_call_for_its_tails(unit):
+    notes = []
+    search_region(in_process(lambda x: x @ x), unit.bounds, report=lambda _, n: notes.append(n))
+    assert notes and not any("tails" in note for note in notes)
+
+
 def test_the_samples_are_worth_half_as_many_independent_ones(unit):
     posterior = unit.posterior(4000)
     assert posterior.points.shape == (4000, 2) and 2000 <= posterior.effective_size <= 4000
-    assert posterior.untested_share == 0
+    assert posterior.untested_share < 1e-3
     assert np.array_equal(posterior.points, unit.posterior(4000).points)
 
 

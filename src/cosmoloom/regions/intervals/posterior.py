@@ -8,6 +8,7 @@ from scipy.special import logsumexp, softmax
 
 from cosmoloom.regions.box import Box
 from cosmoloom.regions.inference.chains import N_WALKERS, Draws, LogDensity, sample
+from cosmoloom.regions.intervals.background import Outskirts, Part, sample_background
 from cosmoloom.regions.intervals.boundary import cast_rays
 from cosmoloom.regions.intervals.convergence import Convergence
 from cosmoloom.regions.intervals.levels import delta_chi2_for
@@ -19,6 +20,7 @@ UNSURE = 0.5
 """Where a surrogate expects a larger error of chi2 than this, no call vouches for it."""
 
 _STANDARD_ERRORS = 3.0  # of sampling, in the error of the evidence
+_MEASURED_BACKGROUND = 0.3  # one known less well than this counts in the error alone
 _JUDGED_SAMPLES = 512
 _ALLOWED_POINTS, _MOST_POINTS = 50_000, 5_000_000
 _ROUNDS_OF_STARTS = 20
@@ -43,7 +45,7 @@ class Posterior(NamedTuple):
 
 
 def sample_posterior(
-    modes: Sequence[Mode],
+    outskirts: Outskirts,
     box: Box,
     convergence: Convergence,
     n_samples: int,
@@ -52,34 +54,57 @@ def sample_posterior(
 ) -> Posterior:
     """Sample each mode where its surrogate is the lowest, and mix them by their integrals."""
 
-    def draw(mode: Mode, n: float) -> Draws | None:
-        return _sample_mode(mode, _density(mode, modes, box, log_prior), int(n), rng)
+    def log_weights(points: np.ndarray) -> np.ndarray:
+        weights = np.where(allowed := box.is_allowed(points), 0.0, -np.inf)
+        if log_prior and allowed.any():
+            weights[allowed] = _checked(log_prior(box.from_cube(points[allowed])), allowed.sum())
+        return weights
 
-    first = [(mode, draw(mode, n_samples / len(modes))) for mode in modes]
-    found = [(mode, draws) for mode, draws in first if draws]
-    if not found:
+    modes = outskirts.modes
+    densities = [_density(mode, modes, log_weights, box.allows is not None) for mode in modes]
+    pairs = zip(modes, densities, strict=True)
+    parts = [part for pair in pairs if (part := _mode_part(*pair, n_samples // len(modes), rng))]
+    if not parts:
         raise InputError("the prior is zero all around the best fit; give one that allows it")
-    shares = softmax([draws.log_integral for _, draws in found])
+    log_mapped = logsumexp([part.log_integral for part in parts])
+    unsettled = outskirts.missed_share
+    if background := sample_background(outskirts, log_weights, log_mapped, rng):
+        if background.sampling_error < _MEASURED_BACKGROUND:
+            parts, unsettled = [*parts, background], 0.0
+        else:
+            unsettled = max(unsettled, np.exp(min(background.log_integral - log_mapped, 50)))
+    log_integrals, sampling, expected, untested = np.array([part[:4] for part in parts]).T
+    shares = softmax(log_integrals)
+    error = _STANDARD_ERRORS * np.linalg.norm(shares * sampling) + shares @ expected
     counts = np.diff(np.round(n_samples * np.cumsum(shares)), prepend=0).astype(int)
-    points, chi2, uncertainties, variance = [], [], [], 0.0
-    for (mode, draws), count in zip(found, counts, strict=True):
-        enough = draws if len(draws.points) >= count else draw(mode, count) or draws
-        points.append(enough.points[:count])
-        chi2.append(mode.surrogate.chi2(points[-1]))
-        uncertainties.append(mode.surrogate.uncertainty(draws.points[:_JUDGED_SAMPLES]))
-        variance += count * len(enough.points) / enough.effective_size / n_samples**2
-    sampling = np.linalg.norm(shares * [draws.log_integral_error for _, draws in found])
-    # An error e in chi2 everywhere would move the logarithm by e / 2.
-    expected = shares @ np.minimum(np.array(uncertainties) / 2, 1).mean(axis=1)
-    order = rng.permutation(n_samples)
+    taken = (part.take(count) for part, count in zip(parts, counts, strict=True))
+    (points, chi2, worth), order = zip(*taken, strict=True), rng.permutation(n_samples)
     return Posterior(
         box.from_cube(np.vstack(points)[order]),
         np.concatenate(chi2)[order],
-        float(1 / variance),
-        float(logsumexp([draws.log_integral for _, draws in found])),
-        float(_STANDARD_ERRORS * sampling + expected + _error_at_fresh_calls(convergence) / 2),
-        float(shares @ np.mean(np.array(uncertainties) > UNSURE, axis=1)),
+        float(n_samples**2 / np.sum(counts / worth)),
+        float(logsumexp(log_integrals)),
+        float(error + np.log1p(2 * unsettled) + _error_at_fresh_calls(convergence) / 2),
+        float((shares @ untested + unsettled) / (1 + unsettled)),
     )
+
+
+def _mode_part(
+    mode: Mode, log_density: LogDensity, n_samples: int, rng: np.random.Generator
+) -> Part | None:
+    if not (draws := _sample_mode(mode, log_density, n_samples, rng)):
+        return None
+
+    def take(n: int) -> tuple[np.ndarray, np.ndarray, float]:
+        enough = draws if len(draws.points) >= n else _sample_mode(mode, log_density, n, rng)
+        assert enough
+        points = enough.points[:n]
+        return points, mode.surrogate.chi2(points), enough.effective_size / len(enough.points)
+
+    doubts = mode.surrogate.doubt(draws.points[:_JUDGED_SAMPLES])
+    # An error e in chi2 everywhere would move the logarithm by e / 2.
+    expected, untested = np.minimum(doubts / 2, 1).mean(), (doubts > UNSURE).mean()
+    return Part(draws.log_integral, draws.log_integral_error, expected, untested, take)
 
 
 def allowed_share(box: Box, rng: np.random.Generator) -> tuple[float, float]:
@@ -101,16 +126,16 @@ def _error_at_fresh_calls(convergence: Convergence) -> float:
     return float(np.sqrt(max(squared - convergence.noise**2, squared / check.n_calls)))
 
 
-def _density(mode: Mode, modes: Sequence[Mode], box: Box, log_prior: LogPrior | None) -> LogDensity:
-    """Return a mode's share of the posterior, in the unit cube."""
+def _density(mode: Mode, modes: Sequence[Mode], log_weights: LogDensity, asks: bool) -> LogDensity:
+    """Return a mode's share of the posterior in the unit cube. `log_weights` `asks` stated cuts."""
     surrogate, rivals = mode.surrogate, [each.surrogate for each in modes if each is not mode]
-    # Calls have located their cuts no better than this. A stated cut is asked, not modelled.
-    is_stated = (surrogate.cuts.margins == 0) & (box.allows is not None)
-    cuts = surrogate.cuts.tightened(np.where(is_stated, -np.inf, PRECISION))
+    # Calls have located their cuts no better than this. A stated cut needs no model.
+    cuts = surrogate.cuts.tightened(
+        np.where(asks & (surrogate.cuts.margins == 0), -np.inf, PRECISION)
+    )
 
     def log_density(points: np.ndarray) -> np.ndarray:
         kept = np.all((points >= 0) & (points <= 1), axis=1) & (cuts.excess(points) <= 0)
-        kept[kept] = box.is_allowed(points[kept])
         inside, result = points[kept], np.full(len(points), -np.inf)
         chi2 = surrogate.chi2(inside)
         for rival in rivals:
@@ -119,9 +144,7 @@ def _density(mode: Mode, modes: Sequence[Mode], box: Box, log_prior: LogPrior | 
             )
             if len(near):
                 chi2[near[rival.chi2(inside[near]) < chi2[near]]] = np.inf
-        result[kept] = -chi2 / 2
-        if log_prior and len(inside):
-            result[kept] += _checked(log_prior(box.from_cube(inside)), len(inside))
+        result[kept] = log_weights(inside) - chi2 / 2
         return result
 
     return log_density

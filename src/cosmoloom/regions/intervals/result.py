@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from cosmoloom.regions.box import Box
 from cosmoloom.regions.calls.evaluations import Evaluation
 from cosmoloom.regions.inference.belt import fit_residuals
+from cosmoloom.regions.intervals.background import Outskirts
 from cosmoloom.regions.intervals.boundary import (
     Goal,
     Patch,
@@ -77,6 +78,7 @@ class SurrogateRegion:
     delta_chi2: float
     _modes: tuple[Mode, ...]
     _convergence: Convergence
+    _outskirts: Outskirts | None = None
     _extremes: dict[tuple[int, float], np.ndarray] = field(default_factory=dict)
     _constructions: dict[float, Construction] = field(default_factory=dict)
     _extras: dict[tuple[int, str], Interpolator] = field(default_factory=dict)
@@ -313,8 +315,9 @@ class SurrogateRegion:
         """
         if not (isinstance(n_samples, Integral) and n_samples > 0):
             raise InputError(f"n_samples is {n_samples!r}; expected a whole number, 1 or more")
+        outskirts = self._outskirts or Outskirts.unsought(self._modes)
         rng = np.random.default_rng(seed)
-        return sample_posterior(self._modes, self.box, self._convergence, n_samples, rng, log_prior)
+        return sample_posterior(outskirts, self.box, self._convergence, n_samples, rng, log_prior)
 
     def posterior_samples(
         self, n_samples: int = 10_000, seed: int = 0, *, log_prior: LogPrior | None = None

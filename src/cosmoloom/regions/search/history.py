@@ -1,7 +1,8 @@
 """The calls that a search has made, in the unit cube, and the budget for more."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -120,6 +121,16 @@ class CallHistory:
         self._smoothed |= dict(zip(rows.tolist(), chi2.tolist(), strict=True))
         self.chi2 = self.returned.copy()
         self.chi2[list(self._smoothed)] = list(self._smoothed.values())
+
+    @contextmanager
+    def limited(self, n_calls: int) -> Iterator[None]:
+        """Allow no more than `n_calls` further calls for a while."""
+        budget = self._max_evaluations
+        self._max_evaluations = min(budget, len(self.evaluations) + n_calls)
+        try:
+            yield
+        finally:
+            self._max_evaluations = budget
 
     def whole_batches(self, n_calls: float) -> int:
         """Round `n_calls` up, so that no worker is left idle."""

@@ -48,6 +48,12 @@ class Probes:
         """How many probes have been made."""
         return len(self._rows)
 
+    @property
+    def calls(self) -> tuple[np.ndarray, np.ndarray]:
+        """Their points and their chi2, which is infinite where one failed."""
+        chi2 = self._history.chi2[self._rows]
+        return self._history.points[self._rows], np.where(np.isnan(chi2), np.inf, chi2)
+
     def next_lead(self, basins: list[Basin]) -> int | None:
         """Return the suspect most worth a descent, if there is one.
 

@@ -1,6 +1,7 @@
 """The default strategy: descend, refine and validate each mode, and probe the box for more."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
@@ -9,12 +10,14 @@ from threadpoolctl import ThreadpoolController
 
 from cosmoloom.regions.box import checked_box
 from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, require_successes
+from cosmoloom.regions.intervals.background import Outskirts, is_plateau
 from cosmoloom.regions.intervals.levels import delta_chi2_for
 from cosmoloom.regions.intervals.result import SurrogateRegion
 from cosmoloom.regions.search.basin import Basin
 from cosmoloom.regions.search.descent import descend
 from cosmoloom.regions.search.history import BudgetSpentError, CallHistory
 from cosmoloom.regions.search.opening import Opening, checked_opening
+from cosmoloom.regions.search.outskirts import shortfall
 from cosmoloom.regions.search.probing import Probes
 from cosmoloom.regions.search.refinement import refine
 from cosmoloom.regions.search.stopping import CLEARLY, assess, is_flat
@@ -33,6 +36,7 @@ _MODES_IF_FLAT = 4
 # This many calls inside the level and in no basin show that an earlier run has mapped one.
 _MAPPED_PER_PARAMETER = 3
 _SETTLING_FITS = 3
+_MOST_WIDENINGS = 3
 
 
 def default_budget(n_parameters: int, batch_size: int = 4) -> int:
@@ -103,7 +107,7 @@ def search_region(
     )
     history.adopt(known)
     with blas.limit(limits=1):
-        return _Search(history, float(delta_chi2), n_probes, seed, opening).run(names)
+        return _Search(history, float(delta_chi2), n_probes, seed, opening).with_outskirts(names)
 
 
 def whole_number(name: str, value: float, *, least: int) -> int:
@@ -130,6 +134,29 @@ class _Search:
         self._basins: list[Basin] = []
         self._opening = opening
         self._starts: set[int] = set()
+
+    def with_outskirts(self, names: Sequence[str]) -> SurrogateRegion:
+        """Run, and then map as far beyond the region as the posterior has mass.
+
+        That is a search of its own on the same calls, since modes may merge at a higher level.
+        """
+        region = widest = self.run(names)
+        search, probes, missed = self, self._probes.calls, 0.0
+        with self._history.limited(3 * region.n_evaluations):
+            for n_left in reversed(range(_MOST_WIDENINGS + 1) if region.converged else ()):
+                others = [b for b in self._basins if b.chi2 > search._modes()[0].level]
+                missed, level = shortfall(search._modes() + others, widest.delta_chi2, self._rng)
+                if not (level and n_left) or is_plateau(widest._modes, *probes):
+                    break
+                seed = int(self._rng.integers(2**31))
+                search = _Search(self._history, level, 0, seed, self._opening)
+                if not (wider := search.run(names)).converged:
+                    break
+                widest = wider
+        if len(self._history.chi2) > region.n_evaluations:  # those calls may bear on the region
+            region = self.run(names)
+        modes = region._modes if widest.delta_chi2 == region.delta_chi2 else widest._modes
+        return replace(region, _outskirts=Outskirts(modes, missed, *probes))
 
     def run(self, names: Sequence[str]) -> SurrogateRegion:
         try:

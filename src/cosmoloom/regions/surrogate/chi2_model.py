@@ -91,6 +91,13 @@ class Surrogate(ABC):
         blocks = np.array_split(points, 1 + len(points) // 128)
         return np.sqrt(np.abs(np.concatenate([np.diag(self.covariance(b)) for b in blocks])))
 
+    def doubt(self, points: np.ndarray) -> np.ndarray:
+        """Return the `uncertainty`, or what the floor adds to the prediction if that is more."""
+        blocks = self._blocks(self.ellipsoid.whiten(points))
+        unfloored = np.concatenate([self._value(block) for block in blocks]) - self.offset
+        lift = self.rise(points) - self.ellipsoid.height * unfloored
+        return np.maximum(self.uncertainty(points), lift)
+
     @abstractmethod
     def covariance(self, points: np.ndarray) -> np.ndarray:
         """Return the covariance, ``(n, n)``, of the errors of chi2 near the boundary."""
