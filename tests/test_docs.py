@@ -33,7 +33,7 @@ def test_links_lead_somewhere(page):
 def test_examples_run(page, tmp_path, run_workflow):
     """Configs that need snapshots, downloads or minutes of CAMB are planned, the others run."""
     for language, text in re.findall(r"```(python|yaml)\n(.*?)```", page.read_text(), re.DOTALL):
-        if named := re.match(r"# (\w+\.py)\n", text):
+        if named := re.match(r"# (\w+\.(?:py|yaml))\n", text):
             (tmp_path / named[1]).write_text(text)
         elif language == "python":
             subprocess.run([sys.executable, "-c", text], cwd=tmp_path, check=True)

@@ -127,9 +127,9 @@ def _reader_keywords(options: argparse.Namespace) -> dict[str, Any]:
 def constrain(options: argparse.Namespace, world: World) -> None:
     from cosmoloom.stages.constrain_command import constrain_input
 
-    limits = {key: getattr(options, key) for key in ("max_evaluations", "time_limit")}
-    given = {key: value for key, value in limits.items() if value is not None}
-    constrain_input(options.input, options.output, world, seed=options.seed, **given)
+    keys = "seed", "max_evaluations", "time_limit", "batch_size", "feldman_cousins"
+    given = {key: value for key in keys if (value := getattr(options, key)) is not None}
+    constrain_input(options.input, options.output, world, **given)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -169,6 +169,10 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--seed", type=int, help="default: 0")
     command.add_argument("--max-evaluations", type=int, help="most calls of the theory code")
     command.add_argument("--time-limit", type=float, help="seconds after which no call starts")
+    command.add_argument("--batch-size", type=int, help="calls made side by side; default: 4")
+    command.add_argument(
+        "--feldman-cousins", nargs="+", metavar="NAME", help="beside those near a physical wall"
+    )
     command.set_defaults(action=constrain)
     return parser
 

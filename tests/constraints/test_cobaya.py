@@ -109,7 +109,10 @@ def test_a_cut_is_a_wall_and_a_log_uniform_prior_weighs_only_the_posterior(searc
     assert summary["priors"] == {"measurements": [], "posterior_only": ["b"], "cuts": ["positive"]}
     assert summary["intervals"]["profile_95"]["a"] == pytest.approx([0, 2.96], abs=0.02)
     assert summary["intervals"]["profile_68"]["decades"] == pytest.approx([-9.5, -8.5], abs=0.01)
-    assert summary["posterior"]["decades"] == pytest.approx({"mean": -9, "std": 0.5}, abs=0.04)
+    decades = summary["posterior"]["decades"]
+    assert (decades["mean"], decades["std"]) == pytest.approx((-9, 0.5), abs=0.04)
+    evidence = np.log(2 * np.pi * 0.8413 / 6 * 0.5 / 6)
+    assert summary["log_evidence"] == pytest.approx(evidence, abs=0.05)
     assert summary["posterior"]["a"]["mean"] == pytest.approx(1.2876, abs=0.05)
     assert np.loadtxt("out/samples.txt")[:, 2].min() >= 0
     assert "decades N 0" in Path("out/samples.ranges").read_text()

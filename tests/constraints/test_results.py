@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist
 from scipy.stats import chi2 as chi2_distribution
+from scipy.stats import norm
 
 from cosmoloom.constraints.cosmologies import read_cosmologies
 from cosmoloom.constraints.results.tables import interval_rows, mark_legends
@@ -22,6 +23,12 @@ def bowl(x):
 
 def pair(x):
     return min((x[0] - 5) ** 2, 2 + (x[0] + 5) ** 2) + x[1] ** 2
+
+def bounded(mass, y):
+    return (mass + 1) ** 2 + y**2
+
+def funnel(x, y):
+    return [x, y * np.exp(-x / 2)]
 
 def cliff(x):
     return np.sqrt(1.5 - x[0]) * 0 + x @ x
@@ -53,7 +60,6 @@ def test_the_summary_has_the_closed_form_answers(fit):
     assert summary["chi2_prior"] == pytest.approx(1, abs=0.05)
     best = {"ombh2": 0.02, "omch2": 0.1, "h": 0.73, "Omega_m": 0.12 / 0.73**2}
     assert summary["best_fit"] == pytest.approx(best, rel=2e-3)
-    assert summary["posterior"]["h"] == pytest.approx({"mean": 0.73, "std": 0.0212}, abs=1e-3)
     assert summary["chi2_by_likelihood"] == {"cosmology": pytest.approx(6, abs=0.05)}
     assert summary["priors"]["measurements"] == ["h"]
     for level, delta in {"profile_68": 1, "profile_95": 3.841, "joint_95": 7.815}.items():
@@ -61,6 +67,44 @@ def test_the_summary_has_the_closed_form_answers(fit):
         assert summary["intervals"][level]["h"] == pytest.approx(expected, abs=2e-4)
     p_value = pytest.approx(chi2_distribution.sf(7, 4), rel=0.01)
     assert summary["goodness_of_fit"] == {"n_data": 6, "degrees_of_freedom": 4, "p_value": p_value}
+
+
+def test_the_posterior_and_the_evidence_are_those_of_the_gaussians(fit):
+    summary = fit[1]
+    h, sigma = summary["posterior"]["h"], 0.03 / np.sqrt(2)
+    assert (h["mean"], h["std"]) == pytest.approx((0.73, sigma), abs=1e-3)
+    assert h["credible_95"] == pytest.approx(norm.interval(0.95, 0.73, sigma), abs=2e-3)
+    assert all(abs(each["profile_shift"]) < 0.15 for each in summary["posterior"].values())
+    flat = 2 * np.pi * 0.001 * norm.cdf(1.5) / 0.0215 * 0.004 / 0.15
+    exact = np.log(flat) + np.log(np.exp(-1) / np.sqrt(2)) - 5 / 2
+    assert abs(summary["log_evidence"] - exact) < summary["log_evidence_error"] < 0.1
+
+
+def test_a_wall_at_zero_gets_feldman_cousins_intervals_and_an_upper_limit(
+    tmp_path, search_into, own
+):
+    settings = own("bounded", bounds={"mass": [0, 9], "y": [-9, 9]}, feldman_cousins=["y"])
+    summary = search_into(tmp_path, **settings)
+    unified = summary["intervals"]["feldman_cousins_95"]
+    assert unified["mass"] == pytest.approx([0, 1.10], abs=0.02)  # their table X, at x = -1
+    assert unified["y"] == pytest.approx([-1.96, 1.96], abs=0.02)
+    assert summary["ends"]["feldman_cousins_68"]["mass"] == ["physical", "measured"]
+    assert summary["feldman_cousins"] == {"mass": "gaussian", "y": "gaussian"}
+    limit = norm.isf(0.05 * norm.sf(1)) - 1
+    assert summary["posterior"]["mass"]["upper_95"] == pytest.approx(limit, abs=0.06)
+    rows = interval_rows(summary)
+    assert rows[0].posterior.startswith("< 1.") and "±" in rows[1].posterior
+    assert (rows[2].group, rows[2].intervals[1][:12]) == ("Feldman-Cousins", "0.000 to 1.1")
+    table = pd.read_csv(tmp_path / "intervals.csv").set_index(["parameter", "level"])
+    assert table.high["mass", "feldman_cousins_95"] == pytest.approx(unified["mass"][1])
+    settings |= {"physical_walls": {"mass": "neither"}, "feldman_cousins": []}
+    assert not search_into(tmp_path, **settings)["feldman_cousins"]
+
+
+def test_a_prior_volume_effect_is_noted(tmp_path, search_into, own):
+    summary = search_into(tmp_path, **own("funnel", bounds={"x": [-5, 5], "y": [-30, 30]}))
+    assert summary["posterior"]["x"]["mean"] == pytest.approx(0.5, abs=0.06)
+    assert any("away from the profile for x (+0." in note for note in summary["notes"])
 
 
 def test_omega_m_has_its_own_profile(fit):
@@ -73,7 +117,12 @@ def test_omega_m_has_its_own_profile(fit):
 
 def test_a_wall_is_marked_at_the_levels_that_reach_it(fit):
     folder, summary = fit
-    assert [ends["ombh2"][0] for ends in summary["ends"].values()] == ["measured", "wall", "wall"]
+    assert [summary["ends"][n]["ombh2"][0] for n in summary["levels"]] == [
+        "measured",
+        *["wall"] * 2,
+    ]
+    assert not summary["feldman_cousins"]
+    assert any("wall of ombh2 is a physical limit" in note for note in summary["notes"])
     assert interval_rows(summary)[0].intervals[:2] == ["0.01900 to 0.02100", "0.01850* to 0.02196"]
     assert "wall of the box" in (folder / "intervals.tex").read_text()
     table = pd.read_csv(folder / "intervals.csv").set_index(["parameter", "level"])
@@ -156,9 +205,9 @@ def test_each_mode_has_its_own_intervals_and_a_plot(tmp_path, search_into, own):
     assert first["intervals"]["profile_68"]["x"] == pytest.approx([4, 6], abs=0.03)
     assert second["intervals"]["profile_68"]["x"] == [None, None]
     assert interval_rows(summary)[-1].intervals[0] == "none"
-    figures = [tmp_path / "corner.png"]
-    plot_corner(tmp_path / "summary.json", tmp_path / "profiles.json", figures)
-    assert figures[0].read_bytes().startswith(b"\x89PNG")
+    figures = [tmp_path / "corner.png", tmp_path / "marginals.png"]
+    plot_corner(tmp_path / "summary.json", tmp_path / "profiles.json", figures[:1], figures[1:])
+    assert all(figure.read_bytes().startswith(b"\x89PNG") for figure in figures)
 
 
 @pytest.mark.parametrize("method", ["surrogate", "poster_lingering"])

@@ -8,7 +8,7 @@ from pathlib import Path
 def chi2(x):
     log, trap = Path("calls.log"), Path("trap")
     if trap.exists() and log.exists() and len(log.read_text().splitlines()) >= 13:
-        trap.unlink()
+        trap.unlink(missing_ok=True)
         os.kill(os.getppid(), signal.SIGKILL)
         signal.pause()
     with log.open("a") as file:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from cosmoloom.likelihoods.user_code import function_digest
+from cosmoloom.likelihoods.user_code import files_read, function_digest
 
 SOURCE = """
 import numpy as np
@@ -50,3 +50,21 @@ def test_a_theory_is_known_by_what_it_can_reach(tmp_path, monkeypatch, file, old
     before = function_digest("mine.py:spectrum", data)
     Path(file).write_text(FILES[file].replace(old, new))
     assert (function_digest("mine.py:spectrum", data) == before) == is_same
+
+
+@pytest.mark.parametrize(
+    ("source", "is_read"),
+    [
+        ("y = np.loadtxt('data/y.txt')", True),
+        ("HERE = Path(__file__).parent / 'data'\ndef f(x): pd.read_csv(HERE / 'y.txt')", True),
+        ("with open('data/y.txt', 'rb') as file: pass", True),
+        ("log = open('data/y.txt', 'a')", False),
+        ("def f(x): return len(Path('data/y.txt').read_text())", False),
+        ("np.savetxt('data/y.txt', y)", False),
+    ],
+)
+def test_data_that_a_file_reads_are_found_and_its_own_logs_are_not(tmp_path, source, is_read):
+    (data := tmp_path / "data/y.txt").parent.mkdir()
+    data.touch()
+    (tmp_path / "mine.py").write_text(source)
+    assert files_read([tmp_path / "mine.py"]) == [data] * is_read

@@ -87,13 +87,14 @@ use rule map_constraint as map_constraint_as_poster with:
 
 
 rule plot_corner:
-    """Draw the stored profiles and contours."""
+    """Draw the stored profiles, contours and posteriors."""
     localrule: True
     input:
         summary=CONSTRAINT / "summary.json",
         profiles=CONSTRAINT / "profiles.json",
     output:
         figures=multiext(str(FIGURES / "constraints_{constraint}"), ".png", ".pdf"),
+        marginals=multiext(str(FIGURES / "marginals_{constraint}"), ".png", ".pdf"),
     log:
         LOGS / "plot_corner/{constraint}.log",
     params:
@@ -109,7 +110,7 @@ REPORT += [
         "constraints.constraint_chapter",
         name=name,
         numbers=RESULTS / "constraints" / name / "summary.json",
-        pictures=[FIGURES / f"constraints_{name}.png"],
+        pictures=[FIGURES / f"{kind}_{name}.png" for kind in ("constraints", "marginals")],
     )
     for name in settings.constraints
 ]

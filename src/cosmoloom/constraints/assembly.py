@@ -12,8 +12,10 @@ from cosmoloom.constraints.settings import Constraint, ParameterSettings
 from cosmoloom.likelihoods.kinds import describe_terms, identify_term
 from cosmoloom.likelihoods.protocol import Description, Names
 from cosmoloom.likelihoods.sums import load_sum
+from cosmoloom.likelihoods.user_code import files_read
 from cosmoloom.regions.calls.store import digest
 from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.files import sha256
 
 
 def assemble(
@@ -36,7 +38,7 @@ def assemble(
         "priors": {name: (prior.mean, prior.sigma) for name, prior in settings.priors.items()},
         "versions": {name: version(name) for term in problem.terms for name in term.packages},
         # Another method or seed is asked for as an independent check, so it inherits nothing.
-        "seed": seed,
+        "seed": seed if constraint.seed is None else constraint.seed,
         "method": constraint.method if constraint.is_poster else "surrogate",
         **constraint.model_dump(include={"fixed", "lensed", "accuracy"}),
     }
@@ -51,7 +53,10 @@ def assemble(
 def definitions(
     constraints: Mapping[str, Constraint], downloads: Path
 ) -> dict[str, list[str | None]]:
-    """Check the parameters of each constraint, and hash what defines it beyond its own files."""
+    """Check the parameters of each constraint, and hash what defines it beyond its own files.
+
+    Data that a user's code merely seems to read start no new store: the old one is checked.
+    """
     digests = {}
     for name, constraint in constraints.items():
         try:
@@ -60,6 +65,9 @@ def definitions(
         except InputError as error:
             raise InputError(f"constraints.{name}: {error}") from error
         digests[name] = [term.digest for term in terms]
+        digests[name] += sorted(
+            sha256(file) for term in constraint.terms for file in files_read(term.python_files)
+        )
     return digests
 
 

@@ -11,6 +11,7 @@ from cobaya.yaml import yaml_dump
 from cosmoloom import __version__
 from cosmoloom.constraints.assembly import join_terms
 from cosmoloom.constraints.results.findings import Findings
+from cosmoloom.constraints.results.tables import interval_rows
 from cosmoloom.constraints.results.wording import headline
 from cosmoloom.constraints.results.writing import write_results
 from cosmoloom.constraints.searching import Session, search
@@ -18,6 +19,10 @@ from cosmoloom.constraints.settings import SAMPLER_OPTIONS, ParameterSettings, S
 from cosmoloom.likelihoods.cobaya.model import describe_model
 from cosmoloom.regions.calls.store import digest
 from cosmoloom.runtime.parallel import SERIAL, MpiWorld
+
+
+class _Settings(SearchSettings, ParameterSettings):
+    """As one, so that the names in the search's settings are checked against the model's."""
 
 
 class Search(Sampler):
@@ -33,13 +38,16 @@ class Search(Sampler):
     time_limit: float | None = None
     batch_size: int = 4
     contours: list[str] | None = None
+    feldman_cousins: list[str] | None = None
+    physical_walls: dict[str, str] | None = None
     seed: int = 0
 
-    _at_resume_prefer_new = ["version", "seed", *SAMPLER_OPTIONS]  # noqa: RUF012
+    _at_resume_prefer_new = ["version", *SAMPLER_OPTIONS]  # noqa: RUF012
 
     def initialize(self) -> None:
-        self._settings = SearchSettings(**{key: getattr(self, key) for key in SAMPLER_OPTIONS})
-        self._problem = join_terms([describe_model(self.model)], ParameterSettings())
+        given = {key: value for key in SAMPLER_OPTIONS if (value := getattr(self, key)) is not None}
+        self._settings = _Settings(**given)
+        self._problem = join_terms([describe_model(self.model)], self._settings)
         self._products: dict[str, Any] = {}
 
     def run(self) -> None:
@@ -60,11 +68,15 @@ class Search(Sampler):
         )
         if (region := search(problem, self._settings, session, seed=seed)) is None:
             return
-        settings = self._settings.model_dump(include=set(SAMPLER_OPTIONS)) | {"seed": seed}
+        settings = self._settings.model_dump(include=set(SAMPLER_OPTIONS))
         provenance = {"version": __version__, "settings": settings, **identity}
         summary = write_results(folder, Findings(problem, region), self._settings, seed, provenance)
         self._products = {"summary": summary, "region": region}
         self.log.info("%s Least χ² %.2f.", headline(summary), region.chi2_min)
+        for row in interval_rows(summary):
+            self.log.info(
+                "%s = %s; 68%%: %s; 95%%: %s", row.label, row.best_fit, *row.intervals[:2]
+            )
 
     def products(self, **options: Any) -> dict[str, Any]:
         return self._products

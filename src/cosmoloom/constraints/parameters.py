@@ -106,7 +106,7 @@ def _check(
     if not 1 <= len(parameters) <= most:
         raise InputError(f"{len(parameters)} parameters are free; give bounds for 1 to {most}.")
     free = f"the free parameters are {', '.join(parameters)}"
-    for key in "start", "steps", "log_scale", "contours":
+    for key in "start", "steps", "log_scale", "contours", "feldman_cousins", "physical_walls":
         for name in set(getattr(settings, key, None) or ()) - parameters.keys():
             raise InputError(f"{key} names '{name}'; {free}.")
     for name, value in settings.start.items():

@@ -32,6 +32,7 @@ def run_constraint(
 ) -> dict[str, Any] | None:
     """Search a constraint and write its results. Returns the summary, on the root."""
     problem = assemble(constraint, downloads=downloads, seed=seed, calls=calls)
+    seed = seed if constraint.seed is None else constraint.seed
     if world.size > constraint.batch_size:
         logger.info("Raise batch_size from %d to keep every rank busy.", constraint.batch_size)
     with Progress(f"{name}, calls of {problem.label}") as progress:
@@ -46,7 +47,7 @@ def run_constraint(
         region = search(problem, constraint, session, seed=seed)
     if region is None:
         return None
-    provenance = provenance | {"packages": problem.identity["versions"]}
+    provenance = provenance | {"seed": seed, "packages": problem.identity["versions"]}
     summary = write_results(folder, Findings(problem, region), constraint, seed, provenance)
     level = logging.INFO if summary["converged"] else logging.WARNING
     logger.log(level, "%s: %s Least χ² %.2f.", name, headline(summary), region.chi2_min)

@@ -21,11 +21,22 @@ SAMPLER_OPTIONS = (
     "time_limit",
     "batch_size",
     "contours",
+    "feldman_cousins",
+    "physical_walls",
+    "seed",
 )
-"""The settings of the search that a Cobaya input may give, beside `seed`."""
+"""The settings of the search that a Cobaya input may give."""
 
 _OTHER_COLUMNS = {"chi2", "chi2_prior", "error", "likelihood"}
-_NOT_FOR_POSTER = ["time_limit", "n_probes", "start", "steps", "log_scale"]
+_NOT_FOR_POSTER = [
+    "time_limit",
+    "n_probes",
+    "start",
+    "steps",
+    "log_scale",
+    "feldman_cousins",
+    "physical_walls",
+]
 
 
 def _usable_as_column(name: str) -> str:
@@ -98,6 +109,18 @@ class SearchSettings(Section):
         description=f"Parameters of the corner plot; by default the first {DEFAULT_CONTOURED} "
         "that are no nuisance parameters.",
     )
+    feldman_cousins: list[str] = Field(
+        [],
+        description="Parameters to give Feldman-Cousins intervals, beside those near a physical "
+        "wall.",
+    )
+    physical_walls: dict[str, Literal["low", "high", "both", "neither"]] = Field(
+        {},
+        description="Which of a parameter's bounds nature cannot pass. By default any at zero, and "
+        "the lower one of `mnu`.",
+    )
+
+    seed: int | None = Field(None, ge=0, description="Of this search; by default the run's.")
 
     @property
     def is_poster(self) -> bool:
@@ -150,16 +173,14 @@ class Constraint(SearchSettings, ParameterSettings, Term):
     @model_validator(mode="before")
     @classmethod
     def _with_sampler_options(cls, given: Any) -> Any:
-        """A Cobaya input that names our sampler sets the search here too; the seed is the run's."""
+        """A Cobaya input that names our sampler sets the search here too."""
         file = Path(str(given.get("yaml"))).expanduser() if isinstance(given, dict) else None
         options = sampler_options(file) if file and file.is_file() else {}
-        for key in options.keys() - {*SAMPLER_OPTIONS, "seed"}:
+        for key in options.keys() - SAMPLER_OPTIONS:
             raise ValueError(
-                f"'{file}' gives the sampler '{key}'; it takes {', '.join(SAMPLER_OPTIONS)}, seed"
+                f"'{file}' gives the sampler '{key}'; it takes {', '.join(SAMPLER_OPTIONS)}"
             )
-        return (
-            {key: options[key] for key in options.keys() - {"seed"}} | given if options else given
-        )
+        return options | given if options else given
 
     @property
     def terms(self) -> list[Term]:
@@ -201,6 +222,12 @@ class Constraint(SearchSettings, ParameterSettings, Term):
     def _has_consistent_settings(self) -> Self:
         if not self.calls_camb and (not self.lensed or self.accuracy != "standard"):
             raise ValueError("lensed and accuracy apply to the built-in CMB likelihoods alone")
+        for term in self.plus:
+            if term.yaml and (options := sampler_options(term.yaml)):
+                raise ValueError(
+                    f"'{term.yaml}' gives the sampler {', '.join(options)}, but is only a term of "
+                    "a sum; set the search in the constraint itself"
+                )
         if self.accuracy == "fast" and any(t.likelihood == "planck2018_lite" for t in self.terms):
             raise ValueError("accuracy 'fast' is too coarse for planck2018_lite; remove it")
         return self

@@ -115,6 +115,11 @@ class ParameterSpace:
         return list(self.parameters)
 
     @property
+    def logarithmic(self) -> list[str]:
+        """Those of them that are searched in their logarithm."""
+        return [name for name, each in self.parameters.items() if each.log]
+
+    @property
     def bounds(self) -> np.ndarray:
         """The box, ``(d, 2)``."""
         return np.array([(each.low, each.high) for each in self.parameters.values()])

@@ -2,12 +2,27 @@
 
 import ast
 import hashlib
+import os
+import re
 import symtable
 from collections.abc import Iterable, Sequence
 from importlib.util import decode_source
 from pathlib import Path
 
 from cosmoloom.runtime.files import sha256
+
+_READERS = {
+    "loadtxt",
+    "genfromtxt",
+    "load",
+    "fromfile",
+    "read_csv",
+    "read_table",
+    "getdata",
+    "read",
+}
+# A function may use these on a log of its own, so they count only where a module loads.
+_OPENERS = {"open", "File", "read_text", "read_bytes"}
 
 
 def split_function(reference: str) -> tuple[Path, str]:
@@ -53,6 +68,35 @@ def with_local_modules(sources: Iterable[Path]) -> list[Path]:
             set(filter(Path.is_file, _imported(_parse(file), file.parent))) - set(files)
         )
     return files
+
+
+def files_read(sources: Iterable[Path]) -> list[Path]:
+    """Return the data files that `sources` plainly read, as in ``np.loadtxt("data.txt")``."""
+    found = set()
+    for source in sources:
+        tree = _parse(source)
+        functions = [n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef | ast.Lambda)]
+        deferred = {node for function in functions for node in ast.walk(function)}
+        for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
+            name = ast.unparse(call.func).rpartition(".")[2]
+            texts = _texts(call, tree) if name in _READERS | _OPENERS else []
+            writes = name in _OPENERS and any(
+                re.fullmatch(r"[wax][bt+]*|rb?\+b?", t) for t in texts
+            )
+            if not writes and (name in _READERS or call not in deferred):
+                paths = [*texts, *(f"{a}/{b}" for a in texts for b in texts)]
+                found |= {folder / path for folder in (Path(), source.parent) for path in paths}
+    return sorted(filter(os.path.isfile, found))
+
+
+def _texts(call: ast.Call, module: ast.Module) -> list[str]:
+    """Return the strings in a call, and in the module's assignments of the names that it uses."""
+    nodes = list(ast.walk(call))
+    for statement in reversed(module.body):
+        names = {node.id for node in nodes if isinstance(node, ast.Name)}
+        if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) in names:
+            nodes += ast.walk(statement.value)
+    return [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
 
 
 def packages_digest(files: Sequence[Path]) -> str | None:

@@ -1,12 +1,14 @@
 """The report's chapters on confidence regions, and on the ensembles drawn from them."""
 
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 from cosmoloom.constraints.results.formats import SUMMARY
-from cosmoloom.constraints.results.tables import interval_rows, mark_legends
+from cosmoloom.constraints.results.tables import IntervalRow, interval_rows, mark_legends
 from cosmoloom.constraints.results.wording import LEVEL_TITLES, headline
 from cosmoloom.emulation.ensemble import Ensemble
-from cosmoloom.report.page import Chapter, Table
+from cosmoloom.report.page import Chapter, Number, Table
 from cosmoloom.runtime.files import read_json
 
 
@@ -14,20 +16,13 @@ def constraint_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapte
     summary = read_json(numbers)
     SUMMARY.check(summary, numbers)
     rows = interval_rows(summary)
+    levels = [f"{title}, Δχ² = {summary['levels'][key]:.3g}" for key, title in LEVEL_TITLES.items()]
     intervals = Table(
         f"Intervals. {summary['verdict']}",
-        ["Parameter", "Best fit"]
-        + [f"{title}, Δχ² = {summary['levels'][key]:.3g}" for key, title in LEVEL_TITLES.items()],
-        [
-            [
-                row.name if row.group == "all" else f"{row.name} ({row.group})",
-                row.best_fit,
-                *row.intervals,
-            ]
-            for row in rows
-        ],
+        ["Parameter", "Best fit", *levels, "Posterior"],
+        [[row.label, row.best_fit, *row.intervals, row.posterior] for row in rows],
     )
-    fit = summary["goodness_of_fit"] or {}
+    fit, evidence = summary["goodness_of_fit"] or {}, _evidence(summary)
     facts = {
         "Method": summary["method"],
         "Calls used": f"{summary['n_evaluations']:,}",
@@ -37,20 +32,43 @@ def constraint_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapte
         "Of which priors": f"{summary['chi2_prior']:.2f}",
         "Degrees of freedom": fit.get("degrees_of_freedom"),
         "p-value": None if fit.get("p_value") is None else f"{fit['p_value']:.2g}",
+        "ln evidence": evidence,
     }
     known = {key: value for key, value in facts.items() if value is not None}
+    tables = [intervals, Table("The search", list(known), [list(known.values())])]
+    if len(shares := summary.get("chi2_by_likelihood", {})) > 1:
+        cells = [[term, f"{chi2:.2f}"] for term, chi2 in shares.items()]
+        tables.append(Table("Each likelihood at the best fit", ["Likelihood", "χ²"], cells))
+    numbers_in_brief = f"Least χ² {summary['chi2_min']:.2f}"
+    numbers_in_brief += f"; ln evidence {evidence}." if evidence else "."
     return Chapter(
         f"Constraints: {name}",
-        headline(summary),
+        f"{headline(summary)} {numbers_in_brief}",
         doubtful=not summary["converged"] or summary["region"]["empty"],
         notes=mark_legends(rows) + summary["notes"],
-        tables=[intervals, Table("The search", list(known), [list(known.values())])],
+        tables=tables,
         pictures=pictures,
-        in_brief=Table(
-            " ".join(mark_legends(rows)),
-            [title.partition(",")[0] for title in intervals.header[:4]],
-            [r[:4] for r in intervals.rows],
-        ),
+        in_brief=_in_brief(rows, summary.get("nuisance", ())),
+        key_numbers=[
+            Number("Calls", summary["n_evaluations"], ",.0f"),
+            Number("Least χ²", summary["chi2_min"], ".2f"),
+            *([Number("ln evidence", summary["log_evidence"], ".2f")] if evidence else []),
+        ],
+    )
+
+
+def _evidence(summary: Mapping[str, Any]) -> str | None:
+    value, error = summary.get("log_evidence"), summary.get("log_evidence_error")
+    return None if value is None or error is None else f"{value:.2f} ± {error:.2f}"
+
+
+def _in_brief(rows: list[IntervalRow], nuisance: Collection[str]) -> Table:
+    """Nuisance parameters go last, where a short table may drop them."""
+    rows = sorted(rows, key=lambda row: row.name in nuisance)
+    return Table(
+        " ".join(mark_legends(rows)),
+        ["Parameter", "Best fit", *list(LEVEL_TITLES.values())[:2], "Posterior"],
+        [[row.label, row.best_fit, *row.intervals[:2], row.posterior] for row in rows],
     )
 
 

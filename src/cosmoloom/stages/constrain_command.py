@@ -1,41 +1,32 @@
 """``cosmoloom constrain``: the stages of one Cobaya input, without the workflow."""
 
+import textwrap
 from pathlib import Path
 from typing import Any
-
-from rich.console import Console
-from rich.table import Table
 
 from cosmoloom import __version__
 from cosmoloom.config.loading import checked
 from cosmoloom.constraints.results.formats import FILES, WRITTEN
-from cosmoloom.constraints.results.tables import interval_rows, mark_legends
-from cosmoloom.constraints.results.wording import LEVEL_TITLES
 from cosmoloom.constraints.running import run_constraint
 from cosmoloom.constraints.settings import Constraint
-from cosmoloom.likelihoods.cobaya.inputs import sampler_options
+from cosmoloom.report.constraints import constraint_chapter
+from cosmoloom.report.terminal import WIDTH, in_brief
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.files import describe_file, sha256
 from cosmoloom.runtime.parallel import World, n_threads
 from cosmoloom.runtime.scratch import scratch_folder
 from cosmoloom.stages.constraints import plot_corner
 
-_FIGURES = ("corner.png", "corner.pdf")
+_FIGURES = ("corner.png", "corner.pdf", "marginals.png", "marginals.pdf")
 
 
-def constrain_input(
-    path: Path, folder: Path, world: World, *, seed: int | None, **options: Any
-) -> None:
+def constrain_input(path: Path, folder: Path, world: World, **options: Any) -> None:
     """Search the Cobaya input at `path`, fill `folder` with the results and print the intervals."""
     constraint = checked(Constraint, {"likelihood": "cobaya", "yaml": path, **options})
-    chosen = str(sampler_options(path).get("seed", 0) if seed is None else seed)
-    if not chosen.isdecimal():
-        raise InputError(f"the seed is {chosen}; expected a whole number, 0 or more")
     _refuse_strangers(folder)
     folder.mkdir(parents=True, exist_ok=True)
     provenance = {
         "version": __version__,
-        "seed": int(chosen),
         "settings": constraint.model_dump(mode="json", exclude_defaults=True),
         "inputs": {str(file): describe_file(file) for file in constraint.local_files},
     }
@@ -47,16 +38,21 @@ def constrain_input(
             name=path.stem,
             theory_calls=folder / "calls/theory",
             downloads=folder,
-            seed=int(chosen),
+            seed=0,
             provenance=provenance,
             world=world,
             n_processes=min(n_threads(), -(-constraint.batch_size // world.size)),
         )
         if summary:
+            stored = scratch / "summary.json", scratch / "profiles.json"
             figures = [scratch / name for name in _FIGURES]
-            plot_corner(scratch / "summary.json", scratch / "profiles.json", figures, path.stem)
+            plot_corner(*stored, figures[:2], figures[2:], path.stem)
             _move_in([scratch / name for name in [*_FIGURES, *FILES[::-1]]], folder)
-            _show(summary, folder)
+            print(in_brief([constraint_chapter(path.stem, folder / "summary.json", [])]), end="")
+            notes = (
+                textwrap.fill(note, WIDTH, subsequent_indent="  ") for note in summary["notes"]
+            )
+            print(*notes, f"Wrote {folder}/: summary.json, tables, samples and plots.", sep="\n")
 
 
 def _refuse_strangers(folder: Path) -> list[str]:
@@ -81,12 +77,3 @@ def _move_in(files: list[Path], folder: Path) -> None:
             file.replace(folder / file.name)
         else:
             (folder / file.name).unlink(missing_ok=True)
-
-
-def _show(summary: dict[str, Any], folder: Path) -> None:
-    rows, console = interval_rows(summary), Console(markup=False, highlight=False, emoji=False)
-    table = Table("Parameter", "Best fit", *list(LEVEL_TITLES.values())[:2], box=None)
-    for row in rows:
-        name = row.name if row.group in ("all", "derived") else f"{row.name} ({row.group})"
-        table.add_row(name, row.best_fit, *row.intervals[:2])
-    console.print(table, *mark_legends(rows), *summary["notes"], f"Results: {folder}", sep="\n")

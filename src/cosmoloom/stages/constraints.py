@@ -45,11 +45,22 @@ def map_constraint(
 
 
 @stage(version=1)
-def plot_corner(summary: Path, profiles: Path, figures: list[Path], name: str = "") -> None:
+def plot_corner(
+    summary: Path,
+    profiles: Path,
+    figures: list[Path],
+    marginals: list[Path] | None = None,
+    name: str = "",
+) -> None:
+    """Draw the corner plot into `figures`, and profiles over posteriors into `marginals`."""
     from cosmoloom.report.figures.corner import corner_plot
+    from cosmoloom.report.figures.marginals import marginals_plot
     from cosmoloom.report.figures.style import save_figure
 
     results, curves = read_json(summary), read_json(profiles)
     SUMMARY.check(results, summary)
     PROFILES.check(curves, profiles)
-    save_figure(corner_plot(results, curves, name=name or summary.parent.name), *figures)
+    name = name or summary.parent.name
+    save_figure(corner_plot(results, curves, name=name), *figures)
+    if marginals:
+        save_figure(marginals_plot(results, curves, name=name), *marginals)

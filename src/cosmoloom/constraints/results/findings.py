@@ -1,18 +1,24 @@
 """A problem and its region together: intervals of free and derived parameters, by any method."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.interpolate import pchip_interpolate
 
 from cosmoloom.constraints.problem import Problem
 from cosmoloom.constraints.results.cloud import calls_at, cloud_derived_extent, cloud_extent
 from cosmoloom.cosmology.derived import derivable
 from cosmoloom.likelihoods.protocol import PRIORS, SHARE
 from cosmoloom.regions.calls.evaluations import Evaluation
+from cosmoloom.regions.intervals.levels import standard_levels
 from cosmoloom.regions.intervals.poster_region import PosterRegion
 from cosmoloom.regions.intervals.result import Extent, SurrogateRegion
+
+_CURVE_POINTS = 81
+# An end is free of the walls if a level this much higher moves it by this share of the interval.
+_HIGHER, _LEAST_MOVE = 1.2, 2e-3
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,48 @@ class Findings:
         """The names of each likelihood's chi2."""
         return [name for name in self.kept if name.startswith(SHARE) and name != SHARE + PRIORS]
 
+    @property
+    def nuisance(self) -> list[str]:
+        """The free parameters that do not move the theory, if there is one."""
+        names = self.problem.names
+        dear = getattr(self.region, "theory_parameters", None) or range(len(names))
+        return [name for index, name in enumerate(names) if index not in dear]
+
+    @cached_property
+    def levels(self) -> dict[str, float]:
+        """The rises in chi2 at which intervals are given."""
+        return standard_levels(len(self.problem.names))
+
+    @cached_property
+    def derived_extents(self) -> dict[float, Extent]:
+        """The intervals of `derived`, ``(n, 2)``, at each of the `levels`."""
+        extents = {}
+        for rise in set(self.levels.values()):
+            each = [self._derived_extent(name, rise) for name in self.derived]
+            ends, at_wall, at_failure = np.reshape(each, (-1, 3, 2)).swapaxes(0, 1)
+            extents[rise] = Extent(ends, at_wall.astype(bool), at_failure.astype(bool))
+        return extents
+
+    @cached_property
+    def curves(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """Values of each parameter, and the rise of its profile there.
+
+        A derived one's is drawn through the ends of its intervals, if those say all about it.
+        """
+        region = self.region
+        if isinstance(region, PosterRegion):
+            return {}
+        curves = {name: region.profile(index) for index, name in enumerate(self.problem.names)}
+        rises, extents = zip(*sorted(self.derived_extents.items()), strict=True)
+        sigmas = np.r_[-np.sqrt(rises[::-1]), 0, np.sqrt(rises)]
+        grid = np.linspace(sigmas[0], sigmas[-1], _CURVE_POINTS)
+        for row, name in enumerate(self.derived if len(region.modes) == 1 else ()):
+            lows, highs = np.transpose([extent.ends[row] for extent in extents])
+            knots = np.r_[lows[::-1], self.of_call(region.best)[name], highs]
+            if np.all(np.diff(knots) > 0):
+                curves[name] = pchip_interpolate(sigmas, knots, grid), grid**2
+        return curves
+
     def of_call(self, call: Evaluation) -> dict[str, Any]:
         """Return every parameter, derived ones and the likelihoods' chi2 too, at a true call."""
         return {**self.problem.values(call.point), **call.extras}
@@ -70,16 +118,16 @@ class Findings:
             return cloud_extent(self.region, delta_chi2)
         return self.region.extent(delta_chi2)
 
-    def derived_extent(self, delta_chi2: float) -> Extent:
-        """Return the intervals of `derived`, ``(n, 2)``."""
-        extent_of = (
-            partial(cloud_derived_extent, self.region)
-            if isinstance(self.region, PosterRegion)
-            else self.region.derived_extent
-        )
-        each = [extent_of(partial(self._one, name), delta_chi2) for name in self.derived]
-        ends, at_wall, at_failure = np.reshape(each, (-1, 3, 2)).swapaxes(0, 1)
-        return Extent(ends, at_wall.astype(bool), at_failure.astype(bool))
+    def _derived_extent(self, name: str, delta_chi2: float) -> Extent:
+        def function(points: np.ndarray) -> np.ndarray:
+            return self.at(points, [name])[name]
 
-    def _one(self, name: str, points: np.ndarray) -> np.ndarray:
-        return self.at(points, [name])[name]
+        if isinstance(self.region, PosterRegion):
+            return cloud_derived_extent(self.region, function, delta_chi2)
+        ends, at_wall, at_failure = self.region.derived_extent(function, delta_chi2)
+        if name not in self.formulae and np.any(at_wall | at_failure):
+            # Interpolated between calls, it seems to use every parameter, and so every wall.
+            wider = self.region.derived_extent(function, _HIGHER * delta_chi2).ends
+            is_held = np.abs(wider - ends) < _LEAST_MOVE * np.ptp(ends)
+            at_wall, at_failure = at_wall & is_held, at_failure & is_held
+        return Extent(ends, at_wall, at_failure)

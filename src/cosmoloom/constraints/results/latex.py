@@ -38,6 +38,11 @@ def latex_text(text: str) -> str:
     )
 
 
+def latex_math(symbol: str) -> str:
+    """Return a user's LaTeX symbol with its Greek letters and signs spelt out."""
+    return "".join(_in_math(each) or each for each in symbol)
+
+
 def latex_symbol(name: str) -> str:
     """Return a symbol for a parameter that has none: what follows ``_`` is its subscript."""
 

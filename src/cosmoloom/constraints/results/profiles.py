@@ -1,4 +1,4 @@
-"""The curves and surfaces behind the corner plot."""
+"""The curves and surfaces behind the plots."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -9,6 +9,7 @@ import numpy as np
 from cosmoloom.constraints.results.cloud import calls_inside
 from cosmoloom.constraints.results.findings import Findings
 from cosmoloom.constraints.results.formats import PROFILES
+from cosmoloom.constraints.results.posterior import Posterior, density
 from cosmoloom.constraints.settings import DEFAULT_CONTOURED
 from cosmoloom.regions.intervals.levels import ONE_SIGMA, delta_chi2_for
 from cosmoloom.regions.intervals.poster_region import PosterRegion
@@ -19,16 +20,17 @@ _DECIMALS = 4  # of a rise in chi2
 _MOST_CALLS = 5000  # more would only overlap
 
 
-def tabulate_profiles(findings: Findings, shown: Sequence[str] | None) -> dict[str, Any]:
-    """Return every parameter's profile, and the 2-D profile of each pair of those `shown`.
+def tabulate_profiles(
+    findings: Findings, posterior: Posterior | None, shown: Sequence[str] | None
+) -> dict[str, Any]:
+    """Return every parameter's profile and posterior, and the 2-D profile of each pair `shown`.
 
     The poster's method has no such curves: its calls inside the region are returned instead.
     """
     region, problem = findings.region, findings.problem
-    dear = getattr(region, "theory_parameters", range(len(problem.names)))
-    shown = shown or [problem.names[index] for index in dear][:DEFAULT_CONTOURED]
+    shown = shown or [n for n in problem.names if n not in findings.nuisance][:DEFAULT_CONTOURED]
     content: dict[str, Any] = {**PROFILES.tag(), "shown": list(shown)}
-    content |= {"curves": {}, "surfaces": [], "calls": None}
+    content |= {"curves": {}, "derived_curves": {}, "posteriors": {}, "surfaces": [], "calls": None}
     if isinstance(region, PosterRegion):
         inside = calls_inside(region, max(region.chi2_limit - region.chi2_min, 0))
         inside = inside[:: -(-len(inside) // _MOST_CALLS)]
@@ -36,9 +38,13 @@ def tabulate_profiles(findings: Findings, shown: Sequence[str] | None) -> dict[s
         rise = region.chi2[inside] - region.chi2_min
         return content | {"calls": {"values": values, "delta_chi2": rise}}
 
-    for index, name in enumerate(problem.names):
-        grid, rise = region.profile(index)
-        content["curves"][name] = {"values": grid, "delta_chi2": np.round(rise, _DECIMALS)}
+    for name, (grid, rise) in findings.curves.items():
+        curves = content["curves" if name in problem.names else "derived_curves"]
+        curves[name] = {"values": grid, "delta_chi2": np.round(rise, _DECIMALS)}
+    assert posterior
+    for name in problem.names + findings.derived:
+        grid, height = density(posterior.columns[name], log=name in problem.space.logarithmic)
+        content["posteriors"][name] = {"values": grid, "density": np.round(height, _DECIMALS)}
     n_points = max(_SURFACE_POINTS // len(region.modes), _FEWEST_PER_MODE)
     for pair in combinations(shown, 2):
         first, second = map(problem.names.index, pair)

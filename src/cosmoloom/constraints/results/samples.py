@@ -1,40 +1,17 @@
-"""Posterior samples of the surrogate, and their files in GetDist's format."""
+"""Posterior samples in GetDist's format."""
 
 import io
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from cosmoloom.constraints.results.findings import Findings
 from cosmoloom.constraints.results.formats import SAMPLE_SUFFIXES, SAMPLES
-from cosmoloom.constraints.results.latex import latex_symbol
+from cosmoloom.constraints.results.latex import latex_math, latex_symbol
+from cosmoloom.constraints.results.posterior import Posterior
 from cosmoloom.likelihoods.protocol import SHARE
-from cosmoloom.regions.intervals.poster_region import PosterRegion
 from cosmoloom.runtime.files import write_text
-
-
-class Posterior(NamedTuple):
-    """Samples of equal weight."""
-
-    columns: dict[str, np.ndarray]
-    """The free parameters, the derived ones and each likelihood's chi2."""
-    minus_log_density: np.ndarray
-
-
-def draw_posterior(findings: Findings, seed: int) -> Posterior | None:
-    """Sample the posterior under the user's own priors. The poster's methods have none."""
-    region, space = findings.region, findings.problem.space
-    if isinstance(region, PosterRegion):
-        return None
-    points, chi2 = region.posterior_samples(
-        seed=seed, log_prior=space.log_prior and space.log_priors
-    )
-    stretch = np.log(points[:, [each.log for each in space.parameters.values()]]).sum(axis=1)
-    columns = dict(zip(space.names, points.T, strict=True))
-    columns |= findings.at(points, findings.derived + findings.shares)
-    return Posterior(columns, chi2 / 2 - space.log_priors(points) + stretch)
 
 
 def write_getdist(root: Path, posterior: Posterior, findings: Findings, *, headline: str) -> None:
@@ -51,7 +28,7 @@ def write_getdist(root: Path, posterior: Posterior, findings: Findings, *, headl
     np.savetxt(chain, table, fmt="%.15g", header=header)
 
     def entry(name: str) -> str:
-        symbol = problem.latex.get(name) or latex_symbol(name.replace(SHARE, "χ²_"))
+        symbol = latex_math(problem.latex.get(name, "")) or latex_symbol(name.replace(SHARE, "χ²_"))
         return f"{names[name]}{'*' * (name not in problem.names)}\t{symbol}"
 
     limits = {name: ends for term in problem.terms for name, ends in term.derived.items()}

@@ -11,11 +11,11 @@ from cosmoloom.constraints.problem import Problem
 from cosmoloom.constraints.results.cloud import calls_at, calls_inside
 from cosmoloom.constraints.results.findings import Findings
 from cosmoloom.constraints.results.formats import SUMMARY
-from cosmoloom.constraints.results.samples import Posterior
+from cosmoloom.constraints.results.posterior import Posterior, describe_posterior
+from cosmoloom.constraints.results.walls import unified_intervals
 from cosmoloom.constraints.results.wording import FIRST_FORMAT_NOTE, notes, verdict
 from cosmoloom.constraints.settings import SearchSettings
 from cosmoloom.likelihoods.protocol import SHARE, Prior
-from cosmoloom.regions.intervals.levels import standard_levels
 from cosmoloom.regions.intervals.poster_region import PosterRegion
 from cosmoloom.regions.intervals.result import Extent, SurrogateRegion
 
@@ -29,12 +29,16 @@ def summarise(
 ) -> dict[str, Any]:
     """Return the summary as JSON values."""
     region, problem, derived_names = findings.region, findings.problem, findings.derived
-    levels, best = standard_levels(len(problem.names)), findings.of_call(region.best)
+    levels, best = findings.levels, findings.of_call(region.best)
     chi2_prior = problem.prior_chi2(best)
     mapped = _mapped_region(region, problem, findings.extent, settings.chi2_limit)
     modes = [] if mapped["empty"] else _modes(region, problem, levels, mapped["chi2_limit"])
     free = _intervals(problem.names, findings.extent, levels)
-    derived = _intervals(derived_names, findings.derived_extent, levels)
+    derived = _intervals(derived_names, findings.derived_extents.__getitem__, levels)
+    both = {
+        key: {level: free[key][level] | derived[key][level] for level in levels} for key in free
+    }
+    unified = unified_intervals(findings, settings)
     best_derived = {name: float(best[name]) for name in derived_names}
     reported = problem.names + derived_names
     summary = {
@@ -51,14 +55,17 @@ def summarise(
         "priors": _roles(problem.priors),
         "best_fit": _by_name(problem, region.best_fit) | best_derived,
         "levels": levels,
-        **{key: {n: free[key][n] | derived[key][n] for n in levels} for key in free},
+        **{key: both[key] | unified[key] for key in both},
+        "feldman_cousins": unified["methods"],
         "derived": {"best_fit": best_derived, **derived},
-        "posterior": posterior and {name: _moments(posterior.columns[name]) for name in reported},
+        **describe_posterior(posterior, findings, both["ends"]["profile_95"]),
         "region": mapped,
         "n_modes": len(modes),
         "modes": modes,
         "goodness_of_fit": _goodness_of_fit(region, problem),
         "bounds": _by_name(problem, region.bounds),
+        "nuisance": findings.nuisance,
+        "log_scale": problem.space.logarithmic,
         "fixed": problem.space.fixed,
         "latex": {name: problem.latex[name] for name in reported if name in problem.latex},
     }
@@ -74,10 +81,6 @@ def _roles(priors: Sequence[Prior]) -> dict[str, list[str]]:
         "posterior_only": [prior.name for prior in priors if prior.weight and not prior.measured],
         "cuts": [prior.name for prior in priors if prior.cut and prior.flat],
     }
-
-
-def _moments(samples: np.ndarray) -> dict[str, float]:
-    return {"mean": float(np.mean(samples)), "std": float(np.std(samples))}
 
 
 def _by_name(problem: Problem, values: np.ndarray) -> dict[str, Any]:

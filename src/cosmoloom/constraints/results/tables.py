@@ -3,15 +3,25 @@
 import csv
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cosmoloom.constraints.results.findings import Findings
-from cosmoloom.constraints.results.latex import latex_text
-from cosmoloom.constraints.results.wording import END_LEGENDS, END_MARKS, LEVEL_TITLES, headline
+from cosmoloom.constraints.results.latex import latex_math, latex_text
+from cosmoloom.constraints.results.wording import (
+    END_LEGENDS,
+    END_MARKS,
+    LEVEL_TITLES,
+    UNIFIED_LEVELS,
+    headline,
+)
 from cosmoloom.runtime.files import atomic_path
 
+UNIFIED = "Feldman-Cousins"
+
+_CREDIBLE = ("credible_68", "credible_95")
 _WIDTH_DIGITS = 3  # of the narrowest interval's width
 _PLAIN_EXPONENTS = range(-4, 6)
 
@@ -20,27 +30,46 @@ class IntervalRow(NamedTuple):
     """One parameter's results as text. Ends carry the marks of `END_MARKS`."""
 
     group: str
-    """``all``, ``derived``, or ``mode 1`` and so on where there are several."""
+    """``all``, `UNIFIED`, ``derived``, or ``mode 1`` and so on where there are several."""
     name: str
     best_fit: str
     intervals: list[str]
     """In the order of `LEVEL_TITLES`."""
+    posterior: str
+    """The mean and standard deviation, or a limit."""
+
+    @property
+    def label(self) -> str:
+        """The name, with the group unless that is the plain one."""
+        return self.name if self.group == "all" else f"{self.name} ({self.group})"
 
 
-def _groups(summary: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    yield "all", {**summary, "best_fit": {n: summary["best_fit"][n] for n in summary["bounds"]}}
-    yield "derived", summary["derived"]
+def _groups(summary: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str, Any], Iterable[str]]]:
+    """Yield the name, the results and the levels of each group of rows."""
+
+    def only(names: Iterable[str]) -> dict[str, Any]:
+        return {**summary, "best_fit": {name: summary["best_fit"][name] for name in names}}
+
+    yield "all", only(summary["bounds"]), LEVEL_TITLES
+    yield UNIFIED, only(summary.get("feldman_cousins", ())), UNIFIED_LEVELS
+    yield "derived", summary["derived"], LEVEL_TITLES
     if summary["n_modes"] > 1:
         for number, mode in enumerate(summary["modes"], 1):
             if "intervals" in mode:
-                yield f"mode {number}", mode
+                yield f"mode {number}", mode, LEVEL_TITLES
+
+
+def _marginal(summary: Mapping[str, Any], group: str, name: str) -> Mapping[str, Any]:
+    has_one = summary.get("posterior") and group in ("all", "derived")
+    return summary["posterior"][name] if has_one else {}
 
 
 def _exists(interval: Sequence[float | None]) -> bool:
     return all(end is not None and math.isfinite(end) for end in interval)
 
 
-def _rounded(value: float, width: float) -> str:
+def _rounded(value: float, *, width: float, log: bool) -> str:
+    width = min(width, abs(value)) if log else width
     if not width > 0:
         return f"{value:.5g}"
     decimals = _WIDTH_DIGITS - 1 - math.floor(math.log10(width))
@@ -53,17 +82,26 @@ def _rounded(value: float, width: float) -> str:
 def interval_rows(summary: Mapping[str, Any]) -> list[IntervalRow]:
     """Return the results, each parameter rounded to suit its narrowest interval."""
     rows = []
-    for group, results in _groups(summary):
+    for group, results, levels in _groups(summary):
         for name, best_fit in results["best_fit"].items():
-            intervals = [results["intervals"][level][name] for level in LEVEL_TITLES]
+            intervals = [results["intervals"][level][name] for level in levels]
             widths = [high - low for low, high in filter(_exists, intervals) if high > low]
-            width, cells = min(widths, default=0.0), []
-            for level, interval in zip(LEVEL_TITLES, intervals, strict=True):
+            log = name in summary.get("log_scale", ())
+            rounded = partial(_rounded, width=min(widths, default=0.0), log=log)
+            cells = [""] * len(LEVEL_TITLES)
+            for column, (level, interval) in enumerate(zip(levels, intervals, strict=True)):
                 ends = zip(interval, results["ends"][level][name], strict=True)
-                marked = (_rounded(end, width) + END_MARKS[kind] for end, kind in ends)
-                cells.append(" to ".join(marked) if _exists(interval) else "none")
-            rows.append(IntervalRow(group, name, _rounded(best_fit, width), cells))
+                marked = (rounded(end) + END_MARKS[kind] for end, kind in ends)
+                cells[column] = " to ".join(marked) if _exists(interval) else "none"
+            posterior = _posterior_cell(_marginal(summary, group, name), rounded)
+            rows.append(IntervalRow(group, name, rounded(best_fit), cells, posterior))
     return rows
+
+
+def _posterior_cell(marginal: Mapping[str, Any], rounded: Callable[[float], str]) -> str:
+    if limit := marginal.get("limit"):
+        return f"{'<' if limit == 'upper_95' else '>'} {rounded(marginal[limit])} (95%)"
+    return f"{rounded(marginal['mean'])} ± {rounded(marginal['std'])}" if marginal else ""
 
 
 def mark_legends(rows: Iterable[IntervalRow]) -> list[str]:
@@ -86,20 +124,21 @@ def latex_table(summary: Mapping[str, Any]) -> str:
     rows, group = interval_rows(summary), "all"
     titles = (latex_text(LEVEL_TITLES[level]) for level in LEVEL_TITLES)
     rises = (rf"$\Delta\chi^2 = {summary['levels'][level]:.4g}$" for level in LEVEL_TITLES)
-    lines = [" & ".join(["Parameter", "Best fit", *titles]) + r" \\"]
-    lines += [" & ".join(["", "", *rises]) + r" \\", r"\hline"]
+    lines = [" & ".join(["Parameter", "Best fit", *titles, "Posterior"]) + r" \\"]
+    lines += [" & ".join(["", "", *rises, ""]) + r" \\", r"\hline"]
     for row in rows:
         if row.group != group:
             group = row.group
-            lines += [r"\hline", rf"\multicolumn{{5}}{{l}}{{\emph{{{group.capitalize()}}}}} \\"]
+            lines += [r"\hline", rf"\multicolumn{{6}}{{l}}{{\emph{{{group.title()}}}}} \\"]
         symbol = summary["latex"].get(row.name)
-        name = f"${symbol}$" if symbol else latex_text(row.name)
-        lines.append(" & ".join([name, *map(_in_math, [row.best_fit, *row.intervals])]) + r" \\")
+        name = f"${latex_math(symbol)}$" if symbol else latex_text(row.name)
+        cells = map(_in_math, [row.best_fit, *row.intervals, row.posterior])
+        lines.append(" & ".join([name, *cells]) + r" \\")
     least = (
         f"The least χ² is {summary['chi2_min']:.2f}, of which priors {summary['chi2_prior']:.2f}."
     )
     caption = latex_text(" ".join([headline(summary), least, *mark_legends(rows)]))
-    head = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", r"\begin{tabular}{lcccc}"]
+    head = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", r"\begin{tabular}{lccccc}"]
     return "\n".join([*head, r"\hline", *lines, r"\hline", r"\end{tabular}", r"\end{table}", ""])
 
 
@@ -107,7 +146,10 @@ def _write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
     def inert(cell: object) -> object:  # a spreadsheet would run such text as a formula
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell
 
-    with atomic_path(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+    with (
+        atomic_path(path) as unfinished,
+        unfinished.open("w", newline="", encoding="utf-8") as file,
+    ):
         csv.writer(file, lineterminator="\n").writerows(map(inert, row) for row in rows)
 
 
@@ -115,11 +157,14 @@ def write_interval_csv(path: Path, summary: Mapping[str, Any]) -> None:
     """Write one row for each parameter and level, unrounded."""
     header = ["group", "parameter", "level", "delta_chi2", "best_fit", "low", "high"]
     rows = [[*header, "low_end", "high_end", "likelihood", "verdict"]]
-    for group, results in _groups(summary):
+    for group, results, levels in _groups(summary):
         for name, best_fit in results["best_fit"].items():
-            for level, delta in summary["levels"].items():
-                if _exists(interval := results["intervals"][level][name]):
-                    numbers = [delta, best_fit, *interval, *results["ends"][level][name]]
+            found = {n: (results["intervals"][n][name], results["ends"][n][name]) for n in levels}
+            if marginal := _marginal(summary, group, name):
+                found |= {level: (marginal[level], ["", ""]) for level in _CREDIBLE}
+            for level, (interval, ends) in found.items():
+                if _exists(interval):
+                    numbers = [summary["levels"].get(level), best_fit, *interval, *ends]
                     words = [summary["likelihood"], summary["verdict"]]
                     rows.append([group, name, level, *numbers, *words])
     _write_csv(path, rows)

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 LEVEL_TITLES = {"profile_68": "68% profile", "profile_95": "95% profile", "joint_95": "95% joint"}
-END_MARKS = {"measured": "", "wall": "*", "failure": "†"}
+UNIFIED_LEVELS = {"feldman_cousins_68": 0.6826894921370859, "feldman_cousins_95": 0.95}
+END_MARKS = {"measured": "", "physical": "", "wall": "*", "failure": "†"}
 END_LEGENDS = {
     "wall": "set by a wall of the box: a limit of the search, not a measurement",
     "failure": "set by a cut, beyond which a prior is zero or the likelihood fails",
@@ -18,6 +19,13 @@ _PRIOR_NOTES = {
     "posterior_only": "Priors that are no measurements, and weigh the posterior alone",
     "cuts": "Priors that cut the box",
 }
+_CONSTRUCTIONS = {
+    "neyman_belt": "from simulated data sets, refitted on the surrogate",
+    "gaussian": "from the construction for a bounded Gaussian, applied to the profile",
+}
+NOTABLE_SHIFT = 0.3
+"""In standard deviations. A posterior this far from its profile shows a prior-volume effect."""
+_MOST_UNTESTED, _FEWEST_EFFECTIVE = 0.05, 2000
 _LEVEL_ROUNDING = 1e-3  # a level typed as 12.59 is the one of 12.5916
 
 
@@ -77,9 +85,10 @@ def notes(summary: Mapping[str, Any]) -> list[str]:
             said.append(f"An interval of {', '.join(names)} has an end {legend}.")
     if _names_with_end(summary, "wall"):
         said.append(
-            "At a wall Wilks' theorem fails, so the stated confidence is approximate; the "
-            "intervals of correlated parameters depend on that wall too."
+            "At a wall Wilks' theorem fails, so a profile interval's confidence is approximate; "
+            "the intervals of correlated parameters depend on that wall too."
         )
+    said += _inference_notes(summary) if summary["posterior"] else []
     if summary["n_failed"]:
         said.append(f"{summary['n_failed']:,} calls failed; the first: {summary['first_error']}.")
     if (basin := summary["missed_basin"]) is not None:
@@ -91,6 +100,38 @@ def notes(summary: Mapping[str, Any]) -> list[str]:
     return said
 
 
+def shifted(summary: Mapping[str, Any]) -> dict[str, float]:
+    """Return the parameters whose posterior lies notably far from their profile, and how far."""
+    shifts = {name: each["profile_shift"] or 0 for name, each in summary["posterior"].items()}
+    return {name: shift for name, shift in shifts.items() if abs(shift) > NOTABLE_SHIFT}
+
+
+def _inference_notes(summary: Mapping[str, Any]) -> list[str]:
+    methods, sampling, said = summary["feldman_cousins"], summary["sampling"], []
+    for method, how in _CONSTRUCTIONS.items():
+        if names := [name for name in methods if methods[name] == method]:
+            said.append(f"The Feldman-Cousins intervals of {', '.join(names)} come {how}.")
+    walled = [name for name in _names_with_end(summary, "wall") if name in summary["bounds"]]
+    if names := [name for name in walled if name not in methods]:
+        said.append(
+            f"If a wall of {', '.join(names)} is a physical limit, say so under physical_walls for "
+            "Feldman-Cousins intervals; if not, widen its range."
+        )
+    if shifts := [f"{name} ({shift:+.1f}σ)" for name, shift in shifted(summary).items()]:
+        said.append(
+            f"The posterior lies away from the profile for {', '.join(shifts)}. That is an effect "
+            "of the priors and their volume, and not of the data."
+        )
+    if sampling["untested_share"] > _MOST_UNTESTED:
+        said.append(
+            f"{sampling['untested_share']:.0%} of the posterior lies where no call has tested the "
+            "surrogate; raise delta_chi2 to test it."
+        )
+    if sampling["effective_size"] < _FEWEST_EFFECTIVE:
+        said.append(f"The samples equal only {sampling['effective_size']:,} independent ones.")
+    return said
+
+
 def _names_with_end(summary: Mapping[str, Any], kind: str) -> list[str]:
-    levels = summary["ends"].values()
+    levels = [summary["ends"][level] for level in LEVEL_TITLES]
     return [name for name in summary["best_fit"] if any(kind in ends[name] for ends in levels)]

@@ -6,8 +6,9 @@ from typing import Any
 from cosmoloom.constraints.results.cloud import cloud_spread
 from cosmoloom.constraints.results.findings import Findings
 from cosmoloom.constraints.results.formats import REGION_POINTS
+from cosmoloom.constraints.results.posterior import draw_posterior
 from cosmoloom.constraints.results.profiles import tabulate_profiles
-from cosmoloom.constraints.results.samples import draw_posterior, remove_getdist, write_getdist
+from cosmoloom.constraints.results.samples import remove_getdist, write_getdist
 from cosmoloom.constraints.results.summary import summarise
 from cosmoloom.constraints.results.tables import latex_table, write_evaluations, write_interval_csv
 from cosmoloom.constraints.results.wording import headline
@@ -35,7 +36,8 @@ def write_results(
     write_evaluations(folder / "evaluations.csv", findings)
     write_interval_csv(folder / "intervals.csv", summary)
     write_text(folder / "intervals.tex", latex_table(summary))
-    write_json(folder / "profiles.json", heading | tabulate_profiles(findings, settings.contours))
+    profiles = tabulate_profiles(findings, posterior, settings.contours)
+    write_json(folder / "profiles.json", heading | profiles)
     if posterior:
         write_getdist(folder / "samples", posterior, findings, headline=headline(summary))
     else:

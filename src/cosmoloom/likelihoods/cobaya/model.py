@@ -19,6 +19,7 @@ from cobaya.input import load_input_dict, update_info
 from cobaya.model import Model, get_model
 from cobaya.parameterization import Parameterization
 from cobaya.prior import Prior
+from cobaya.tools import resolve_packages_path
 
 from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.cosmology.derived import BEYOND_COSMOLOGY
@@ -54,7 +55,7 @@ def describe_input(path: Path, local_files: Sequence[Path]) -> Description:
         parameterization = Parameterization(info.get("params") or {}, ignore_unused_sampled=True)
         parameters = CobayaParameters(parameterization, Prior(parameterization, info.get("prior")))
         _refuse_idle_limits(given.get("params") or {}, parameters)
-        digest = _digest(info, local_files)
+        digest = _digest(info, local_files, path.parent)
     except Exception as error:
         raise InputError(f"Cobaya cannot use {path}: {' '.join(str(error).split())}") from error
     finally:
@@ -79,7 +80,7 @@ def describe_model(model: Model) -> Description:
     """Describe a model that Cobaya has started. No other process can load it."""
     parameters = CobayaParameters(model.parameterization, model.prior)
     likelihood = _with_priors(model)
-    digest = _digest(model.info(), [])
+    digest = _digest(model.info(), [], Path())
     label = f"of {', '.join(model.likelihood)}"
     return _describe(label, model.info(), parameters, lambda _: likelihood, [], digest)
 
@@ -158,7 +159,7 @@ def _with_priors(model: Model) -> Likelihood:
     return Likelihood(compare, theory, frozenset([*parameters.parameters, *parameters.constants]))
 
 
-def _digest(info: Mapping[str, Any], local_files: Sequence[Path]) -> str:
+def _digest(info: Mapping[str, Any], local_files: Sequence[Path], folder: Path) -> str:
     """Hash the input with all its defaults, the code of its components and the files it names."""
     classes = [
         get_component_class(name, kind, options.get("python_path"), options.get("class"))
@@ -172,19 +173,27 @@ def _digest(info: Mapping[str, Any], local_files: Sequence[Path]) -> str:
     files = [file for file in files if own not in file.parents]
     code = [*sorted(map(sha256, files)), packages_digest(local_files)]
     model = {key: value for key, value in info.items() if key != "packages_path"}
-    return hashlib.sha256(json.dumps([_plain(model), code]).encode()).hexdigest()
+    installed = Path(resolve_packages_path(info) or ".", "data")
+    folders = [Path(), folder, installed, *sorted({file.parent for file in files})]
+    return hashlib.sha256(json.dumps([_plain(model, folders), code]).encode()).hexdigest()
 
 
-def _plain(value: Any) -> Any:
-    """Return JSON values that are the same in each process and in a moved folder."""
+def _plain(value: Any, folders: Sequence[Path]) -> Any:
+    """Return JSON values that are the same in each process and in a moved folder.
+
+    The name of a file in one of `folders` gives way to its checksum.
+    """
     if isinstance(value, Mapping):  # Cobaya lists a parameter's other names in no fixed order
-        return {
-            str(key): _plain(value[key]) for key in value if key not in ("renames", "python_path")
-        }
+        if isinstance(path := value.get("path"), str):
+            folders = [*(folder / path for folder in folders), *folders]
+        kept = (key for key in value if key not in ("renames", "python_path"))
+        return {str(key): _plain(value[key], folders) for key in kept}
     if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    if isinstance(value, str) and os.path.isfile(value):  # noqa: PTH113 (any text will do)
-        return sha256(value)
+        return [_plain(each, folders) for each in value]
+    if isinstance(value, str) and (
+        files := [*filter(os.path.isfile, (f / value for f in folders))]
+    ):
+        return sha256(files[0])
     if isinstance(value, str | int | float | None):
         return value
     if inspect.isroutine(value) or inspect.isclass(value):

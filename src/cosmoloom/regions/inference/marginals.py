@@ -6,9 +6,6 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.special import ndtr
 
-NOTABLE_SHIFT = 0.3
-"""In standard deviations: a `profile_shift` beyond this is a prior-volume effect worth a note."""
-
 _ONE_SIGMA = ndtr([-1.0, 1.0])
 
 

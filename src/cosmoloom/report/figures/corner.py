@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.mathtext import MathTextParser
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from cosmoloom.constraints.results.wording import LEVEL_TITLES, headline
 from cosmoloom.report.figures.style import BLACK, BLUE, GREY, PURPLE, VERMILION, new_figure, plain
@@ -22,7 +22,7 @@ PANEL, LEAST_GRID, LEFT, BOTTOM, RIGHT, TOP = 1.45, 5.0, 1.0, 0.9, 0.55, 0.85
 CHARACTERS_PER_INCH = 13
 PADDING = 0.12  # of an axis's range, beyond the widest interval
 HEADROOM = 1.2  # above the highest level
-GAP = 0.03  # of a curve's range: a longer step lies between modes, where nothing is known
+GAP = 0.1  # of a curve's range: a longer step lies between modes
 
 PALE_BLUE = "#B5D8EE"
 LEVEL_LINES: dict[str, Any] = {"profile_68": ":", "profile_95": "--", "joint_95": "-."}
@@ -46,18 +46,32 @@ def corner_plot(summary: Mapping[str, Any], profiles: Mapping[str, Any], *, name
     )
     for (column, x), (row, y) in combinations_with_replacement(enumerate(shown), 2):
         axes = figure.add_subplot(grid[row, column])
-        _frame_axis(axes, "x", summary, x, labelled=row == len(shown) - 1)
+        frame_axis(axes, "x", summary, x, labelled=row == len(shown) - 1)
         if row == column:
             _draw_curve(axes, summary, profiles, x)
         else:
-            _frame_axis(axes, "y", summary, y, labelled=column == 0)
+            frame_axis(axes, "y", summary, y, labelled=column == 0)
             _draw_surface(axes, summary, profiles, x, y)
-    title = textwrap.fill(f"{name}. {headline(summary)}", int(CHARACTERS_PER_INCH * side))
-    colour = BLACK if summary["converged"] else VERMILION
-    figure.text(LEFT / width, 1 - 0.15 / height, plain(title), va="top", color=colour)
+    add_title(figure, summary, name, left=LEFT)
     corner = (1 - 0.1 / width, 1 - TOP / height)
     figure.legend(handles=_legend(figure, summary, profiles), bbox_to_anchor=corner, fontsize=8.5)
     return figure
+
+
+def add_title(figure: Figure, summary: Mapping[str, Any], name: str, *, left: float) -> None:
+    """Name the data and give the verdict, from `left` inches in."""
+    width, height = figure.get_size_inches()
+    n_characters = int(CHARACTERS_PER_INCH * (width - left - RIGHT))
+    title = textwrap.fill(f"{name}. {headline(summary)}", n_characters)
+    colour = BLACK if summary["converged"] else VERMILION
+    figure.text(left / width, 1 - 0.15 / height, plain(title), va="top", color=colour)
+
+
+def without_gaps(curve: Mapping[str, Any], *, log: bool) -> np.ndarray:
+    """Return a profile's values and rises, with NaN between modes, where nothing is known."""
+    table = np.array([curve["values"], curve["delta_chi2"]], dtype=float)
+    along = np.log(table[0]) if log else table[0]
+    return np.insert(table, np.flatnonzero(np.diff(along) > GAP * np.ptp(along)) + 1, np.nan, 1)
 
 
 def _widest(summary: Mapping[str, Any]) -> tuple[float, Mapping[str, Any]]:
@@ -65,28 +79,44 @@ def _widest(summary: Mapping[str, Any]) -> tuple[float, Mapping[str, Any]]:
     region, joint = summary["region"], summary["levels"]["joint_95"]
     if region["delta_chi2"] > joint:
         return region["delta_chi2"], region
-    return joint, {key: summary[key]["joint_95"] for key in ("intervals", "ends")}
+    return joint, _at_level(summary, "joint_95")
 
 
-def _frame_axis(
-    axes: Axes, which: str, summary: Mapping[str, Any], name: str, *, labelled: bool
+def _at_level(summary: Mapping[str, Any], level: str) -> dict[str, Any]:
+    return {key: summary[key][level] for key in ("intervals", "ends")}
+
+
+def frame_axis(
+    axes: Axes,
+    which: str,
+    summary: Mapping[str, Any],
+    name: str,
+    *,
+    labelled: bool,
+    span: tuple[float, float] | None = None,
 ) -> None:
-    """Set the range, ticks and label of one axis, and mark its walls and failed ground."""
+    """Set the range, which holds `span`, ticks and label of an axis; mark walls and cuts."""
     _, widest = _widest(summary)
-    (low, high), walls = widest["intervals"][name], summary["bounds"][name]
-    padding = PADDING * (high - low or walls[1] - walls[0])
-    limits = low - padding, high + padding
-    span, line = (axes.axvspan, axes.axvline) if which == "x" else (axes.axhspan, axes.axhline)
-    for limit, wall, end, kind in zip(
-        limits, walls, (low, high), widest["ends"][name], strict=True
-    ):
+    results = widest if name in widest["intervals"] else _at_level(summary, "joint_95")
+    ends, walls = results["intervals"][name], summary["bounds"].get(name, (-np.inf, np.inf))
+    is_log = name in summary.get("log_scale", ())
+    scale, unscale = (np.log, np.exp) if is_log else (np.asarray, np.asarray)
+    low, high = scale([min(*ends, *span or ends), max(*ends, *span or ends)])
+    padding = PADDING * (high - low or abs(low) or 1)
+    limits = unscale([low - padding, high + padding])
+    band, line = (axes.axvspan, axes.axvline) if which == "x" else (axes.axhspan, axes.axhline)
+    for limit, wall, end, kind in zip(limits, walls, ends, results["ends"][name], strict=True):
         if not walls[0] <= limit <= walls[1]:
-            span(limit, wall, linewidth=0.8, zorder=3, **WALL)
+            band(limit, wall, linewidth=0.8, zorder=3, **WALL)
         if kind == "failure":
             line(end, **FAILURE)
-    axes.set(**{f"{which}lim": limits})
     axis = axes.xaxis if which == "x" else axes.yaxis
-    axis.set_major_locator(MaxNLocator(4))
+    if is_log and limits[1] > 10 * limits[0]:
+        axes.set(**{f"{which}scale": "log"})
+        axis.set(major_locator=LogLocator(numticks=4), minor_formatter=NullFormatter())
+    else:
+        axis.set_major_locator(MaxNLocator(4))
+    axes.set(**{f"{which}lim": tuple(limits)})
     axis.set_tick_params(label1On=labelled, labelsize=8, labelrotation=45 * (which == "x"))
     axis.get_offset_text().set_visible(labelled)
     if labelled:
@@ -109,9 +139,8 @@ def _draw_curve(
     if calls := profiles["calls"]:
         axes.plot(calls["values"][name], calls["delta_chi2"], **CALL)
     else:
-        curve = np.array([profiles["curves"][name][key] for key in ("values", "delta_chi2")], float)
-        gaps = np.flatnonzero(np.diff(curve[0]) > GAP * np.ptp(curve[0]))
-        axes.plot(*np.insert(curve, gaps + 1, np.nan, axis=1), color=BLUE)
+        is_log = name in summary.get("log_scale", ())
+        axes.plot(*without_gaps(profiles["curves"][name], log=is_log), color=BLUE)
     for level, style in LEVEL_LINES.items():
         axes.axhline(summary["levels"][level], color=GREY, linestyle=style, linewidth=0.7)
     axes.set_ylim(0, HEADROOM * _widest(summary)[0])
@@ -157,5 +186,5 @@ def _legend(
     if any(axes.patches for axes in figure.axes):
         entries.append(Patch(label="wall of the box", **WALL))
     if any("failure" in ends for ends in _widest(summary)[1]["ends"].values()):
-        entries.append(Line2D([], [], label="likelihood fails beyond", **FAILURE))
+        entries.append(Line2D([], [], label="a cut, or calls fail beyond", **FAILURE))
     return entries
