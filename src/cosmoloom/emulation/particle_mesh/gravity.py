@@ -23,8 +23,6 @@ from cosmoloom.runtime.parallel import World
 from cosmoloom.runtime.threads import Threads
 from cosmoloom.snapshots.snapshot import Header, Snapshot
 
-CUBE_PER_SOFTENING = 1.8  # wider cubes of merged sources would bind haloes too tightly
-MAX_CUBES = 10  # across a column
 # The linear rms of the resolved density over which a fluid takes on the short waves. Sooner, and
 # the lattice slows growth; later, and growth outruns a finer box's, where small haloes resist it.
 GRAININESS_FROM, GRAININESS_BY = 0.13, 0.52
@@ -68,10 +66,7 @@ class Gravity:
         self._header, self._fluid = header, fluid
         side = header.box_size / header.spacing
         self.n_mesh = solver.n_mesh(header.n_particles)
-        self.n_columns, self.n_layers = int(self.n_mesh / solver.reach), 1
-        if solver.softening:
-            cubes = round(side / self.n_columns / (CUBE_PER_SOFTENING * solver.softening))
-            self.n_layers = self.n_columns * min(max(cubes, 2), MAX_CUBES)
+        self.n_columns, self.n_layers = solver.columns_and_layers(header.n_particles)
         self._spacing = self.n_mesh / side  # in cells
         self._cell = header.box_size / self.n_mesh  # in Mpc/h
         self._neutrinos = neutrino_field(header.cosmology, world)
@@ -90,7 +85,7 @@ class Gravity:
 
     def _n_steps(self, rms: float) -> float:
         """For an output at which the resolved density has this linear rms."""
-        return self._solver.steps
+        return self._solver.n_steps(rms)
 
     def snapshot(self, pieces: list[np.ndarray], header: Header, moment: Moment) -> Snapshot:
         """A copy of the one array in `pieces`, which is sorted and has had its last kick."""

@@ -5,6 +5,8 @@ from pydantic import Field
 from cosmoloom.runtime.settings import Section
 
 MIN_MESH = 16  # the pair force needs room for its reach on both sides
+MAX_CUBES = 32  # of merged sources, across a column
+USUAL_RMS = 2.9  # of the linear density that a spacing of 1 Mpc/h resolves today, with σ8 = 0.8
 
 
 class Solver(Section):
@@ -33,6 +35,34 @@ class Solver(Section):
         "spacing does not see the initial lattice, and is at its most accurate.",
     )
 
+    merging: float = Field(
+        default=1.8,
+        ge=0.5,
+        le=2,
+        description="Side of the cubes in which the pair force's sources are merged, in "
+        "softenings. At 1.8 they add about 2% to the power at k = 3 per spacing.",
+    )
+    widening: float = Field(
+        default=2, ge=1, le=4, description="Of the softening, long before the first output."
+    )
+    adaptive: bool = Field(
+        default=False,
+        description="Scale `steps` by the root of the linear density contrast at the spacing, "
+        "from a half to double. The factor is 1 for 1 Mpc/h at z = 0.",
+    )
+
+    def n_steps(self, rms: float) -> float:
+        """For an output at which the resolved density has this linear rms."""
+        return self.steps * (min(max(rms / USUAL_RMS, 0.25), 4) ** 0.5 if self.adaptive else 1)
+
+    def columns_and_layers(self, n_particles: float) -> tuple[int, int]:
+        """How many of each span the box. A column is at least as wide as the reach."""
+        n_columns = int(self.n_mesh(n_particles) / self.reach)
+        if not self.softening:
+            return n_columns, 1
+        cubes = round(n_particles ** (1 / 3) / n_columns / (self.merging * self.softening))
+        return n_columns, n_columns * min(max(cubes, 2), MAX_CUBES)
+
     def n_mesh(self, n_particles: float) -> int:
         """Mesh cells a side."""
         return max(round(self.mesh_factor * n_particles ** (1 / 3)), MIN_MESH)
@@ -40,5 +70,5 @@ class Solver(Section):
 
 FAST = Solver(steps=32, softening=0.15, reach=2.9)
 """The cheapest setting whose power is within 2% of N-body's, to k = 3 per particle spacing."""
-REFERENCE = Solver(steps=64, softening=0.1, reach=2.9)
+REFERENCE = Solver(steps=80, softening=0.08, reach=2.9, merging=1, widening=1, adaptive=True)
 """The solver at its best: more steps or less softening come no closer to GADGET-4."""

@@ -10,9 +10,8 @@ import numpy as np
 from cosmoloom.cosmology.background import HUBBLE, Cosmology
 from cosmoloom.emulation.particle_mesh.settings import Solver
 
-# Early haloes orbit faster than the steps can follow, so their softening is wider:
+# Early haloes orbit faster than the steps can follow, so their softening may be wider:
 SOFTENING_SLOPE = -0.7  # dln softening / dln a
-MAX_WIDENING = 2.0
 # With a pair force, steps are even in this power of a. Substeps look after the late ones, and the
 # mesh's errors on a young lattice average out only over many early ones.
 TIME_POWER = 0.75
@@ -72,7 +71,7 @@ def time_steps(
         return a * cosmology.velocity_per_displacement(a) / HUBBLE * cosmology.growth(a).factor
 
     growth, at_ends, at_middles = cosmology.growth(times).factor, momentum(times), momentum(middles)
-    widening = np.clip((times / min(outputs)) ** SOFTENING_SLOPE, 1, MAX_WIDENING)
+    widening = np.clip((times / min(outputs)) ** SOFTENING_SLOPE, 1, solver.widening)
     moments = [
         Moment(a, growth[i] / growth[0], (solver.softening or 0) * widening[i], origin)
         for i, a in enumerate(times)
