@@ -98,6 +98,23 @@ def predict(options: argparse.Namespace, world: World) -> None:
     )
 
 
+def simulate(options: argparse.Namespace, world: World) -> None:
+    from cosmoloom.emulation.settings import Method
+    from cosmoloom.emulation.simulation import simulate_file
+
+    method = Method.of(
+        accuracy=options.accuracy, corrected=not options.uncorrected, fluid=options.fluid
+    )
+    written = simulate_file(
+        *(options.initial, options.redshifts or [0.0], options.output, method, world),
+        checkpoint_seconds=options.checkpoint_seconds,
+        output_length_unit=options.output_length_unit,
+        **_reader_keywords(options),
+    )
+    if world.is_root:
+        print(f"Wrote {', '.join(map(str, written))}: {method.label}.")
+
+
 def _cosmology(text: str) -> dict[str, str]:
     """Split ``planck18,w=-0.9`` or ``omega_m=0.3 h=0.7`` into a config's keys and values."""
     stated: dict[str, str] = {}
@@ -109,11 +126,11 @@ def _cosmology(text: str) -> dict[str, str]:
     return stated
 
 
-def _add_reader_flags(command: argparse.ArgumentParser) -> None:
+def _add_reader_flags(command: argparse.ArgumentParser, redshift: str = "--redshift") -> None:
     lacking = command.add_argument_group("what the snapshot's file does not record")
     lacking.add_argument("--length-unit", "--length_unit", help="such as Mpc/h or kpc/h")
     lacking.add_argument("--box-size", "--box_size", type=float, help="in Mpc/h")
-    lacking.add_argument("--redshift", type=float)
+    lacking.add_argument(redshift, dest="redshift", type=float, metavar="Z")
     lacking.add_argument(
         "--cosmology", type=_cosmology, help="such as planck18, or omega_m=0.31,h=0.68"
     )
@@ -130,6 +147,53 @@ def constrain(options: argparse.Namespace, world: World) -> None:
     keys = "seed", "max_evaluations", "time_limit", "batch_size", "feldman_cousins"
     given = {key: value for key in keys if (value := getattr(options, key)) is not None}
     constrain_input(options.input, options.output, world, **given)
+
+
+def _add_simulate(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("initial", type=Path, help="initial conditions, in any format that Cosmoloom reads")
+    add(
+        "--redshift",
+        dest="redshifts",
+        type=float,
+        nargs="+",
+        action="extend",
+        metavar="Z",
+        help="of the output (default: 0); with several, each goes to a folder such as z0.5/",
+    )
+    add("-o", "--output", type=Path, required=True, help="GADGET HDF5 to write")
+    add(
+        "--accuracy",
+        choices=["fast", "reference"],
+        default="fast",
+        help="reference is the solver at its best, uncorrected",
+    )
+    add("--uncorrected", action="store_true", help="leave the fast run to the solver alone")
+    add(
+        "--fluid",
+        action=argparse.BooleanOptionalAction,
+        help="grow linear waves as in a fluid, not as an N-body code does on the initial lattice "
+        "(default: for generated boxes, and spacings above 5 Mpc/h)",
+    )
+    add(
+        "--checkpoint-seconds",
+        type=float,
+        metavar="S",
+        help="between checkpoints, from which the same command resumes (default: as often as "
+        "costs 3%% of the run)",
+    )
+    _add_output_unit(command, default="Mpc/h")
+    _add_reader_flags(command, redshift="--initial-redshift")
+    command.set_defaults(action=simulate)
+
+
+def _add_output_unit(command: argparse.ArgumentParser, default: str | None = None) -> None:
+    command.add_argument(
+        "--output-length-unit",
+        choices=["Mpc/h", "kpc/h"],
+        default=default,
+        help="Rockstar and Pylians assume kpc/h",
+    )
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -149,15 +213,15 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("folder", nargs="?", type=Path, default=Path(), help="default: here")
     command.set_defaults(action=initialise)
 
+    _add_simulate(commands.add_parser("simulate", help="evolve initial conditions, also under MPI"))
+
     command = commands.add_parser(
         "predict", help="turn one snapshot into one that passes for N-body"
     )
     command.add_argument("model", type=Path, help="model.h5 from a run of the workflow")
     command.add_argument("snapshot", type=Path, help="of the kind that the model was trained on")
     command.add_argument("-o", "--output", type=Path, required=True, help="GADGET HDF5 to write")
-    command.add_argument(
-        "--output-length-unit", choices=["Mpc/h", "kpc/h"], help="Rockstar and Pylians assume kpc/h"
-    )
+    _add_output_unit(command)
     _add_reader_flags(command)
     command.set_defaults(action=predict)
 

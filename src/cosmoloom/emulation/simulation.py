@@ -18,10 +18,12 @@ from cosmoloom.emulation.particle_mesh.solver import evolve_shares, in_rows_of
 from cosmoloom.emulation.settings import Method, redshift_folder
 from cosmoloom.runtime.files import describe_file
 from cosmoloom.runtime.format_versions import Provenance
+from cosmoloom.runtime.hdf5 import refuse_replacing
 from cosmoloom.runtime.parallel import World
 from cosmoloom.snapshots.locating import snapshot_files
 from cosmoloom.snapshots.reading import CHUNK_ROWS, open_snapshot, read_snapshot
 from cosmoloom.snapshots.snapshot import Snapshot
+from cosmoloom.snapshots.writing import FORMAT as SNAPSHOT
 from cosmoloom.snapshots.writing import check_output, write_piecewise
 
 logger = logging.getLogger(__name__)
@@ -119,7 +121,7 @@ def simulate_file(
     checkpoint_seconds: float | None = None,
     output_length_unit: str = "Mpc/h",
     **keywords: Any,
-) -> None:
+) -> list[Path]:
     """Write `output`, or with several redshifts a file of its name in a folder for each.
 
     `keywords` are the reader's. Collective.
@@ -129,6 +131,7 @@ def simulate_file(
     inputs = snapshot_files(initial)
     for path in paths.values():
         check_output(path, inputs)
+        refuse_replacing(path, SNAPSHOT)
     reader = open_snapshot(initial, **keywords, world=world)
     reader = accepted(reader, redshifts, method.solver, world, scratch=output.parent)
     n_particles = reader.header.n_particles
@@ -150,3 +153,4 @@ def simulate_file(
     shares = simulate_shares(Particles.of(reader, world), redshifts, method, checkpointing)
     Output(provenance, output_length_unit).write_each(paths, shares, world)
     checkpointing.discard(world)
+    return list(paths.values())
