@@ -11,6 +11,7 @@ TIMINGS = [
     "transport",
     "solver",
     "scores",
+    "catalogues",
     "snapshots",
     "coefficients",
     "neighbours",

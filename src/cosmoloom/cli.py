@@ -115,6 +115,18 @@ def simulate(options: argparse.Namespace, world: World) -> None:
         print(f"Wrote {', '.join(map(str, written))}: {method.label}.")
 
 
+def haloes(options: argparse.Namespace, world: World) -> None:
+    from cosmoloom.catalogues.finding import find_in_file
+
+    names = "linking_length", "min_members", "member_ids"
+    search = {name: value for name in names if (value := getattr(options, name)) is not None}
+    summary = find_in_file(
+        options.snapshot, options.output, world, search, _reader_keywords(options)
+    )
+    if world.is_root:
+        print(f"{summary}\nWrote {options.output}.")
+
+
 def _cosmology(text: str) -> dict[str, str]:
     """Split ``planck18,w=-0.9`` or ``omega_m=0.3 h=0.7`` into a config's keys and values."""
     stated: dict[str, str] = {}
@@ -238,6 +250,19 @@ def _parser() -> argparse.ArgumentParser:
         "--feldman-cousins", nargs="+", metavar="NAME", help="beside those near a physical wall"
     )
     command.set_defaults(action=constrain)
+
+    command = commands.add_parser(
+        "haloes", aliases=["halos"], help="find a snapshot's friends-of-friends haloes"
+    )
+    command.add_argument("snapshot", type=Path, help="in any format that Cosmoloom reads")
+    command.add_argument(
+        "-o", "--output", type=Path, required=True, help="GADGET-4 group catalogue to write"
+    )
+    command.add_argument("--linking-length", type=float, help="in particle spacings; default: 0.2")
+    command.add_argument("--min-members", type=int, help="of the smallest halo; default: 20")
+    command.add_argument("--member-ids", action="store_true", help="list each halo's particles")
+    _add_reader_flags(command)
+    command.set_defaults(action=haloes)
     return parser
 
 

@@ -75,6 +75,22 @@ def test_without_velocities_redshift_space_is_left_out():
     assert "lack velocities" in numbers["notes"][0]
 
 
+def test_redshift_space_follows_the_dark_energy_that_only_the_prediction_records():
+    def at_redshift_one(snapshot, cosmology, rate=1.0):
+        header = replace(snapshot.header, redshift=1.0, cosmology=cosmology)
+        return replace(snapshot, header=header, velocities=rate * snapshot.velocities)
+
+    def quadrupole(stated, rate=1.0):
+        exact = at_redshift_one(EXACT, EXACT.header.cosmology, rate)
+        numbers = score_snapshots(at_redshift_one(EXACT, stated, rate), exact, exact).numbers
+        return numbers["exact"]["spectra"]["quadrupole"]
+
+    evolving = replace(EXACT.header.cosmology, w0=-0.6, wa=0.5)
+    faster = np.sqrt((2.4 + 0.7 * 2 ** (3 * 0.9) * np.exp(-3 * 0.5 * 0.5)) / 3.1)
+    expected = quadrupole(EXACT.header.cosmology)
+    assert quadrupole(evolving, faster) == pytest.approx(expected, rel=1e-3, abs=1e-3)
+
+
 def test_the_stages_store_and_draw_scores_of_a_pair_only(tmp_path):
     for name, snapshot in {"exact": EXACT, "blurred": BLURRED, "other": clumps(0.05, 1)}.items():
         write_snapshot(tmp_path / f"{name}.hdf5", snapshot)

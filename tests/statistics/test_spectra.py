@@ -115,7 +115,7 @@ def test_the_covariance_of_white_noise_is_gaussian(tmp_path):
     assert (result.n_realisations, result.hartlap) == (150, (150 - 5 - 2) / 149)
     assert np.diag(result.matrix) == pytest.approx(2 * 64**2 / result.mean.n_modes, rel=0.35)
     assert covariance(tables[:7]).hartlap is None
-    result.write(tmp_path / "mean.csv", tmp_path / "matrix.csv")
+    result.table.write(tmp_path / "matrix.csv")
     matrix = Statistic.read(tmp_path / "matrix.csv")
     assert (matrix.power_2 == result.matrix[2]).all()
     assert (matrix.units["power_2"], matrix.notes["hartlap_factor"]) == (

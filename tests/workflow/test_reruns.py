@@ -14,6 +14,7 @@ import cosmoloom
 UNSEEN = "b <B> & c"
 PREDICTED = f"results/emulation/{UNSEEN}/predicted.hdf5"
 AFTER_PREDICTION = {"score_prediction", "plot_scores", "write_report"}
+AFTER_PREDICTION |= {"measure_matter", "plot_statistics"}
 AFTER_TRAINING = {"predict_particles"} | AFTER_PREDICTION
 
 
@@ -141,7 +142,7 @@ def test_adding_a_simulation_leaves_the_others_alone(run):
     run.config["simulations"]["new"] = {"generate": {"particles": 32, "seed": 9}}
     run.config["emulation"]["predict"].append("new")
     wildcards = {line.strip() for line in run("-n").stdout.splitlines() if "wildcards:" in line}
-    assert wildcards == {"wildcards: simulation=new"}
+    assert wildcards == {"wildcards: simulation=new", "wildcards: simulation=new, epoch="}
     assert "train_transport" not in run.pending()
 
 

@@ -20,18 +20,15 @@ def ensemble_summary(wildcards):
     return RESULTS / "constraints" / constraint / "summary.json"
 
 
-def ensemble_seconds(wildcards):
-    return 1e-6 * sum(map(simulations.n_particles, simulations.ensembles[wildcards.ensemble]))
-
-
 wildcard_constraints:
     ensemble=one_of(ENSEMBLES),
 
 
 rule measure_ensemble:
-    """Measure each emulated member's power spectrum."""
+    """Gather the emulated members' power spectra."""
+    localrule: True
     input:
-        snapshots=for_members("emulation/{}/predicted.hdf5"),
+        spectra=for_members("emulation/{}/statistics/matter_power.csv"),
         universes=for_members("simulations/{}/linear_theory.json"),
         summary=ensemble_summary,
     output:
@@ -40,11 +37,8 @@ rule measure_ensemble:
         LOGS / "measure_ensemble/{ensemble}.log",
     params:
         **job("ensembles.measure_ensemble", names=lambda w: simulations.ensembles[w.ensemble]),
-    threads: RANKS
-    resources:
-        **mpi_resources(mem_mb=800, cpu_seconds=ensemble_seconds),
     shell:
-        RUN_MPI
+        RUN
 
 
 rule plot_ensemble:

@@ -44,15 +44,19 @@ def job_of(rule, wildcards):
     def filled(pattern):
         return Path(pattern.apply_wildcards(wildcards))
 
-    def inputs():
+    @cache
+    def named_inputs():
         asked.add(log)
         files = rule.expand_input(wildcards)[0]
         asked.remove(log)
-        return list(map(Path, files))
+        return files
+
+    def files():
+        return rule.params.files(wildcards, named_inputs(), rule.expand_output(wildcards)[0])
 
     log, outputs = filled(rule.log[0]), cache(lambda: list(map(filled, rule.output)))
     task = partial(rule.params.task, Wildcards(fromdict=wildcards))
-    return Job(log, outputs, cache(inputs), task)
+    return Job(log, outputs, cache(lambda: list(map(Path, named_inputs()))), task, files)
 
 
 @cache
@@ -108,11 +112,14 @@ onstart:
                 for each in workflow.dag.needrun_jobs()
                 if each.rule in JOB_RULES
             }
+            plans = plan_groups({output for each in due for output in each.outputs()})
+            due |= {each: "run_seeds" for jobs, _ in plans.values() for each in jobs}
             unproven = check_replaceable(list(due))
             readers = [each for each, rule in due.items() if not rule.endswith("_report")]
             refuse_altered_inputs(readers, {o for each in due for o in each.outputs()}, reruns)
         if unproven:
             folder = set_aside(unproven, RESULTS)
             logger.warning(f"Files that no receipt vouches for are kept in {folder}.")
+        give_orders(plans)
         if site:
             remember_slurm_jobs()

@@ -34,9 +34,13 @@ def generation(*keys):
     }
 
 
+def stated_cosmology(wildcards):
+    name = wildcards.simulation
+    return simulations.generation(simulations.realisations.get(name, [name])[0]).cosmology
+
+
 def fitted_region(wildcards):
-    cosmology = simulations.generation(wildcards.simulation).cosmology
-    if constraint := getattr(cosmology, "constraint", None):
+    if constraint := getattr(stated_cosmology(wildcards), "constraint", None):
         return {"region_points": RESULTS / "constraints" / constraint / "region_points.json"}
     return {}
 
@@ -44,12 +48,14 @@ def fitted_region(wildcards):
 def chosen_cosmology(wildcards):
     if fitted_region(wildcards):
         return {"member": simulations.member(wildcards.simulation)}
-    return generation("cosmology")(wildcards)
+    return {"cosmology": stated_cosmology(wildcards)}
 
 
 rule solve_linear_theory:
     """Compute the linear spectrum of a given or a fitted cosmology with CAMB."""
     localrule: True
+    wildcard_constraints:
+        simulation=one_of([*simulations.by_name, *simulations.realisations]),
     input:
         unpack(fitted_region),
     output:
@@ -66,7 +72,7 @@ rule generate_initial_conditions:
     """Draw seeded 2LPT initial conditions."""
     localrule: is_quick(2e-6)
     input:
-        universe=rules.solve_linear_theory.output.universe,
+        universe=lambda wildcards: simulations.linear_theory(wildcards.simulation),
     output:
         snapshot=RESULTS / "simulations/{simulation}/initial.hdf5",
     log:

@@ -65,7 +65,6 @@ if settings.emulation and settings.emulation.method == "transport":
             RUN_MPI
 
     TARGETS += rules.train_transport.output
-    TARGETS += expand(rules.predict_particles.output, simulation=simulations.predict)
     REPORT += [
         chapter(
             "emulation.held_out_chapter",

@@ -1,5 +1,6 @@
 """Galaxies in haloes, by the five-parameter occupation model of Zheng, Coil & Zehavi (2007)."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,10 @@ from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.snapshots.snapshot import Header, wrap
 
+logger = logging.getLogger(__name__)
+
+UNRESOLVED_OCCUPATION = 0.1
+"""If more of the smallest haloes have a central, many galaxies belong in yet smaller ones."""
 GRAVITY = 4.30091e-9  # (km/s)^2 Mpc / Msun
 MOST_GALAXIES = 2e8
 DUFFY = 10.14, 2e12, -0.081, -1.01  # c = A (M / pivot)^B (1 + z)^C, for M200m and all haloes
@@ -97,6 +102,13 @@ def populate_haloes(haloes: Haloes, *, seed: int | Sequence[int] = 0, **model: A
         "log_m_min": log_m_min,
         "smallest_halo_occupation": float(_central_share(smallest, log_m_min, settings)),
     }
+    if used["smallest_halo_occupation"] > UNRESOLVED_OCCUPATION and not settings.number_density:
+        logger.warning(
+            "Galaxies are missing: log_m_min = %g also fills haloes below the smallest in the "
+            "box, of 10^%.2f Msun/h. Raise it, or simulate with lighter particles.",
+            log_m_min,
+            np.log10(smallest),
+        )
     is_central = np.arange(len(hosts)) < len(occupied)
     positions = wrap(positions, header.box_size)
     return Galaxies(header, positions, velocities, is_central, hosts, masses[hosts], used)

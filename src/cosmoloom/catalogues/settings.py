@@ -1,14 +1,22 @@
 """The `catalogues` section of the config."""
 
-from typing import Annotated, Any, Literal, Self, TypeVar
+import math
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.settings import Section
-from cosmoloom.statistics.settings import StatisticsSettings
 
 DEFAULT_LOG_M_MIN = 12.79
+WIDENING = 0.1  # of k; few bins let a covariance from a hundred boxes be inverted
+MOST_BINS, MOST_WAVES = 4096, 2**13
+FILE_PREFIXES = {"matter": "matter", "haloes": "halo", "galaxies": "galaxy"}
+
+OfMatter = Literal["power", "multipoles", "correlation"]
+OfGalaxies = Literal[OfMatter, "bias"]
+OfHaloes = Literal[OfGalaxies, "mass_function"]
 Kind = TypeVar("Kind", bound=Section)
 
 
@@ -67,6 +75,81 @@ class GalaxySettings(Section):
         return self
 
 
+def _rising(edges: list[float]) -> list[float]:
+    if len(edges) < 2 or edges[0] < 0 or any(low >= high for low, high in pairwise(edges)):
+        raise ValueError(f"found {edges}; expected two or more rising numbers, none negative")
+    return edges
+
+
+class Binning(Section):
+    """The bins of the statistics."""
+
+    k_max: float | None = Field(
+        None, gt=0, description="Where spectra end, in h/Mpc; else at π over the particle spacing."
+    )
+    k_step: float | None = Field(
+        None,
+        gt=0,
+        description="The width of their bins in h/Mpc; else 2π over the box, or a tenth of k.",
+    )
+    r_edges: Annotated[list[float], AfterValidator(_rising)] | None = Field(
+        None,
+        max_length=1000,
+        description="Of the correlation function in Mpc/h; else 0.5 to 150, or a third of the box.",
+    )
+
+    def k_edges(self, box_size: float, side: int) -> list[float]:
+        """Of spectra in a box of ``side**3`` particles. Bins that do not suit it are refused."""
+        if self.r_edges and self.r_edges[-1] > box_size / 2:
+            raise InputError(
+                f"catalogues.statistics.r_edges reach {self.r_edges[-1]:g} Mpc/h; expected at "
+                f"most half the box, {box_size / 2:g}"
+            )
+        fundamental = 2 * math.pi / box_size
+        k_max, highest = self.k_max or fundamental * max(side // 2, 2), MOST_WAVES * fundamental
+        if not fundamental < k_max <= highest:
+            raise InputError(
+                f"catalogues.statistics.k_max is {k_max:g}; expected above {fundamental:.4g} and "
+                f"at most {highest:.4g} h/Mpc in a box of {box_size:g} Mpc/h"
+            )
+        if self.k_step:
+            n_bins = int(k_max / self.k_step + 1e-6)
+            if n_bins > MOST_BINS or n_bins * self.k_step <= fundamental:
+                raise InputError(
+                    f"catalogues.statistics.k_step is {self.k_step:g}; expected 1 to {MOST_BINS} "
+                    f"bins up to k = {k_max:.4g}, the last beyond {fundamental:.4g} h/Mpc"
+                )
+            return [self.k_step * number for number in range(n_bins + 1)]
+        waves = [1]
+        while waves[-1] < k_max / fundamental - 1e-6:
+            waves.append(waves[-1] + max(1, int(WIDENING * waves[-1])))
+        return [min(fundamental * number, k_max) for number in waves]
+
+
+class StatisticsSettings(Binning):
+    """The tables in each box's `statistics` folder."""
+
+    matter: list[OfMatter] = Field(["power"], description="Of matter; `power` is always measured.")
+    haloes: list[OfHaloes] = Field(list(get_args(OfHaloes)), description="Of haloes, if any.")
+    galaxies: list[OfGalaxies] = Field(
+        list(get_args(OfGalaxies)), description="Of galaxies, if any."
+    )
+    min_halo_mass: float | None = Field(
+        None, ge=1e4, description="The clustering of haloes is of those from this mass, in M☉/h."
+    )
+
+    @property
+    def binning(self) -> Binning:
+        return Binning(**self.model_dump(include=set(Binning.model_fields)))
+
+    def files(self, tracer: str) -> dict[str, str]:
+        """For "matter", "haloes" or "galaxies", the name of each statistic's table."""
+        names = ["power"] * (tracer == "matter") + list(getattr(self, tracer))
+        if "mass_function" in names:
+            names.append("mass_function_m200m")
+        return {name: f"{FILE_PREFIXES[tracer]}_{name}" for name in names}
+
+
 def _switched(value: Any) -> Any:
     return {} if value is True else None if value is False else value
 
@@ -80,7 +163,7 @@ class CatalogueSettings(Section):
     galaxies: Annotated[GalaxySettings | None, BeforeValidator(_switched)] = Field(
         None, description="`true`, or these settings."
     )
-    statistics: StatisticsSettings = StatisticsSettings()
+    statistics: StatisticsSettings = Field(StatisticsSettings(), description="What is measured.")
     keep_particles: bool = Field(
         True, description="If false, snapshots that the workflow made go once they are measured."
     )
@@ -91,7 +174,7 @@ class CatalogueSettings(Section):
         if isinstance(given, dict) and _switched(given.get("galaxies")) is not None:
             if given.get("haloes") is False:
                 raise ValueError("galaxies are placed in haloes; remove `haloes: false`")
-            return given | {"haloes": given.get("haloes") or {}}
+            return given | {"haloes": {} if given.get("haloes") is None else given["haloes"]}
         return given
 
     @model_validator(mode="after")
@@ -101,7 +184,14 @@ class CatalogueSettings(Section):
             stated = getattr(self.statistics, key)
             if stated and stated != default and getattr(self, needed) is None:
                 raise ValueError(f"statistics.{key} needs {needed}; add `{needed}: true`")
+        if self.statistics.r_edges and not any("correlation" in name for name in self.tables):
+            raise ValueError("statistics.r_edges has no effect; remove it, or list `correlation`")
         return self
+
+    @property
+    def tables(self) -> list[str]:
+        """The names of all tables of a box."""
+        return [name for tracer in self.tracers for name in self.statistics.files(tracer).values()]
 
     @property
     def tracers(self) -> list[str]:

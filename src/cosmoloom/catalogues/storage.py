@@ -28,8 +28,17 @@ LONG_WAVES = Format("cosmoloom long waves", 1)
 LENGTH, MASS, SPEED = "comoving Mpc/h", "1e10 Msun/h", "peculiar km/s"
 
 
+def check_writable(header: Header, *, moving: bool) -> None:
+    if moving and not np.isfinite(header.redshift):
+        raise InputError(
+            "GADGET's unit of velocity needs the redshift, which the snapshot does not record; "
+            "give `redshift` when reading it (--redshift)"
+        )
+
+
 def write_haloes(path: Path, haloes: Haloes, provenance: Provenance | None = None) -> None:
     """Write the catalogue, and beside it the link that yt needs."""
+    check_writable(haloes.header, moving=haloes.velocities is not None)
     a, masses = haloes.header.scale_factor, np.float32(haloes.masses / MASS_UNIT)
     sizes, ids = haloes.n_members, haloes.member_ids
     dark_matter = np.array([0, 1, 0, 0, 0, 0], np.int8)
@@ -46,8 +55,6 @@ def write_haloes(path: Path, haloes: Haloes, provenance: Provenance | None = Non
         "Group_R_Mean200": (np.float32(haloes.r200m), LENGTH),
     }
     if haloes.velocities is not None:
-        if not np.isfinite(a):
-            raise InputError(f"cannot write {path} without a redshift; give one when reading")
         columns["GroupVel"] = np.float32(haloes.velocities * a), f"{SPEED} times a"
         columns["GroupVelDisp"] = haloes.dispersions, SPEED
         # yt prefers these to GroupVel's columns, which it would scale as a snapshot's.

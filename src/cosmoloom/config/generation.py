@@ -9,6 +9,7 @@ from cosmoloom.runtime.settings import Name, Section
 
 DEFAULT_SIGMA8 = 0.8
 MAX_MEMBERS = 256
+MAX_SEEDS = 10_000
 REFERENCE_SOLVERS = {
     "best": REFERENCE,
     "cheap": FAST,
@@ -64,6 +65,13 @@ class Generation(Section):
     seed: int | None = Field(
         None, ge=0, description="Seed of the phases; by default from the run's seed and the name."
     )
+    seeds: int | None = Field(
+        None,
+        ge=2,
+        le=MAX_SEEDS,
+        description="Make this many boxes, NAME_0, NAME_1, ..., with seeds that count up from "
+        "`seed`, and the mean and covariance of their statistics.",
+    )
     redshift: float = Field(0.0, ge=0, le=10, description="Redshift of the final snapshot.")
     cosmology: Annotated[
         Annotated[FlatCosmology, Tag("(given)")] | Annotated[FittedCosmology, Tag("(fitted)")],
@@ -74,6 +82,12 @@ class Generation(Section):
         description="Quality of a reference run of the built-in solver, which stands in for "
         "`exact`. By default `best` for training, and none otherwise.",
     )
+
+    @model_validator(mode="after")
+    def _is_one_kind_of_ensemble(self) -> Self:
+        if self.seeds and getattr(self.cosmology, "members", None):
+            raise ValueError("found both seeds and cosmology.members; an ensemble varies one")
+        return self
 
     @property
     def side(self) -> float:

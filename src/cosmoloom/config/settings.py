@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from cosmoloom.catalogues.settings import CatalogueSettings
 from cosmoloom.config.emulation import Emulation
 from cosmoloom.config.paper import Paper
 from cosmoloom.config.references import unknown_names
@@ -33,6 +34,9 @@ class Settings(Section):
     )
     simulations: dict[Name, Simulation] = Field({}, description="Simulations, by name.")
     emulation: Emulation | None = Field(None, description="What to train on, and to predict.")
+    catalogues: CatalogueSettings = Field(
+        CatalogueSettings(), description="What to take from each predicted box."
+    )
     constraints: dict[Name, Constraint] = Field({}, description="Likelihoods to map, by name.")
     paper: Paper = Field(Paper(), description="The figures of `snakemake paper`.")
 

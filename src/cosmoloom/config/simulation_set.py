@@ -37,15 +37,20 @@ class SimulationSet:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.ensembles: dict[str, list[str]] = {}
+        self.realisations: dict[str, list[str]] = {}  # the ensembles of seeds
         self._origins: dict[str, tuple[str, int]] = {}  # configured name, and place in an ensemble
         for name, simulation in settings.simulations.items():
             cosmology = simulation.generate and simulation.generate.cosmology
             if isinstance(cosmology, FittedCosmology) and cosmology.members:
                 self.ensembles[name] = [f"{name}_{i}" for i in range(cosmology.members)]
+            if simulation.generate and simulation.generate.seeds:
+                self.realisations[name] = [f"{name}_{i}" for i in range(simulation.generate.seeds)]
             for index, member in enumerate(self._members([name])):
                 if member in self._origins:
                     raise InputError(f"simulations.{name}: '{member}' is named twice; rename one")
                 self._origins[member] = name, index
+        if twice := self.realisations.keys() & self._origins.keys():
+            raise InputError(f"simulations: '{min(twice)}' is named twice; rename one")
         self.by_name = {
             member: settings.simulations[name] for member, (name, _) in self._origins.items()
         }
@@ -62,7 +67,8 @@ class SimulationSet:
         return self.by_name[name]
 
     def _members(self, names: list[str]) -> list[str]:
-        return [member for name in names for member in self.ensembles.get(name, [name])]
+        spelt_out = self.ensembles | self.realisations
+        return [member for name in names for member in spelt_out.get(name, [name])]
 
     def _locate(self) -> dict[tuple[str, Role], list[Path]]:
         located = {}
@@ -94,11 +100,12 @@ class SimulationSet:
         """A generated simulation's settings, with the defaults that depend on the run filled in."""
         generate = self.by_name[name].generate
         assert generate is not None
-        origin, _ = self._origins.get(name, (name, 0))
+        origin, place = self._origins.get(name, (name, 0))
         by_name = zlib.crc32(origin.encode()) ^ self._settings.seed
+        first_seed = by_name if generate.seed is None else generate.seed
         needed = name in self.train or name == self.paper
         filled = {
-            "seed": by_name if generate.seed is None else generate.seed,
+            "seed": first_seed + place * (origin in self.realisations),
             "reference": generate.reference or ("best" if needed else None),
         }
         return generate.model_copy(update=filled)
@@ -106,6 +113,20 @@ class SimulationSet:
     def member(self, name: str) -> int:
         """A simulation's place in its ensemble; 0 is the best fit."""
         return self._origins.get(name, (name, 0))[1]
+
+    def linear_theory(self, name: str) -> Path:
+        """Where a generated simulation's spectrum lies. An ensemble of seeds has one for all."""
+        origin, _ = self._origins.get(name, (name, 0))
+        folder = origin if origin in self.realisations else name
+        return self._settings.results / "simulations" / folder / "linear_theory.json"
+
+    def boxes(self, name: str) -> list[str]:
+        """The folders under `emulation` that hold a simulation's predicted snapshots."""
+        return [name]
+
+    def made_snapshots(self, name: str) -> list[Path]:
+        """Those that the workflow may write on the way to the prediction and its scores."""
+        return [self.source(name, role).path for role in ROLES if not getattr(self[name], role)]
 
     def has_exact(self, name: str) -> bool:
         """Whether there is an N-body or a reference run to compare with."""

@@ -8,6 +8,7 @@ import numpy as np
 from cosmoloom.runtime.files import read_json, write_json
 from cosmoloom.runtime.format_versions import Format, Provenance
 from cosmoloom.snapshots.snapshot import Cosmology
+from cosmoloom.statistics.theory import Theory
 
 FORMAT = Format("cosmoloom linear universe", 1)
 
@@ -16,10 +17,14 @@ WAVENUMBERS = np.geomspace(1e-4, 1e4, 2048)
 
 
 class LinearUniverse(NamedTuple):
-    """Flat ΛCDM `parameters`, and P(k) today in (Mpc/h)³ at `WAVENUMBERS`."""
+    """Flat ΛCDM `parameters`, and P(k) today in (Mpc/h)³ at `WAVENUMBERS`.
+
+    Simulated spectra are set beside `theory`, which files of release 0.1.0 lack.
+    """
 
     parameters: dict[str, Any]
     power: np.ndarray
+    theory: Theory | None = None
 
     @property
     def cosmology(self) -> Cosmology:
@@ -39,10 +44,13 @@ class LinearUniverse(NamedTuple):
 
     def write(self, path: Path, provenance: Provenance) -> None:
         content = {"parameters": self.parameters, "k": WAVENUMBERS, "power": self.power}
+        content["theory"] = self.theory and self.theory._asdict()
         write_json(path, FORMAT.tag() | content | {"provenance": provenance})
 
     @classmethod
     def read(cls, path: Path) -> Self:
         content = read_json(path)
         FORMAT.check(content, path)
-        return cls(content["parameters"], np.array(content["power"]))
+        stored = content.get("theory")
+        theory = Theory(*(np.array(stored[key]) for key in Theory._fields)) if stored else None
+        return cls(content["parameters"], np.array(content["power"]), theory)

@@ -8,41 +8,31 @@ from cosmoloom.emulation.ensemble import Ensemble
 from cosmoloom.emulation.linear_universe import LinearUniverse
 from cosmoloom.runtime.files import read_json
 from cosmoloom.runtime.format_versions import Provenance
-from cosmoloom.runtime.parallel import World
-from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.stages.jobs.versions import stage
-from cosmoloom.statistics.power import power_spectrum
-from cosmoloom.statistics.spectra import shells_for_curves
+from cosmoloom.statistics.tables import Statistic
 
 
-@stage(version=1, libraries=["numpy", "scipy", "numba"])
+@stage(version=1)
 def measure_ensemble(
     *,
-    snapshots: list[Path],
+    spectra: list[Path],
     universes: list[Path],
     summary: Path,
     power: Path,
     names: list[str],
-    world: World,
     provenance: Provenance,
 ) -> None:
-    spectra = []
-    for snapshot in snapshots:
-        reader = open_snapshot(snapshot, world=world)
-        header = reader.header
-        lows, highs = shells_for_curves(header.box_size, header.spacing)
-        spectra.append(power_spectrum(reader, k_edges=np.append(lows, highs[-1]), world=world))
-    if world.is_root:
-        linear, search = map(LinearUniverse.read, universes), read_json(summary)
-        Ensemble(
-            names=names,
-            cosmologies=[universe.parameters | {"sigma8": universe.sigma8} for universe in linear],
-            redshift=header.redshift,
-            k=spectra[0].k,
-            power=np.array([spectrum.power for spectrum in spectra]),
-            likelihood=search["likelihood"],
-            verdict=search["verdict"],
-        ).write(power, provenance)
+    tables = [Statistic.read(path) for path in spectra]
+    linear, search = map(LinearUniverse.read, universes), read_json(summary)
+    Ensemble(
+        names=names,
+        cosmologies=[universe.parameters | {"sigma8": universe.sigma8} for universe in linear],
+        redshift=tables[0].notes["redshift"],
+        k=tables[0].k,
+        power=np.array([table.power for table in tables]),
+        likelihood=search["likelihood"],
+        verdict=search["verdict"],
+    ).write(power, provenance)
 
 
 @stage(version=1)

@@ -6,13 +6,13 @@ from cosmoloom.config.generation import DEFAULT_SIGMA8, FlatCosmology
 from cosmoloom.config.simulations import SnapshotSource
 from cosmoloom.constraints.cosmologies import read_cosmologies
 from cosmoloom.cosmology.background import Cosmology
-from cosmoloom.cosmology.boltzmann import linear_power
+from cosmoloom.cosmology.boltzmann import matter_spectra
 from cosmoloom.emulation.fast_run import run_fast
 from cosmoloom.emulation.initial_conditions import (
     displaced_lattice,
     draw_displacements,
 )
-from cosmoloom.emulation.linear_universe import WAVENUMBERS, LinearUniverse
+from cosmoloom.emulation.linear_universe import LinearUniverse
 from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.settings import STARTING_REDSHIFT
 from cosmoloom.runtime.format_versions import Provenance
@@ -20,6 +20,7 @@ from cosmoloom.snapshots.matching import match_pair
 from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.snapshots.writing import write_snapshot
 from cosmoloom.stages.jobs.versions import stage
+from cosmoloom.statistics.theory import REDSHIFTS, Theory
 
 REFERENCE_LABEL = "reference run of the built-in solver, not of an N-body code"
 FAST_LABEL = "fast run of the built-in solver, before emulation"
@@ -41,8 +42,10 @@ def solve_linear_theory(
         parameters = (cosmology or FlatCosmology()).model_dump(exclude_none=True)
     if "lnA" not in parameters:
         parameters.setdefault("sigma8", DEFAULT_SIGMA8)
-    power = linear_power(WAVENUMBERS, Cosmology.from_parameters(parameters))
-    LinearUniverse(parameters, power).write(universe, provenance)
+    resolved = Cosmology.from_parameters(parameters)
+    spectra = matter_spectra(resolved, REDSHIFTS, hmcode=True)
+    theory = Theory.of(resolved, spectra)
+    LinearUniverse(parameters, spectra.cold[0], theory).write(universe, provenance)
 
 
 @stage(version=1, libraries=["numpy", "scipy"])

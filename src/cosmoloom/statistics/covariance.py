@@ -1,8 +1,7 @@
 """The mean and the covariance of a statistic over realisations."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,15 +28,20 @@ class Covariance(NamedTuple):
     n_realisations: int
     hartlap: float | None
 
-    def write(self, mean: Path, matrix: Path, **more_notes: Any) -> None:
-        """Store both as tables. The matrix's rows and columns are named like ``power_3``."""
+    @property
+    def table(self) -> Statistic:
+        """The matrix after a column of bins. Its own columns are named like ``power_3``."""
         table, place = self.mean, next(iter(self.mean.columns))
         bins = [(name, i) for name in table.measured for i in range(len(table[place]))]
         columns = {place: (np.tile(table[place], len(table.measured)), table.units[place])}
         for (name, i), values in zip(bins, self.matrix, strict=True):
             columns[f"{name}_{i}"] = values, table.units[name] and f"({table.units[name]})^2"
-        table.write(mean, **more_notes)
-        Statistic.of(columns, tuple(columns)[1:], **table.notes).write(matrix, **more_notes)
+        return Statistic.of(columns, tuple(columns)[1:], **table.notes)
+
+
+def gaussian_variance(power: Statistic) -> np.ndarray:
+    """Of a measured spectrum's bins, if the field were Gaussian. Shot noise is in the power."""
+    return 2 * power.power**2 / power.n_modes
 
 
 def covariance(realisations: Sequence[Statistic]) -> Covariance:

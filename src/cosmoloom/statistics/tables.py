@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from cosmoloom.runtime.files import json_text, write_text
-from cosmoloom.runtime.format_versions import Format, damaged
+from cosmoloom.runtime.format_versions import Format, Provenance, damaged
 
 FORMAT = Format("cosmoloom statistic", 1)
 
@@ -89,3 +89,12 @@ class Statistic:
             raise damaged(path, error) from error
         notes = {key: value for key, value in notes.items() if key not in FORMAT.tag()}
         return cls(dict(zip(names, values, strict=True)), units, measured, notes)
+
+
+def write_tables(
+    tables: Sequence[Statistic], paths: Sequence[Path], provenance: Provenance
+) -> None:
+    """Store a job's tables, without names and paths: a spreadsheet may read those as formulae."""
+    made = {key: value for key, value in provenance.items() if key in ("version", "stage", "seed")}
+    for table, path in zip(tables, paths, strict=True):
+        table.write(path, provenance=made)

@@ -26,6 +26,7 @@ class Job:
     outputs: Callable[[], list[Path]]
     inputs: Callable[[], list[Path]]
     task: Callable[[], str]
+    files: Callable[[], str]
 
 
 @dataclass

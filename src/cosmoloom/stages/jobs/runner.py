@@ -25,16 +25,16 @@ from cosmoloom.stages.jobs.receipts import (
 logger = logging.getLogger("cosmoloom")
 
 
-def _usage() -> dict[str, Any]:
+def _usage(cpu_before: float) -> dict[str, Any]:
     return {
         "host": socket.gethostname(),
-        "cpu_seconds": round(cpu_seconds(), 3),
+        "cpu_seconds": round(cpu_seconds() - cpu_before, 3),
         "peak_mb": round(peak_megabytes()),
     }
 
 
-def run_job(log: Path, world: World) -> None:
-    start = time.monotonic()
+def run_job(log: Path, world: World, *, shares_process: bool = False) -> None:
+    start, cpu_before = time.monotonic(), cpu_seconds() * shares_process
     # Only the root reads files here: on a network file system the others may see them late.
     order = Path(f"{log}.job")
     task_json, files_json = world.broadcast(
@@ -50,7 +50,8 @@ def run_job(log: Path, world: World) -> None:
     digests, provenance = trace_inputs(task, files) if world.is_root else ([], {})
     offered = {"world": world, "provenance": world.broadcast(provenance)}
     tended = call_by_name(f"cosmoloom.stages.{task.stage}", files.named | task.settings, **offered)
-    outputs, ranks = describe_outputs(files, tended or [], world), world.allgather(_usage())
+    outputs = describe_outputs(files, tended or [], world)
+    ranks = world.allgather(_usage(cpu_before))
     if world.is_root:
         write_receipt(
             log,
