@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from cosmoloom.constraints.problem import Problem
 from cosmoloom.constraints.settings import POSTER_EVALUATIONS, SearchSettings
+from cosmoloom.constraints.theory_search import search_theory, theory_function
 from cosmoloom.constraints.widening import widened
 from cosmoloom.likelihoods.protocol import Likelihood, ParameterSpace
 from cosmoloom.regions.calls.child_pool import ChildPool
@@ -51,12 +52,12 @@ def search(
     """Return the problem's region on the root, and None on the other ranks."""
     options = settings.model_dump(include={"max_evaluations", "batch_size"})
     options |= {"seed": seed, "report": session.report}
+    has_theory = any(term.has_theory for term in problem.terms)
+    if has_theory and settings.method == "surrogate" and not problem.first_format:
+        return _through_theory(problem, settings, session, options)
+
     load = partial(_load_chi2, problem.load, problem.names, scalar=settings.is_poster)
-    pool: Any = (
-        ChildPool(load, n_processes=session.n_processes, timeout=settings.timeout)
-        if session.n_processes
-        else nullcontext(InProcess(load()))
-    )
+    pool = _pool(load, settings, session)
     strategy = partial(_by_poster if settings.is_poster else _directly, problem, settings, options)
     with pool as calls:
         if problem.first_format:
@@ -64,6 +65,13 @@ def search(
         return resumable_search(
             strategy, calls, folder=session.calls, identity=problem.identity, world=session.world
         )
+
+
+def _pool(load: Callable[[], Any], settings: SearchSettings, session: Session) -> Any:
+    """Return the context in which this rank calls the function that `load` returns."""
+    if session.n_processes:
+        return ChildPool(load, n_processes=session.n_processes, timeout=settings.timeout)
+    return nullcontext(InProcess(load()))
 
 
 def _in_rounds(
@@ -87,6 +95,28 @@ def _in_rounds(
             break
         space, level = replace(space, parameters=change[0]), change[1]
     return region
+
+
+def _through_theory(
+    problem: Problem, settings: SearchSettings, session: Session, options: dict[str, Any]
+) -> SurrogateRegion | None:
+    load = problem.load if session.n_processes else cache(problem.load)
+    with _pool(partial(theory_function, load, problem.names), settings, session) as calls:
+        likelihood = load() if session.world.is_root else None
+
+        def search_once(space: ParameterSpace, number: int, **level: Any) -> SurrogateRegion | None:
+            return search_theory(
+                likelihood,
+                space,
+                calls,
+                folder=session.theory_calls,
+                name=f"{session.name}, round {number + 1}" if number else session.name,
+                world=session.world,
+                n_probes=settings.n_probes,
+                **options | level,
+            )
+
+        return _in_rounds(search_once, problem.space, settings, session.world)
 
 
 def _directly(

@@ -61,6 +61,8 @@ class Theory:
     """Needs only `parameters`, and raises where it cannot be computed."""
     identity: Mapping[str, Any]
     """JSON values that tell it from other theories. No data set, prior or box is among them."""
+    cosmology: Callable[[Values], Values] | None = None
+    """If it is a Boltzmann code: what that is given, by the code's own names."""
 
 
 @dataclass(frozen=True)

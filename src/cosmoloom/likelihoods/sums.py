@@ -68,7 +68,10 @@ def load_sum(
         "theories": [theory.identity for theory in theories.values()],
         "fixed": {name: value for name, value in fixed.items() if name in moving},
     }
-    return Likelihood(compare, Theory(tuple(n for n in free if n in moving), compute, identity))
+    inputs = next((theory.cosmology for theory in theories.values() if theory.cosmology), None)
+    cosmology = (lambda values: inputs({**fixed, **values})) if inputs else None
+    dear = tuple(name for name in free if name in moving)
+    return Likelihood(compare, Theory(dear, compute, identity, cosmology))
 
 
 def _refuse_unused(stated: Mapping[str, str], parts: Sequence[Likelihood]) -> None:

@@ -15,6 +15,7 @@ from cosmoloom.constraints.results.posterior import Posterior, describe_posterio
 from cosmoloom.constraints.results.walls import unified_intervals
 from cosmoloom.constraints.results.wording import FIRST_FORMAT_NOTE, notes, verdict
 from cosmoloom.constraints.settings import SearchSettings
+from cosmoloom.constraints.theory_search import theory_notes
 from cosmoloom.likelihoods.protocol import SHARE, Prior
 from cosmoloom.regions.intervals.poster_region import PosterRegion
 from cosmoloom.regions.intervals.result import Extent, SurrogateRegion
@@ -69,7 +70,7 @@ def summarise(
         "fixed": problem.space.fixed,
         "latex": {name: problem.latex[name] for name in reported if name in problem.latex},
     }
-    said = [note for term in problem.terms for note in term.notes] + getattr(region, "notes", [])
+    said = [note for term in problem.terms for note in term.notes] + theory_notes(region)
     said += [FIRST_FORMAT_NOTE] * problem.first_format
     return SUMMARY.tag() | {"verdict": verdict(summary), "notes": said + notes(summary)} | summary
 

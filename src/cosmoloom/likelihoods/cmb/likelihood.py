@@ -84,5 +84,7 @@ def load_cmb(
         return Fit(residuals, {name: float((scales | {"S8": s8})[name]) for name in DERIVED})
 
     identity = {"camb": version("camb"), "settings": settings, "derived": derived, **options}
-    theory = Theory(tuple(POSSIBLE_VALUES), compute, identity)
+    theory = Theory(
+        tuple(POSSIBLE_VALUES), compute, identity, lambda values: {**settings, **values}
+    )
     return Likelihood(compare, theory, frozenset(POSSIBLE_VALUES))

@@ -154,8 +154,12 @@ def _with_priors(model: Model) -> Likelihood:
 
     theory = data.theory
     if theory:
-        compute = theory.compute
-        theory = replace(theory, compute=lambda values: compute(parameters.sampled(values)))
+        compute, inputs = theory.compute, theory.cosmology
+        theory = replace(
+            theory,
+            compute=lambda values: compute(parameters.sampled(values)),
+            cosmology=(lambda values: inputs(parameters.sampled(values))) if inputs else None,
+        )
     return Likelihood(compare, theory, frozenset([*parameters.parameters, *parameters.constants]))
 
 

@@ -37,7 +37,9 @@ def split_model(model: Model) -> Likelihood:
     if not split.dear:
         return Likelihood(split.compare)
     parameters = split.sampled_behind(*split.dear)
-    return Likelihood(split.compare, Theory(parameters, split.compute, split.identity()))
+    is_boltzmann = any(isinstance(each, BoltzmannBase) for each in split.dear)
+    cosmology = split.inputs if is_boltzmann else None
+    return Likelihood(split.compare, Theory(parameters, split.compute, split.identity(), cosmology))
 
 
 class _SplitModel:
@@ -95,7 +97,7 @@ class _SplitModel:
 
         A term whose replay would not give its true chi2 is returned as that chi2 instead.
         """
-        inputs = self._inputs(values)
+        inputs = self.inputs(values)
         self._forget()
         products: dict[str, np.ndarray] = {}
         for component in self.dear:
@@ -117,7 +119,7 @@ class _SplitModel:
         if products is not self._replayed:
             self._forget()
             self._replayed = products
-        inputs, terms = self._inputs(values), {}
+        inputs, terms = self.inputs(values), {}
         outputs: dict[str, float] = {}
         with self._answering(Recording(products), live=False):
             for component in self._needs:
@@ -146,7 +148,7 @@ class _SplitModel:
         try:
             self._forget(component)
             with self._answering(recording, live=True):
-                ran = self._run(component, self._inputs(values))
+                ran = self._run(component, self.inputs(values))
             if ran and truth and component in self._terms:
                 name = self._term_products[component]
                 if not np.isclose(self._outputs(component)[name], truth[name], 0, _CHI2_TOLERANCE):
@@ -155,12 +157,13 @@ class _SplitModel:
             self._forget(component)
             with self._answering(Recording(nudged), live=False):
                 moved = {name: value + _NUDGE * (abs(value) or 1) for name, value in values.items()}
-                ran &= self._run(component, self._inputs(moved))
+                ran &= self._run(component, self.inputs(moved))
         except Exception:
             return None
         return recording.products if ran or truth is None else None
 
-    def _inputs(self, values: Values) -> dict[str, Any]:
+    def inputs(self, values: Values) -> dict[str, Any]:
+        """Return what the components are given at `values`, and tell the provider."""
         parameterization = self._model.parameterization
         inputs = parameterization.to_input(
             {n: values[n] for n in parameterization.sampled_params()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ class Outcome(NamedTuple):
 
     value: float | np.ndarray
     extras: Mapping[str, float]
+    products: Mapping[str, np.ndarray] = MappingProxyType({})
+    """What a theory computed, if the call was one of a theory alone."""
 
 
 Likelihood = Callable[[np.ndarray], float | np.ndarray | Outcome]
@@ -40,6 +43,7 @@ class Evaluation:
     residuals: np.ndarray | None = None
     error: str | None = None
     extras: Mapping[str, float] = field(default_factory=dict)
+    products: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def failed(self) -> bool:
@@ -61,7 +65,7 @@ def from_outcome(point: np.ndarray, outcome: object) -> Evaluation:
     """Record what a call at `point` returned or raised."""
     if isinstance(outcome, BaseException):
         return failure(point, f"{type(outcome).__name__}: {outcome}")
-    outcome, extras = outcome if isinstance(outcome, Outcome) else (outcome, {})
+    outcome, extras, products = outcome if isinstance(outcome, Outcome) else (outcome, {}, {})
     try:
         value = np.asarray(outcome)
     except ValueError:
@@ -77,7 +81,8 @@ def from_outcome(point: np.ndarray, outcome: object) -> Evaluation:
     if value.shape == (1,):
         return failure(point, ONE_NUMBER)
     kept = {name: float(number) for name, number in extras.items()}
-    return Evaluation(np.array(point, dtype=float), chi2, residuals, extras=kept)
+    arrays = {name: np.array(product) for name, product in products.items()}
+    return Evaluation(np.array(point, dtype=float), chi2, residuals, None, kept, arrays)
 
 
 def evaluate_point(function: Likelihood, point: np.ndarray) -> Evaluation:

@@ -9,12 +9,13 @@ import os
 import uuid
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from cosmoloom.regions.calls.evaluations import EXCLUDED_CHI2, Evaluation, failure, from_outcome
+from cosmoloom.runtime.files import atomic_path
 
 SUFFIX = ".journal"
 
@@ -43,6 +44,12 @@ class Journal:
             ) from error
 
 
+def write_journal(path: Path, calls: Sequence[Evaluation]) -> None:
+    """Store `calls` under the first serial numbers, all of them or none."""
+    with atomic_path(path) as partial:
+        partial.write_bytes(b"".join(map(_encode, range(len(calls)), calls)))
+
+
 def read_journals(folder: Path) -> Iterator[tuple[int, Evaluation]]:
     """Yield the serial number and outcome of every intact call in `folder`, in no set order."""
     for path in sorted(folder.glob(f"*{SUFFIX}")):
@@ -64,6 +71,11 @@ def _encode(serial: int, call: Evaluation) -> bytes:
         fields["residuals"] = b64encode(call.residuals.astype("<f8").tobytes()).decode()
     if call.extras:
         fields["extras"] = dict(call.extras)
+    if call.products:
+        fields["products"] = {
+            name: [array.dtype.str, array.shape, b64encode(array.tobytes()).decode()]
+            for name, array in call.products.items()
+        }
     record = json.dumps(fields).encode()
     return b"%s %s\n" % (_checksum(record), record)
 
@@ -78,7 +90,11 @@ def _decode(record: bytes) -> tuple[int, Evaluation]:
     if "residuals" in fields:
         residuals = np.frombuffer(b64decode(fields["residuals"]), "<f8").astype(float)
     point, extras = np.array(fields["point"]), fields.get("extras", {})
-    return fields["serial"], Evaluation(point, fields["chi2"], residuals, extras=extras)
+    products = {
+        name: np.frombuffer(b64decode(content), dtype).reshape(shape).copy()
+        for name, (dtype, shape, content) in fields.get("products", {}).items()
+    }
+    return fields["serial"], Evaluation(point, fields["chi2"], residuals, None, extras, products)
 
 
 def _sync_folder(folder: Path) -> None:

@@ -94,7 +94,8 @@ class _Ranks:
 
 def _replaying(store: Store, ranks: _Ranks) -> Evaluator:
     """Return an evaluator that answers from the store where it can, and adds to it elsewhere."""
-    inherited = {call.point.tobytes(): call for call in store.inherited}
+    # An inherited theory call may hold only some of the products, so it answers no new question.
+    inherited = {call.point.tobytes(): call for call in store.inherited if not call.products}
     next_serial = store.n_inherited
 
     def evaluate(points: np.ndarray) -> list[Evaluation]:
@@ -121,6 +122,7 @@ def resumable_search(
     folder: Path | None,
     identity: Mapping[str, Any],
     world: World = SERIAL,
+    borrow: Callable[[Evaluator], list[Evaluation]] | None = None,
 ) -> Result | None:
     """Return ``search(evaluate, known)`` on the root, and None on the other ranks.
 
@@ -137,6 +139,8 @@ def resumable_search(
         Where calls are kept, if anywhere. Nothing in it is ever deleted.
     identity
         JSON values that tell this likelihood from others; see `open_store`.
+    borrow
+        Returns the calls of other searches that a new store starts from.
     """
     ranks = _Ranks(world, pool)
     if not world.is_root:
@@ -145,7 +149,7 @@ def resumable_search(
     if folder is None:
         result = search(ranks.evaluate, ())
     else:
-        store = open_store(folder, identity, ranks.evaluate, pool.would_repeat)
+        store = open_store(folder, identity, ranks.evaluate, pool.would_repeat, borrow)
         try:
             result = search(_replaying(store, ranks), store.inherited)
         except _Diverged:

@@ -4,14 +4,16 @@ import hashlib
 import json
 import logging
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from cosmoloom.regions.calls.borrowing import unchanged_products
 from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator
-from cosmoloom.regions.calls.journal import read_journals
+from cosmoloom.regions.calls.journal import SUFFIX, read_journals, write_journal
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.files import read_json, write_json
 from cosmoloom.runtime.format_versions import Format
@@ -24,6 +26,7 @@ STORE = Format("cosmoloom likelihood calls", 1)
 CHI2_ATOL, CHI2_RTOL = 1e-4, 1e-9
 # With more failures than this, the fault may lie in something that has since been mended.
 SUSPECT_FAILURE_RATE = 0.9
+_BORROWED = "borrowed"
 
 
 class Store:
@@ -34,12 +37,19 @@ class Store:
     """
 
     def __init__(
-        self, folder: Path, identity: Mapping[str, Any], usable: Callable[[Evaluation], bool]
+        self,
+        folder: Path,
+        identity: Mapping[str, Any],
+        usable: Callable[[Evaluation], bool],
+        borrow: Callable[[], list[Evaluation]] = list,
     ) -> None:
         self.folder, self._identity, self._usable = folder, identity, usable
         self._manifest = folder / "store.json"
         if not self._manifest.exists():
-            self._pin(0)
+            has_own = any(path.stem != _BORROWED for path in folder.glob(f"*{SUFFIX}"))
+            if borrowed := [] if has_own else borrow():
+                write_journal(folder / f"{_BORROWED}{SUFFIX}", borrowed)
+            self._pin(len(borrowed))
         self._read()
 
     @property
@@ -59,6 +69,10 @@ class Store:
         """
         calls = list(self.calls.values())
         good = sorted((call for call in calls if not call.failed), key=lambda call: call.chi2)
+        if good and good[-1].products:
+            (fresh,) = evaluate(good[-1].point[None])
+            same = unchanged_products(good[-1], fresh, good, evaluate)
+            return fresh.products.keys() == good[-1].products.keys() == set(same)
         probes = good[len(good) // 2 :][:1]
         if len(calls) - len(good) > SUSPECT_FAILURE_RATE * len(calls):
             probes.append(next(call for call in calls if call.failed))
@@ -91,6 +105,7 @@ def open_store(
     identity: Mapping[str, Any],
     evaluate: Evaluator,
     usable: Callable[[Evaluation], bool],
+    borrow: Callable[[Evaluator], list[Evaluation]] | None = None,
 ) -> Store:
     """Return the store under `root` that holds this likelihood's calls, or else a new one.
 
@@ -102,10 +117,14 @@ def open_store(
         Recomputes a stored call, for the changes that `identity` cannot see.
     usable
         Which stored calls still count. The others are made again when they are asked for.
+    borrow
+        Returns the calls that a new store starts from.
     """
+    lend = partial(borrow, evaluate) if borrow else list
     for version in count(1):
-        store = Store(root / f"{digest(identity)}-{version}", identity, usable)
-        if store.agrees_with(evaluate):
+        folder = root / f"{digest(identity)}-{version}"
+        is_new, store = not folder.exists(), Store(folder, identity, usable, lend)
+        if is_new or store.agrees_with(evaluate):
             break
         logger.info("The likelihood no longer gives the values in %s, which is kept.", store.folder)
     if store.calls:

@@ -1,0 +1,136 @@
+"""Searching a likelihood that has a theory: true calls go to children, and replays stay here."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cosmoloom.cosmology.acoustic import background_logarithms
+from cosmoloom.likelihoods.protocol import SHARE, Likelihood, ParameterSpace, Products, Theory
+from cosmoloom.likelihoods.recording import modelled_terms
+from cosmoloom.regions.box import Box
+from cosmoloom.regions.calls.borrowing import borrow_calls
+from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, Outcome
+from cosmoloom.regions.calls.resuming import Pool, resumable_search
+from cosmoloom.regions.calls.store import digest
+from cosmoloom.regions.intervals.result import SurrogateRegion
+from cosmoloom.regions.theory.design import starting_point
+from cosmoloom.regions.theory.problem import Comparison, SplitProblem
+from cosmoloom.regions.theory.products import Hints
+from cosmoloom.regions.theory.result import TheoryRegion
+from cosmoloom.regions.theory.search import search_with_theory
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.parallel import SERIAL, World
+
+
+def theory_function(
+    load: Callable[[], Likelihood], names: Sequence[str]
+) -> Callable[[np.ndarray], Outcome]:
+    """Return the likelihood's theory alone, as a function of points."""
+    compute = _theory_of(load()).compute
+    return lambda point: Outcome(0.0, {}, compute(dict(zip(names, point.tolist(), strict=True))))
+
+
+def search_theory(
+    likelihood: Likelihood | None,
+    space: ParameterSpace,
+    pool: Pool,
+    *,
+    folder: Path | None = None,
+    name: str = "",
+    world: World = SERIAL,
+    seed: int = 0,
+    **options: Any,
+) -> SurrogateRegion | None:
+    """Return the likelihood's region on the root, and None on the other ranks.
+
+    Parameters
+    ----------
+    likelihood
+        Only the root needs it.
+    pool
+        Makes this rank's calls of the `theory_function`.
+    folder
+        Where theory calls are kept. Searches that share it, and have the same theory and `seed`,
+        reuse each other's calls. Those that run at once must differ in `name`.
+    options
+        Passed to `search_with_theory`.
+    """
+    if not world.is_root:
+        return resumable_search(lambda *_: None, pool, folder=None, identity={}, world=world)
+    assert likelihood
+    theory, problem = _theory_of(likelihood), split_problem(likelihood, space)
+
+    def search(evaluate: Evaluator, known: Sequence[Evaluation]) -> SurrogateRegion:
+        return search_with_theory(evaluate, problem, seed=seed, known=known, **options)
+
+    # Another seed is asked for as an independent check, so it inherits nothing.
+    kind = {"theory": theory.identity, "parameters": sorted(theory.parameters), "seed": seed}
+    root = folder and folder / digest(kind)
+    start = space.values(problem.box.from_cube(starting_point(problem.box, problem.start)))
+    return resumable_search(
+        search,
+        pool,
+        folder=root,
+        identity=kind | {"name": name, "parameters": space.names},
+        world=world,
+        borrow=partial(borrow_calls, root, start, theory.parameters) if root else None,
+    )
+
+
+def split_problem(likelihood: Likelihood, space: ParameterSpace) -> SplitProblem:
+    """Describe a likelihood in arrays, with hints if its parameters are those of a cosmology."""
+    theory, names = _theory_of(likelihood), space.names
+
+    def compare(products: Products, point: np.ndarray) -> Comparison:
+        fit = likelihood.compare(products, space.values(point))
+        terms = {SHARE + term: chi2 for term, chi2 in fit.chi2_by_term.items()}
+        return Comparison(terms, fit.derived, fit.residuals)
+
+    def theory_parameters(products: Collection[str]) -> list[int]:
+        moving = set(theory.parameters).union(*modelled_terms(products).values())
+        return [index for index, name in enumerate(names) if name in moving]
+
+    is_log = np.array([each.log for each in space.parameters.values()])
+    box = Box(space.bounds, is_log, space.allows_each if space.allows else None)
+    start, steps = np.array([(p.start, p.step) for p in space.parameters.values()], dtype=float).T
+    hints = _hints(theory, space, box.from_cube(starting_point(box, start)))
+    return SplitProblem(box, names, compare, theory_parameters, start, steps, hints)
+
+
+def _hints(theory: Theory, space: ParameterSpace, start: np.ndarray) -> Hints | None:
+    """Return the background's scales as hints, or None if the theory is no cosmology."""
+
+    def background(point: np.ndarray) -> np.ndarray | None:
+        values = space.fixed | space.values(point)
+        try:
+            return background_logarithms(theory.cosmology(values) if theory.cosmology else values)
+        except (InputError, ArithmeticError, TypeError, ValueError):
+            return None
+
+    if (usual := background(start)) is None:
+        return (lambda points: np.zeros((len(points), 1))) if theory.cosmology else None
+    return lambda points: np.array(
+        [usual * np.nan if row is None else row for row in map(background, points)]
+    )
+
+
+def _theory_of(likelihood: Likelihood) -> Theory:
+    assert likelihood.theory, "a likelihood without a theory is searched directly"
+    return likelihood.theory
+
+
+def theory_notes(region: object) -> list[str]:
+    """Return what a reader should know of how the theory was modelled, if it was."""
+    if not isinstance(region, TheoryRegion):
+        return []
+    notes = [
+        f"{term} asks the theory for something that cannot be modelled, so its own χ² was "
+        "modelled instead. That takes more theory calls, and its nuisance parameters cost some too."
+        for term in modelled_terms(region.products)
+    ]
+    if region.n_reused:
+        notes.append(f"{region.n_reused} of the theory calls had been made for earlier searches.")
+    return notes

@@ -1,0 +1,1 @@
+"""Mapping a region in tens of calls, by modelling the dear theory and replaying the cheap rest."""

@@ -1,0 +1,156 @@
+"""The result of a search on a model of the theory."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosmoloom.regions.intervals.convergence import Convergence, Validation
+from cosmoloom.regions.intervals.mode import Mode
+from cosmoloom.regions.intervals.result import SurrogateRegion
+from cosmoloom.regions.theory.basin import Basin, Shared
+from cosmoloom.regions.theory.history import TheoryCall
+from cosmoloom.regions.theory.mapping import ReplayMap
+from cosmoloom.regions.theory.replay import Replay
+
+_CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TheoryRegion(SurrogateRegion):
+    """A region whose `evaluations` are theory calls. It can replay the likelihood anywhere."""
+
+    n_theory_calls: int
+    """All the calls on which it rests, with failed ones, validation and `n_reused`."""
+    n_reused: int
+    """Those of them that an earlier search had paid for."""
+    _replays: Sequence[Replay]
+    _maps: Sequence[ReplayMap]
+
+    @property
+    def theory_parameters(self) -> list[int]:
+        """The indices of the parameters that move the theory."""
+        return self._replays[0].dear.tolist()
+
+    @property
+    def products(self) -> list[str]:
+        """The names of what was modelled."""
+        return self._replays[0].model.names
+
+    @property
+    def n_replays(self) -> int:
+        """How often the likelihood has been run on the models of the theory at the modes."""
+        return sum(replay.n_replays for replay in self._replays)
+
+    @property
+    def surrogate_error(self) -> float:
+        """The rms error, against `predict`, of the chi2 that intervals and samples rest on."""
+        return max(each.error for each in self._maps)
+
+    def predict(self, points: ArrayLike) -> np.ndarray:
+        """Return chi2, ``(n,)``, from the likelihood itself on the model of the theory."""
+        cube = self._to_cube(points)
+        chi2, nearest = np.empty(len(cube)), self._nearest_mode(cube)
+        for index, replay in enumerate(self._replays):
+            chi2[nearest == index] = replay.chi2(cube[nearest == index])
+        return chi2
+
+    def predict_residuals(self, points: ArrayLike) -> np.ndarray:
+        """Return the residual vectors, ``(n, m)``, likewise; NaN where the likelihood raises."""
+        if self.best.residuals is None:
+            return super().predict_residuals(points)
+        cube = self._to_cube(points)
+        residuals = np.full((len(cube), len(self.best.residuals)), np.nan)
+        for index, replay in enumerate(self._replays):
+            rows = np.flatnonzero(self._nearest_mode(cube) == index)
+            for row, comparison in zip(rows, replay.comparisons(cube[rows]), strict=True):
+                residuals[row] = comparison.residuals if comparison else np.nan
+        return residuals
+
+    def extras(
+        self, points: ArrayLike, names: Iterable[str] | None = None
+    ) -> dict[str, np.ndarray]:
+        """Return each term's chi2 and each derived parameter, ``(n,)``, in or near the region."""
+        cube, columns = self._to_cube(points), self._replays[0].terms + self._replays[0].derived
+        table, nearest = np.empty((len(cube), len(columns))), self._nearest_mode(cube)
+        for index in np.unique(nearest):
+            table[nearest == index] = self._maps[index].table(cube[nearest == index])
+        return {
+            name: table[:, columns.index(name)] for name in (columns if names is None else names)
+        }
+
+
+def build_region(shared: Shared, basins: list[Basin], n_probes: int, doubt: str) -> TheoryRegion:
+    """Return the basins that reach into the region. `doubt` says why the search ended early."""
+    history, level = shared.history, shared.delta_chi2
+    least = min(basin.best.rank for basin in basins)
+    kept = [b for b in basins if b.best.rank <= (least[0], least[1] + level + 4 * b.noise)]
+    for basin in kept:
+        if not basin.confirmed:
+            basin.refit()
+            basin.map = basin.mapped(closely=False)
+    calls = history.within_box
+    found = sorted(((_mode(b, calls), b) for b in kept), key=lambda pair: pair[0].chi2)
+    found = [(mode, basin) for mode, basin in found if mode.chi2 <= found[0][0].chi2 + level]
+    modes, kept = [mode for mode, _ in found], [basin for _, basin in found]
+    return TheoryRegion(
+        shared.problem.box,
+        tuple(call.evaluation for call in calls),
+        level,
+        tuple(modes),
+        _assess(kept, modes, calls, n_probes, doubt),
+        n_theory_calls=len(history.calls),
+        n_reused=history.n_reused,
+        _replays=[basin.replay for basin in kept],
+        _maps=[basin.map for basin in kept if basin.map],
+    )
+
+
+def _mode(basin: Basin, calls: Sequence[TheoryCall]) -> Mode:
+    """A basin's best call is the one at its minimum, unless another is lower by more than noise."""
+    assert basin.map
+    best = basin.best
+    if basin.confirmed and basin.confirmed.rank[1] < best.rank[1] + 3 * basin.noise:
+        best = basin.confirmed
+    return basin.map.mode._replace(lowest=[call is best for call in calls].index(True))
+
+
+def _assess(
+    basins: Sequence[Basin],
+    modes: Sequence[Mode],
+    calls: Sequence[TheoryCall],
+    n_probes: int,
+    doubt: str,
+) -> Convergence:
+    checks = [check for basin in basins if (check := basin.validation)]
+    passed = len(checks) == len(basins) and all(check.passed for check in checks)
+    validation = Validation(np.concatenate([c.errors for c in checks]), passed) if checks else None
+    noise, hit_budget = max(basin.noise for basin in basins), " ran out " in doubt
+    allowed = max(basin.allowed_error for basin in basins)
+    error = max(basin.map.error for basin in basins if basin.map)
+    if not doubt and error > allowed:
+        doubt = (
+            f"The theory is modelled well, but χ² is so far from Gaussian that its map errs by "
+            f"{error:.2g} rms; choose parameters that straighten it."
+        )
+    elif not doubt and _is_contradicted(modes, calls, 3 * allowed):
+        doubt = "The map of χ² puts some true calls on the wrong side of the boundary."
+    others = "probes found no more modes" if n_probes else "distant modes were not ruled out"
+    reason = doubt or f"Fresh calls confirmed the model of the theory; {others}."
+    if noise > allowed / 4:
+        reason += f" χ² is noisy or stepped, by {noise:.2g} rms."
+    missed = 1 - (1 - _CONFIDENCE) ** (1 / n_probes) if n_probes else 1.0
+    return Convergence(not doubt, hit_budget, reason, validation, missed, noise)
+
+
+def _is_contradicted(modes: Sequence[Mode], calls: Sequence[TheoryCall], error: float) -> bool:
+    """Whether a true call lies clearly below the minimum, or inside where the map says outside."""
+    points = np.array([call.point for call in calls])
+    chi2 = np.array([call.evaluation.chi2 for call in calls])
+    predicted = np.min([mode.surrogate.chi2(points) for mode in modes], axis=0)
+    height = modes[0].surrogate.ellipsoid.height
+    level, margin = modes[0].chi2 + height, error + 0.1 * height
+    low, high = np.sort([predicted, chi2], axis=0)
+    is_misplaced = (low < level - margin) & (high > level + margin)
+    return bool(np.any(is_misplaced | (chi2 < modes[0].chi2 - error)))
