@@ -10,6 +10,7 @@ from cosmoloom.catalogues.haloes import Haloes
 from cosmoloom.catalogues.settings import Binning
 from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.runtime.errors import InputError
+from cosmoloom.snapshots.snapshot import Header
 from cosmoloom.statistics.correlation import correlation_table
 from cosmoloom.statistics.counts import mass_function
 from cosmoloom.statistics.modes import Field, Shells
@@ -25,9 +26,7 @@ from cosmoloom.statistics.power import (
 from cosmoloom.statistics.tables import Statistic
 from cosmoloom.statistics.theory import Theory, with_theory
 
-
-def _amplitude(cosmology: Cosmology) -> float | None:
-    return cosmology.sigma8 or cosmology.lnA
+LATTICE_SHOWS = 1.2  # k per spacing, from which initial conditions measure over 2% too high
 
 
 @dataclass
@@ -53,33 +52,6 @@ class Suite:
         for table in tables:
             table.notes.update(redshift=round(header.redshift, 9), n_particles=header.n_particles)
         return tables
-
-    def beside_theory(
-        self, power: Statistic, theory: Theory | None, initial: Points | None
-    ) -> Statistic:
-        """On the root, the matter's `power` with linear theory and HMcode, if they are known.
-
-        Without a `theory`, they follow from the cosmology or from the `initial` conditions.
-        """
-        cosmology, redshift = self.points.header.cosmology, self.points.header.redshift
-        columns, origin, today = {}, "CAMB's linear spectrum and HMcode-2020", None
-        if initial and cosmology.omega_m and not (cosmology.ns and _amplitude(cosmology)):
-            then = Suite(initial, self.binning).power()
-            growth = cosmology.growth(initial.header.scale_factor).factor
-            today = replace(then, columns=then.columns | {"power": then.power / growth**2})
-            columns["linear"] = today.power * cosmology.growth(1 / (1 + redshift)).factor ** 2
-            origin = "the initial conditions' own spectrum, grown linearly"
-        if not self.points.world.is_root:
-            return power
-        try:
-            if today is not None:
-                theory = Theory.fitted(cosmology, today)
-                origin += ", and HMcode-2020 with the amplitude and tilt that fit it"
-            columns = (theory or Theory.of(cosmology)).in_bins(power, redshift) | columns
-        except InputError as error:
-            origin = f"{origin}. HMcode is left out" if columns else "left out"
-            origin += f". {error}".rstrip(".")
-        return with_theory(power, columns, origin)
 
     def power(self) -> Statistic:
         return power_table(self._field, self._shells)
@@ -121,3 +93,36 @@ class Suite:
     @cached_property
     def _field(self) -> Field:
         return transform(self.points, self._n_cells)
+
+
+def beside_theory(
+    power: Statistic, matter: Suite, theory: Theory | None, initial: Points | None
+) -> Statistic:
+    """On the root, the `power` of the `matter` with linear theory and HMcode, if they are known.
+
+    Without a `theory`, they follow from the box's cosmology or `initial` conditions. Collective.
+    """
+    cosmology, redshift = matter.points.header.cosmology, matter.points.header.redshift
+    is_stated = cosmology.ns is not None and (cosmology.sigma8 or cosmology.lnA) is not None
+    today = None
+    if initial and cosmology.omega_m and not (theory or is_stated):
+        today = _grown_to_today(Suite(initial, matter.binning).power(), initial.header, cosmology)
+    if not matter.points.world.is_root:
+        return power
+    try:
+        theory = theory or (Theory.fitted(cosmology, today) if today else Theory.of(cosmology))
+        columns, origin = theory.in_bins(power, redshift), "CAMB's linear spectrum and HMcode-2020"
+        origin += ", with the amplitude and tilt that fit the initial conditions" * bool(today)
+    except InputError as error:
+        columns, origin = {}, f"no HMcode. {error}".rstrip(".")
+    if today:
+        grown = today.power * cosmology.growth(1 / (1 + redshift)).factor ** 2
+        columns["linear"] = np.where(np.isnan(grown), columns.get("linear", np.nan), grown)
+        origin += ". Long linear waves are those of the initial conditions"
+    return with_theory(power, columns, origin)
+
+
+def _grown_to_today(power: Statistic, initial: Header, cosmology: Cosmology) -> Statistic:
+    grown = power.power / cosmology.growth(initial.scale_factor).factor ** 2
+    grown[power.k * initial.spacing > LATTICE_SHOWS] = np.nan
+    return replace(power, columns=power.columns | {"power": grown})

@@ -8,7 +8,7 @@ from cosmoloom.catalogues import haloes as halo_finder
 from cosmoloom.catalogues.galaxies import populate_haloes
 from cosmoloom.catalogues.settings import Binning, GalaxySettings, HaloSettings
 from cosmoloom.catalogues.storage import read_haloes, read_long_waves, write_long_waves
-from cosmoloom.catalogues.suite import Suite
+from cosmoloom.catalogues.suite import Suite, beside_theory
 from cosmoloom.config.simulations import SnapshotSource
 from cosmoloom.emulation.linear_universe import LinearUniverse
 from cosmoloom.runtime.format_versions import Provenance
@@ -40,7 +40,7 @@ def measure_matter(
     theory = LinearUniverse.read(universe).theory if universe else None
     reader = open_snapshot(initial.path, **initial.keywords, world=world) if initial else None
     start = Points.of(reader, world) if reader else None
-    measured[0] = suite.beside_theory(measured[0], theory, start)
+    measured[0] = beside_theory(measured[0], suite, theory, start)
     if world.is_root:
         write_long_waves(long_waves, waves, provenance)
         write_tables(measured, tables, provenance)

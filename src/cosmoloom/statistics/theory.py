@@ -6,13 +6,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cosmoloom.cosmology.background import Cosmology
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.statistics.tables import Statistic
 
 REDSHIFTS = 0.0, 0.15, 0.35, 0.6, 1.0, 1.5, 2.0, 3.0, 5.0, 10.0, 25.0
 """Between these, the spectra interpolate to 0.2%."""
 EVERY = 4  # of CAMB's tabulated wavenumbers
 LISTED_WAVES = 16  # below so many waves across the box, a bin's few modes are taken one by one
-TRIAL = Cosmology(ns=0.965, lnA=3.0)
+TRIAL, TILT_SPREAD = Cosmology(ns=0.965, lnA=3.0), 0.02
 DEFINITION = "of cold matter, averaged over the bin's modes, without shot noise"
 
 
@@ -39,16 +40,21 @@ class Theory(NamedTuple):
 
     @classmethod
     def fitted(cls, cosmology: Cosmology, today: Statistic) -> Self:
-        """With the tilt or amplitude that `cosmology` lacks, fitted to a linear spectrum today."""
+        """With the tilt or amplitude that `cosmology` lacks, fitted to a linear spectrum today.
+
+        A small box says little of the tilt, which then stays near that of `TRIAL`.
+        """
         from cosmoloom.cosmology import boltzmann
 
-        trial = cosmology.filled_from(TRIAL)
-        used = today.k < today.k[-1] / 2  # beyond, the lattice shows
+        trial, used = cosmology.filled_from(TRIAL), today.power > 0
+        if not used.any():
+            raise InputError("The initial conditions have no power in these bins.")
         ratios = (today.power / boltzmann.linear_power(today.k, trial))[used]
-        from_pivot, weights = np.log(today.k * trial.h / 0.05)[used], today.n_modes[used]
+        from_pivot, weights = np.log(today.k * trial.h / 0.05)[used], today.n_modes[used] / 2
         tilt: Any = 0.0
         if cosmology.ns is None:
-            tilt = np.polyfit(from_pivot, np.log(ratios), 1, w=np.sqrt(weights))[0]
+            lever = from_pivot - np.average(from_pivot, weights=weights)
+            tilt = weights @ (lever * np.log(ratios)) / (weights @ lever**2 + TILT_SPREAD**-2)
         changes: dict[str, Any] = {"ns": trial.ns + tilt}
         if cosmology.lnA is None and cosmology.sigma8 is None:
             gain = np.average(ratios * np.exp(-tilt * from_pivot), weights=weights)
