@@ -48,10 +48,10 @@ def test_ranks_with_different_arguments_are_refused(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_workflow_is_started_once(monkeypatch, caplog):
+def test_the_workflow_is_started_once(monkeypatch, capsys):
     monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "2")
     assert main(["run"]) == 1
-    assert "2 copies" in caplog.text
+    assert "2 copies" in capsys.readouterr().err
 
 
 def test_a_rank_gets_its_share_of_the_cores():

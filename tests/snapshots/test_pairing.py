@@ -160,3 +160,4 @@ def test_velocities_of_another_convention_are_refused(saved, tmp_path, factor):
     for first, initial in (EXACT, False), (INITIAL, True):
         with pytest.raises(InputError, match=r"velocities are [\d.]+ times"):
             match_pair(saved(first), exact, tmp_path, initial=initial)
+        match_pair(saved(first), exact, tmp_path, initial=initial, velocities=False)

@@ -29,7 +29,11 @@ if settings.emulation and settings.emulation.method == "thesis":
         log:
             LOGS / "check_snapshots/{simulation}.log",
         params:
-            **job("thesis.check_snapshots", snapshots=sources_by_role),
+            **job(
+                "thesis.check_snapshots",
+                snapshots=sources_by_role,
+                velocities=thesis.velocities,
+            ),
         threads: RANKS
         resources:
             **mpi_resources(mem_mb=400, cpu_seconds=per_particle(3e-7)),

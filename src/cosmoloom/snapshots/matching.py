@@ -73,11 +73,13 @@ def match_pair(
     world: World = SERIAL,
     *,
     initial: bool = False,
+    velocities: bool = True,
 ) -> Matching:
     """Refuse, naming the cause, a pair that is not one realisation. Collective.
 
     `first` approximates `exact` at the same redshift or, if `initial`, is where its run began.
     IDs may differ by an offset. A snapshot without IDs must follow the other's rows or its IDs.
+    If their `velocities` will be used, those must be of one size.
     """
     if cause := _header_mismatch(first.header, exact.header, initial):
         raise mismatch(first, exact, cause)
@@ -86,18 +88,26 @@ def match_pair(
     for matching in _candidates(*summaries):
         samples = _sample(first, matching.first, world), _sample(exact, matching.exact, world)
         by_ids = first.header.has_ids and exact.header.has_ids
-        if not (cause := _particle_mismatch(*samples, first.header, exact.header, initial, by_ids)):
+        cause = _particle_mismatch(*samples, first.header, initial, by_ids)
+        if velocities and not cause:
+            cause = _velocity_mismatch(*samples, first.header, exact.header, initial)
+        if not cause:
             return matching
         causes.append(cause)
     raise mismatch(first, exact, min(causes, key=lambda cause: cause == _UNRELATED_ROWS))
 
 
 def check_realisation(
-    first: SnapshotReader, exact: SnapshotReader, scratch: Path, world: World = SERIAL
+    first: SnapshotReader,
+    exact: SnapshotReader,
+    scratch: Path,
+    world: World = SERIAL,
+    *,
+    velocities: bool = True,
 ) -> None:
     """Like `match_pair`, for comparing densities: snapshots without IDs may be in any order."""
     if first.header.has_ids and exact.header.has_ids:
-        match_pair(first, exact, scratch, world)
+        match_pair(first, exact, scratch, world, velocities=velocities)
         return
     if cause := _header_mismatch(first.header, exact.header, initial=False):
         raise mismatch(first, exact, cause)
@@ -171,7 +181,7 @@ def _sample(reader: SnapshotReader, labelling: Labelling, world: World) -> _Samp
 
 
 def _particle_mismatch(
-    first: _Sample, exact: _Sample, header: Header, final: Header, initial: bool, by_ids: bool
+    first: _Sample, exact: _Sample, header: Header, initial: bool, by_ids: bool
 ) -> str | None:
     if not np.array_equal(first.labels, exact.labels):
         return OTHER_IDS
@@ -196,8 +206,13 @@ def _particle_mismatch(
         fields = [
             realisation.cell_means(first.positions, v, box_size) for v in (first.velocities, moves)
         ]
-    if cause := _phase_mismatch(*fields):
-        return cause
+    return _phase_mismatch(*fields)
+
+
+def _velocity_mismatch(
+    first: _Sample, exact: _Sample, header: Header, final: Header, initial: bool
+) -> str | None:
+    box_size = header.box_size
     if not initial:
         return _speed_mismatch(first, first.velocities, exact, box_size, "the first run's")
     cosmology = final.cosmology if final.cosmology.omega_m else header.cosmology
@@ -205,6 +220,7 @@ def _particle_mismatch(
         return None
     start, end = (cosmology.growth(each.scale_factor).factor for each in (header, final))
     speed = cosmology.velocity_per_displacement(final.scale_factor) * end / (end - start)
+    moves = nearest_image(exact.positions - first.positions, box_size)
     return _speed_mismatch(first, speed * moves, exact, box_size, "those that its motion implies")
 
 

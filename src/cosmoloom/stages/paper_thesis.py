@@ -54,7 +54,7 @@ def learn_from_pair(
 
 def _open_pair(snapshots: dict[str, SnapshotSource], origin: str, scratch: Path) -> Pair:
     readers = {name: open_snapshot(s.path, **s.keywords) for name, s in snapshots.items()}
-    check_realisation(readers[APPROXIMATE], readers[EXACT], scratch)
+    check_realisation(readers[APPROXIMATE], readers[EXACT], scratch, velocities=False)
     return Pair(readers, origin)
 
 

@@ -26,14 +26,19 @@ FORMAT = Format("cosmoloom checked snapshots", 1)
 
 @stage(version=1)
 def check_snapshots(
-    checked: Path, snapshots: dict[str, SnapshotSource], world: World, provenance: Provenance
+    checked: Path,
+    snapshots: dict[str, SnapshotSource],
+    velocities: bool,
+    world: World,
+    provenance: Provenance,
 ) -> None:
     readers = {
         role: open_snapshot(source.path, **source.keywords, world=world)
         for role, source in snapshots.items()
     }
     if "exact" in readers:
-        check_realisation(readers["approximate"], readers["exact"], checked.parent, world)
+        pair = readers["approximate"], readers["exact"]
+        check_realisation(*pair, checked.parent, world, velocities=velocities)
     else:
         check_unique_ids(readers["approximate"], checked.parent, world)
     if world.is_root:
