@@ -7,7 +7,7 @@ default-resources:
   mpi_launcher: "env MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1 srun --mpi=pmi2 --kill-on-bad-exit"
   mpi_nodes: 2 # nodes of each MPI job
   mpi_ranks: 4 # its ranks over all nodes, at least 2
-  solver_threads: 2 # cores of one node for the particle-mesh solver
+  solver_threads: 2 # threads in each rank of the solver, which has that many times fewer ranks
   max_runtime: 1440 # minutes; the partition's limit, which no request will pass
 
 executor: slurm

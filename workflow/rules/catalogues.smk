@@ -11,10 +11,6 @@ MEASURED = simulations.predict if settings.emulation and settings.emulation.meth
 BOX = RESULTS / "emulation/{simulation}{epoch}"
 
 
-wildcard_constraints:
-    epoch=r"(?:/z[\d.e-]+)?",
-
-
 def epochs(name):
     """What follows the simulation's name in each box's folder: nothing, or such as `/z0.5`."""
     return [folder.removeprefix(name) for folder in simulations.boxes(name)]

@@ -43,6 +43,10 @@ _UNBOUND = (
 _LAUNCH = _ONE_THREAD + ("" if site else _UNBOUND) + "{resources.mpi} -n {resources.tasks} "
 RUN_MPI = _ORDER + _LAUNCH + _RUNNER + "{resources.tasks}" + _LOG
 
+# For `threaded_mpi_resources`. srun does not pass a job's CPUs per task on by itself.
+_THREADED = f"OMP_NUM_THREADS={THREADS} SRUN_CPUS_PER_TASK={THREADS} "
+RUN_THREADED_MPI = RUN_MPI.replace("OMP_NUM_THREADS=1 ", _THREADED) if site else RUN
+
 # Every request allows for starting Python and compiling, and for a machine slower than ours.
 START_MB, START_SECONDS, TIME_MARGIN = 600, 180, 3
 
@@ -105,3 +109,24 @@ def mpi_resources(mem_mb=0, cpu_seconds=0):
     if site:
         return requests | {"mpi": site.mpi_launcher, "tasks": ranks, "nodes": site.mpi_nodes}
     return requests | {"mpi": shlex.quote(MPIEXEC), "tasks": lambda wildcards, threads: threads}
+
+
+def threaded_mpi_resources(mem_mb, cpu_seconds):
+    """The `resources` of a job that has threads on one machine, and threaded ranks on a cluster.
+
+    The estimates are for the whole job. A retry asks for no more memory than the nodes have.
+    """
+    if not site:
+        return serial_resources(mem_mb, lambda wildcards: _at(wildcards, cpu_seconds) / THREADS)
+    cores = site.solver_ranks * THREADS
+    _, minutes = _requests(0, lambda wildcards: _at(wildcards, cpu_seconds) / cores)
+
+    def memory(wildcards, attempt):
+        first = math.ceil(_at(wildcards, mem_mb) / cores + START_MB / 2 / THREADS)
+        if attempt == 1:
+            return first
+        most = site.node_bytes / 2**20 // (THREADS * math.ceil(site.solver_ranks / site.mpi_nodes))
+        return int(max(first, min(first * 2 ** (attempt - 1), most)))
+
+    placed = {"tasks": site.solver_ranks, "cpus_per_task": THREADS, "nodes": site.mpi_nodes}
+    return placed | {"mpi": site.mpi_launcher, "mem_mb_per_cpu": memory, "runtime": minutes}

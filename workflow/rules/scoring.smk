@@ -3,19 +3,19 @@
 if settings.emulation and settings.emulation.method == "transport":
 
     def score_figure(kind):
-        return [FIGURES / f"emulation_{{simulation}}_{kind}.{suffix}" for suffix in ("png", "pdf")]
+        return [FIGURES / f"emulation_{{simulation}}{{epoch}}_{kind}.{suffix}" for suffix in ("png", "pdf")]
 
     rule score_prediction:
         """Compare the prediction and the untouched input with the exact run."""
         input:
             snapshot_files("approximate"),
             snapshot_files("exact"),
-            predicted=rules.predict_particles.output.predicted,
+            predicted=RESULTS / "emulation/{simulation}{epoch}/predicted.hdf5",
         output:
-            scores=RESULTS / "emulation/{simulation}/scores.json",
-            slices=RESULTS / "emulation/{simulation}/slices.h5",
+            scores=RESULTS / "emulation/{simulation}{epoch}/scores.json",
+            slices=RESULTS / "emulation/{simulation}{epoch}/slices.h5",
         log:
-            LOGS / "score_prediction/{simulation}.log",
+            LOGS / "score_prediction/{simulation}{epoch}.log",
         params:
             **job(
                 "scoring.score_prediction",
@@ -41,14 +41,17 @@ if settings.emulation and settings.emulation.method == "transport":
             haloes=score_figure("haloes"),
             density=score_figure("slices"),
         log:
-            LOGS / "plot_scores/{simulation}.log",
+            LOGS / "plot_scores/{simulation}{epoch}.log",
         params:
             **job("scoring.plot_scores"),
         shell:
             RUN
 
-    scored = list(filter(simulations.has_exact, simulations.predict))
-    TARGETS += expand(rules.score_prediction.output + rules.plot_scores.output, simulation=scored)
+    scored = []
+    for name in filter(simulations.has_exact, simulations.predict):
+        scores = rules.score_prediction.output + rules.plot_scores.output
+        TARGETS += expand(scores, simulation=name, epoch=simulations.epochs(name))
+        scored += simulations.boxes(name)
     REPORT[:0] = [
         chapter(
             "emulation.snapshot_chapter",

@@ -9,17 +9,18 @@ from cosmoloom.stages.jobs.receipts import job_name
 
 GROUP_SECONDS = 300  # long enough to be worth a place in a queue
 LARGEST_GROUPED = 256**3
+SEED_SOLVER = METHOD.solver if SIMULATED else FAST_SOLVER
 GROUP_RANKS = site.mpi_ranks if site else workflow.cores
 REALISATIONS = {name: each for name, each in simulations.realisations.items() if each[0] in MEASURED}
 
 
 def box_mb(member):
-    return 1.5 * memory_needed(simulations.n_particles(member), FAST_SOLVER) / 1e6
+    return 1.5 * memory_needed(simulations.n_particles(member), SEED_SOLVER) / 1e6
 
 
 def box_seconds(member):
     n_particles, n_boxes = simulations.n_particles(member), len(epochs(member))
-    return cpu_seconds_needed(n_particles, FAST_SOLVER, n_boxes) + (0.3 + 2e-6 * n_particles) * n_boxes
+    return cpu_seconds_needed(n_particles, SEED_SOLVER, n_boxes) + (0.3 + 2e-6 * n_particles) * n_boxes
 
 
 def groups_of(members):

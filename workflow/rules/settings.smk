@@ -50,4 +50,5 @@ def one_of(names):
 
 wildcard_constraints:
     simulation=one_of(simulations.by_name),
+    epoch=r"(?:/z[\d.e-]+)?",
     constraint=one_of(settings.constraints),

@@ -9,7 +9,7 @@ def pair_labels(name):
     }
 
 
-if settings.emulation and settings.emulation.method == "transport":
+if simulations.train and settings.emulation.method == "transport":
     PAIR = "approximate", "exact"
     TRAINING_SIZES = [simulations.n_particles(name) for name in simulations.train]
 

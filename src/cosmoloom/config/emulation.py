@@ -6,6 +6,7 @@ from pydantic import Field
 
 from cosmoloom.config.thesis import Thesis
 from cosmoloom.emulation.particle_mesh.settings import Solver
+from cosmoloom.emulation.settings import Method
 from cosmoloom.emulation.transport.settings import BIN_SIZE
 from cosmoloom.runtime.settings import Name, Section
 
@@ -18,9 +19,19 @@ class Emulation(Section):
         description="`transport` moves every particle; `thesis` predicts each bin's density.",
     )
     train: list[Name] = Field(
-        min_length=1, description="Simulations to learn from; each has `exact` or `generate`."
+        default=[],
+        description="Simulations to learn from; each has `exact` or `generate`. Without any, the "
+        "shipped model is used.",
     )
-    predict: list[Name] = Field([], description="Simulations to emulate.")
+    predict: list[Name] = Field(
+        default=[], description="Simulations to emulate; without `train`, all by default."
+    )
+    accuracy: Literal["fast", "reference"] = Field(
+        default="fast", description="Without `train`: `reference` is the solver at its best."
+    )
+    corrected: bool = Field(
+        default=True, description="Without `train`: false leaves the fast run to the solver alone."
+    )
     bin_size: int = Field(
         BIN_SIZE,
         ge=16,
@@ -30,3 +41,8 @@ class Emulation(Section):
     )
     solver: Solver = Field(Solver(), description="Settings of the built-in solver's fast run.")
     thesis: Thesis = Field(Thesis(), description="Settings of the thesis's method.")
+
+    @property
+    def simulation(self) -> Method:
+        """How boxes are simulated if there is nothing to train on."""
+        return Method(accuracy=self.accuracy, corrected=self.corrected)

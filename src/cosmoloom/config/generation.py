@@ -1,40 +1,38 @@
 """Settings of a simulation that Cosmoloom makes itself."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
+from cosmoloom.cosmology.background import Cosmology
+from cosmoloom.cosmology.neutrinos import check_neutrinos
+from cosmoloom.cosmology.settings import CosmologySettings
 from cosmoloom.emulation.particle_mesh.settings import FAST, REFERENCE
-from cosmoloom.runtime.settings import Name, Section
+from cosmoloom.emulation.settings import Box
+from cosmoloom.runtime.settings import ExistingPath, Name, Section
 
-DEFAULT_SIGMA8 = 0.8
 MAX_MEMBERS = 256
 MAX_SEEDS = 10_000
-REFERENCE_SOLVERS = {
-    "best": REFERENCE,
-    "cheap": FAST,
-}
+MAX_REDSHIFTS = 100
+REFERENCE_SOLVERS = {"best": REFERENCE, "cheap": FAST}
+THESIS = Cosmology(omega_m=0.27, omega_b=0.045, h=0.7, ns=0.96, sigma8=0.8)
+_PRIMORDIAL = "ns", "nrun", "lnA"
 
 
-class FlatCosmology(Section):
-    """A flat ΛCDM universe with massless neutrinos. The defaults are the thesis's."""
+def _each_once(redshifts: list[float]) -> list[float]:
+    if len(set(redshifts)) < len(redshifts):
+        raise ValueError(f"found {redshifts}; expected each redshift once")
+    return sorted(redshifts, reverse=True)
 
-    omega_m: float = Field(0.27, ge=0.05, le=1, description="Matter density today, Ωm.")
-    omega_b: float = Field(0.045, ge=0.005, le=0.3, description="Baryon density today, Ωb.")
-    h: float = Field(0.7, ge=0.3, le=1.2, description="Hubble constant in 100 km/s/Mpc.")
-    ns: float = Field(0.96, ge=0.5, le=1.5, description="Scalar spectral index.")
-    sigma8: float | None = Field(
-        None, gt=0, le=2, description=f"Linear σ8 today; {DEFAULT_SIGMA8} unless `lnA` is given."
-    )
-    lnA: float | None = Field(None, ge=0, le=5, description="ln(10¹⁰ As), in place of `sigma8`.")
 
-    @model_validator(mode="after")
-    def _is_possible(self) -> Self:
-        if self.omega_b >= self.omega_m:
-            raise ValueError(f"omega_b is {self.omega_b}; expected below omega_m, {self.omega_m}")
-        if self.sigma8 is not None and self.lnA is not None:
-            raise ValueError("both sigma8 and lnA set the amplitude; remove one")
-        return self
+_Redshift = Annotated[float, Field(ge=0)]
+_List = Annotated[list[_Redshift], Field(min_length=1, max_length=MAX_REDSHIFTS)]
+Redshifts = Annotated[
+    Annotated[_Redshift, Tag("(one)")]
+    | Annotated[_List, AfterValidator(_each_once), Tag("(list)")],
+    Discriminator(lambda value: "(list)" if isinstance(value, list | tuple) else "(one)"),
+]
 
 
 class FittedCosmology(Section):
@@ -55,41 +53,69 @@ def _kind_of_cosmology(value: Any) -> str:
     return "(fitted)" if "constraint" in keys else "(given)"
 
 
-class Generation(Section):
-    """Seeded second-order (2LPT) initial conditions from CAMB's linear spectrum."""
+class Generation(Box):
+    """Seeded second-order (2LPT) initial conditions from CAMB's linear spectrum, or your own."""
 
-    particles: int = Field(32, ge=8, le=512, description="Particles per side.")
-    box_size: float | None = Field(
-        None, gt=0, le=2e4, description="Side in Mpc/h; by default 1 Mpc/h per particle."
-    )
-    seed: int | None = Field(
-        None, ge=0, description="Seed of the phases; by default from the run's seed and the name."
-    )
     seeds: int | None = Field(
-        None,
+        default=None,
         ge=2,
         le=MAX_SEEDS,
         description="Make this many boxes, NAME_0, NAME_1, ..., with seeds that count up from "
         "`seed`, and the mean and covariance of their statistics.",
     )
-    redshift: float = Field(0.0, ge=0, le=10, description="Redshift of the final snapshot.")
+    redshift: Redshifts = Field(
+        default=0.0, description="Of the snapshot; or a list, each in a folder such as `z0.5`."
+    )
     cosmology: Annotated[
-        Annotated[FlatCosmology, Tag("(given)")] | Annotated[FittedCosmology, Tag("(fitted)")],
+        Annotated[CosmologySettings, Tag("(given)")] | Annotated[FittedCosmology, Tag("(fitted)")],
         Discriminator(_kind_of_cosmology),
-    ] = Field(FlatCosmology(), description="Parameters, or the constraint to take them from.")
+    ] = Field(
+        default=CosmologySettings(),
+        description="A name, parameters, or the constraint to take them from. Without a name, what "
+        "is left out is the thesis's: "
+        + ", ".join(f"{name} {value}" for name, value in THESIS.stated().items())
+        + ".",
+    )
+    linear_power: ExistingPath | None = Field(
+        default=None,
+        description="Your own spectrum of cold matter today: a table of k in h/Mpc and P(k) in "
+        "(Mpc/h)³. A stated `cosmology.sigma8` rescales it.",
+    )
     reference: Literal["best", "cheap"] | None = Field(
-        None,
+        default=None,
         description="Quality of a reference run of the built-in solver, which stands in for "
         "`exact`. By default `best` for training, and none otherwise.",
     )
 
     @model_validator(mode="after")
-    def _is_one_kind_of_ensemble(self) -> Self:
-        if self.seeds and getattr(self.cosmology, "members", None):
-            raise ValueError("found both seeds and cosmology.members; an ensemble varies one")
+    def _is_possible(self) -> Self:
+        earliest = self.redshift[0] if isinstance(self.redshift, list) else self.redshift
+        if earliest >= self.initial_redshift:
+            raise ValueError(
+                f"redshift is {earliest:g}; expected below initial_redshift, "
+                f"{self.initial_redshift:g}"
+            )
+        if isinstance(self.cosmology, FittedCosmology):
+            if self.seeds and self.cosmology.members:
+                raise ValueError("found both seeds and cosmology.members; an ensemble varies one")
+            if self.linear_power:
+                raise ValueError("linear_power and cosmology.constraint both set the spectrum")
+            return self
+        for name in _PRIMORDIAL:
+            if self.linear_power and getattr(self.cosmology, name) is not None:
+                raise ValueError(f"cosmology.{name} has no effect on linear_power; remove one")
+        whole = self.given_cosmology()
+        omega_m, omega_b = whole.require("omega_m", "omega_b", purpose="A generated box")
+        if not 0 < omega_b < whole.omega_cold:
+            raise ValueError(f"omega_b is {omega_b}; expected above 0 and below omega_m, {omega_m}")
+        check_neutrinos(whole)
+        whole.expansion_rate(1.0)
         return self
 
-    @property
-    def side(self) -> float:
-        """The box's side in Mpc/h."""
-        return self.box_size or float(self.particles)
+    def given_cosmology(self) -> Cosmology:
+        """The whole of a cosmology that is not fitted."""
+        stated: Any = self.cosmology
+        whole = stated.resolved().filled_from(THESIS)
+        if self.linear_power:
+            return replace(whole, sigma8=stated.sigma8, **dict.fromkeys(_PRIMORDIAL))
+        return whole

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from cosmoloom.catalogues.settings import CatalogueSettings
 from cosmoloom.config.emulation import Emulation
@@ -33,12 +33,26 @@ class Settings(Section):
         description="Of every snapshot that is written. Rockstar and Pylians assume `kpc/h`.",
     )
     simulations: dict[Name, Simulation] = Field({}, description="Simulations, by name.")
-    emulation: Emulation | None = Field(None, description="What to train on, and to predict.")
+    emulation: Emulation | None = Field(
+        None, validate_default=True, description="What to train on, and to predict."
+    )
     catalogues: CatalogueSettings = Field(
         CatalogueSettings(), description="What to take from each predicted box."
     )
     constraints: dict[Name, Constraint] = Field({}, description="Likelihoods to map, by name.")
     paper: Paper = Field(Paper(), description="The figures of `snakemake paper`.")
+
+    @field_validator("emulation")
+    @classmethod
+    def _with_defaults(cls, emulation: Emulation | None, info: ValidationInfo) -> Emulation | None:
+        """Where none is named, predict all simulations, or without the section those that ask."""
+        if emulation and (emulation.train or emulation.predict):
+            return emulation
+        simulations = info.data.get("simulations", {}).items()
+        names = [name for name, each in simulations if emulation or each.asks_for_a_run]
+        if not names:
+            return emulation
+        return (emulation or Emulation.of()).model_copy(update={"predict": names})
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
@@ -60,6 +74,18 @@ class Settings(Section):
         if not emulation:
             return
         stated = emulation.model_dump(exclude_defaults=True)
+        if emulation.train:
+            for key in stated.keys() & {"accuracy", "corrected"}:
+                yield f"emulation.{key}: has no effect with emulation.train; remove one"
+        else:
+            for key in sorted(stated.keys() & {"method", "solver", "bin_size"}):
+                yield f"emulation.{key}: is for a model of your own; remove it, or add train"
+            for name in emulation.predict:
+                if name in self.simulations and self.simulations[name].approximate:
+                    yield (
+                        f"emulation.predict: '{name}' has `approximate`, and the shipped model "
+                        "starts from `initial`; give that, or add emulation.train"
+                    )
         for key, method in ("thesis", "thesis"), ("bin_size", "transport"):
             if stated.get(key) and emulation.method != method:
                 yield f"emulation.{key}: has no effect; remove it or set emulation.method: {method}"

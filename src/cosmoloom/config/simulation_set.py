@@ -2,13 +2,15 @@
 
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 from cosmoloom.config.generation import FittedCosmology, Generation
 from cosmoloom.config.settings import Settings
 from cosmoloom.config.simulations import ROLES, Role, Simulation, SnapshotSource
+from cosmoloom.emulation.own_spectrum import check_range, read_spectrum
+from cosmoloom.emulation.settings import redshift_folder
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.snapshots.locating import snapshot_files
 from cosmoloom.snapshots.units import parse_length_unit
@@ -20,6 +22,8 @@ PAPER_GENERATION = {
 }
 FEWEST_BYTES_PER_PARTICLE = 12
 """Bare single-precision positions; compressed snapshots with velocities take about as much."""
+LARGEST_GUESS = 2**26
+"""Particles, beyond which a rough count could ask for more memory than a node has."""
 _MADE = {"initial": "initial.hdf5", "approximate": "approximate.hdf5", "exact": "reference.hdf5"}
 
 
@@ -61,7 +65,9 @@ class SimulationSet:
         paper_box = Simulation(generate=PAPER_GENERATION[settings.paper.scale])
         self.by_name.setdefault(PAPER_BOX, paper_box)
         self._own_files = self._locate()
+        self._counts: dict[str, float] = {}
         self._check_redshifts()
+        self._check_spectra()
 
     def __getitem__(self, name: str) -> Simulation:
         return self.by_name[name]
@@ -83,11 +89,22 @@ class SimulationSet:
         return located
 
     def _check_redshifts(self) -> None:
-        generated = ((name, self.by_name[name].generate) for name in self.train + self.predict)
-        by_redshift = {generate.redshift: name for name, generate in generated if generate}
+        if self._settings.paper.simulation and self.epochs(self.paper) != [""]:
+            raise InputError(f"paper.simulation: '{self.paper}' lists redshifts; give it one")
+        modelled = self.train + self.predict if self.train else []
+        by_redshift = {z: name for name in modelled for z in self.redshifts(name) or ()}
         if len(by_redshift) > 1:
             found = " and ".join(f"{z:g} for '{name}'" for z, name in by_redshift.items())
             raise InputError(f"generate.redshift: found {found}; a model serves one redshift")
+        if listing := [name for name in modelled if self.epochs(name) != [""]]:
+            raise InputError(f"simulations.{listing[0]}: a model serves one redshift; give no list")
+
+    def _check_spectra(self) -> None:
+        for name, simulation in self._settings.simulations.items():
+            if (box := simulation.generate) and box.linear_power:
+                with _naming(f"simulations.{name}.generate.linear_power"):
+                    k, _ = read_spectrum(box.linear_power)
+                    check_range(box.linear_power, k, box_size=box.side, side=box.particles)
 
     @cached_property
     def paper(self) -> str:
@@ -96,12 +113,27 @@ class SimulationSet:
         chosen = self._settings.paper.simulation
         return self._members([chosen])[0] if chosen else next(iter(own), PAPER_BOX)
 
+    @cached_property
+    def _partners(self) -> dict[str, str]:
+        """For each box with inverted phases, the first that is alike but has them as drawn."""
+        boxes = {
+            n: each.generate for n, each in self._settings.simulations.items() if each.generate
+        }
+        return {
+            name: other
+            for name, box in boxes.items()
+            if box.phases == "inverted"
+            for other, drawn in reversed(boxes.items())
+            if (drawn.phases, drawn.seed, drawn.side) == ("drawn", None, box.side)
+            and (drawn.particles, drawn.cosmology) == (box.particles, box.cosmology)
+        }
+
     def generation(self, name: str) -> Generation:
         """A generated simulation's settings, with the defaults that depend on the run filled in."""
         generate = self.by_name[name].generate
         assert generate is not None
         origin, place = self._origins.get(name, (name, 0))
-        by_name = zlib.crc32(origin.encode()) ^ self._settings.seed
+        by_name = zlib.crc32(self._partners.get(origin, origin).encode()) ^ self._settings.seed
         first_seed = by_name if generate.seed is None else generate.seed
         needed = name in self.train or name == self.paper
         filled = {
@@ -120,32 +152,57 @@ class SimulationSet:
         folder = origin if origin in self.realisations else name
         return self._settings.results / "simulations" / folder / "linear_theory.json"
 
+    def redshifts(self, name: str) -> list[float] | None:
+        """Those that its settings ask for, earliest first."""
+        outputs = self.by_name[name].outputs
+        return [outputs] if isinstance(outputs, float) else outputs
+
+    def epochs(self, name: str) -> list[str]:
+        """What follows its name in the folder of each output: nothing, or such as ``/z0.5``."""
+        outputs = self.by_name[name].outputs
+        return [f"/{redshift_folder(z)}" for z in outputs] if isinstance(outputs, list) else [""]
+
     def boxes(self, name: str) -> list[str]:
         """The folders under `emulation` that hold a simulation's predicted snapshots."""
-        return [name]
+        return [name + epoch for epoch in self.epochs(name)]
 
     def made_snapshots(self, name: str) -> list[Path]:
         """Those that the workflow may write on the way to the prediction and its scores."""
-        return [self.source(name, role).path for role in ROLES if not getattr(self[name], role)]
+        made = (role for role in ROLES if not getattr(self[name], role))
+        paths = (self.source(name, role, e).path for role in made for e in self.epochs(name))
+        return list(dict.fromkeys(paths))
 
     def has_exact(self, name: str) -> bool:
         """Whether there is an N-body or a reference run to compare with."""
         simulation = self.by_name[name]
         return bool(self.generation(name).reference if simulation.generate else simulation.exact)
 
-    def source(self, name: str, role: Role) -> SnapshotSource:
+    def source(self, name: str, role: Role, epoch: str = "") -> SnapshotSource:
         """The user's snapshot in this role, or else the one that the workflow makes."""
-        made = self._settings.results / "simulations" / name / _MADE[role]
+        folder = name if role == "initial" else name + epoch
+        made = self._settings.results / "simulations" / folder / _MADE[role]
         return self.by_name[name].source(role) or SnapshotSource(path=made)
 
-    def files(self, name: str, role: Role) -> list[str]:
+    def files(self, name: str, role: Role, epoch: str = "") -> list[str]:
         """All pieces of that snapshot, for a rule's input."""
-        return list(map(str, self._own_files.get((name, role), [self.source(name, role).path])))
+        own = self._own_files.get((name, role))
+        return list(map(str, own or [self.source(name, role, epoch).path]))
 
     def n_particles(self, name: str) -> float:
-        """An upper estimate of the particle count, for sizing jobs without opening any file."""
+        """An upper estimate of the particle count, for sizing jobs. Only large files are opened."""
         if generate := self.by_name[name].generate:
             return generate.particles**3
+        if name not in self._counts:
+            self._counts[name] = self._count(name)
+        return self._counts[name]
+
+    def _count(self, name: str) -> float:
         pieces = self._own_files.get((name, "initial")) or self._own_files[name, "approximate"]
         files = [file for p in pieces for file in (p.rglob("*") if p.is_dir() else [p])]
-        return 1 + sum(file.stat().st_size for file in files) / FEWEST_BYTES_PER_PARTICLE
+        guess = 1 + sum(file.stat().st_size for file in files) / FEWEST_BYTES_PER_PARTICLE
+        if guess > LARGEST_GUESS and (initial := self[name].source("initial")):
+            from cosmoloom.snapshots.reading import open_snapshot
+
+            with suppress(InputError):  # its job says why
+                return open_snapshot(initial.path, **initial.keywords).header.n_particles
+        return guess

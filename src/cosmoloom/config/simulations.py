@@ -5,8 +5,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from cosmoloom.config.generation import Generation
+from cosmoloom.config.generation import Generation, Redshifts
 from cosmoloom.cosmology.settings import CosmologySettings
+from cosmoloom.emulation.settings import LATEST_START
 from cosmoloom.runtime.settings import Section, UserPath
 from cosmoloom.snapshots.locating import snapshot_files
 
@@ -51,11 +52,10 @@ class Simulation(Section):
         None, description="Unit of length, such as `Mpc/h` or `kpc/h`, for files that record none."
     )
     box_size: float | None = Field(None, gt=0, description="In Mpc/h, for files that record none.")
-    redshift: float | None = Field(
+    redshift: Redshifts | None = Field(
         None,
-        ge=0,
-        description="For files that record none: the redshift of `approximate` and `exact`, or of "
-        "`initial` where that is the only file.",
+        description="Of `approximate` and `exact`, if they record none. With `initial` alone, the "
+        "redshift or list to evolve it to; but one of 9 or more is that of `initial`.",
     )
     initial_redshift: float | None = Field(
         None, gt=0, description="The redshift of `initial`, if its file records none."
@@ -83,16 +83,33 @@ class Simulation(Section):
             )
         if self.initial_redshift and not self.initial:
             raise ValueError("initial_redshift describes `initial`, which is not given; remove it")
-        if self.initial_redshift and self.redshift is not None and not self.exact:
-            raise ValueError("redshift and initial_redshift both describe `initial`; keep one")
+        if isinstance(self.redshift, list) and (self.exact or self.approximate):
+            raise ValueError("redshift is a list, but a snapshot has one; give it `initial` alone")
         return self
+
+    @property
+    def outputs(self) -> float | list[float] | None:
+        """The redshift or list to which it is to be evolved, unless a file or a model tells."""
+        if self.generate:
+            return self.generate.redshift
+        is_late = not isinstance(self.redshift, float) or self.redshift < LATEST_START
+        is_alone = self.initial and not self.exact
+        return self.redshift if is_alone and (is_late or self.initial_redshift) else None
+
+    @property
+    def asks_for_a_run(self) -> bool:
+        """Whether its settings would have no effect unless it is simulated."""
+        if generate := self.generate:
+            stated = "redshift" in generate.model_fields_set and not generate.reference
+            return stated or bool(generate.seeds)
+        return self.outputs is not None
 
     def source(self, role: Role) -> SnapshotSource | None:
         """The user's own snapshot in this role, if there is one."""
         if (path := getattr(self, role)) is None:
             return None
-        redshift = self.redshift
-        if role == "initial" and (self.exact or self.initial_redshift):
+        redshift: Any = self.redshift
+        if role == "initial" and (self.exact or self.initial_redshift or self.outputs is not None):
             redshift = self.initial_redshift
         partner = (self.initial or self.approximate) if role == "exact" else self.exact
         return SnapshotSource(

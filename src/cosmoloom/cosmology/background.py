@@ -134,6 +134,13 @@ class Cosmology:
             )
         return left if self.omega_k is None else self.omega_k
 
+    def with_dark_energy(self) -> Self:
+        """With `omega_lambda` spelt out, as other codes expect of a file."""
+        if self.omega_lambda is not None:
+            return self
+        others = self.omega_cold + float(self._hot(1.0)) + self.curvature
+        return replace(self, omega_lambda=1 - others)
+
     def expansion_rate(self, a: Any) -> Any:
         """E = H / H0 at the scale factors `a`."""
         cold, curvature, w0, wa = self.omega_cold, self.curvature, self.w0, self.wa or 0.0

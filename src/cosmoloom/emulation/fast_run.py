@@ -11,6 +11,7 @@ from cosmoloom.cosmology import radiation
 from cosmoloom.emulation.particle_mesh.limits import check_run
 from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.particle_mesh.solver import evolve
+from cosmoloom.emulation.settings import LATEST_START
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.snapshots.lattice import check_velocities
@@ -22,7 +23,6 @@ logger = logging.getLogger(__name__)
 
 Initial = TypeVar("Initial", Snapshot, SnapshotReader)
 
-LATEST_START = 9.0  # redshift; FastPM and COLA start here, and later files are evolved snapshots
 # Second-order terms scatter the ratio of velocity to displacement by this, times a / box size.
 RATIO_SCATTER = 2.5  # Mpc/h
 

@@ -142,7 +142,7 @@ def displaced_lattice(
         velocities[rows] += np.float32(d2 * f2) * second[rows]
     velocities *= np.float32(HUBBLE * a * cosmology.expansion_rate(a))
     ids = np.arange(slabs.own.start * side**2 + 1, slabs.own.stop * side**2 + 1)
-    header = Header(box_size, redshift, side**3, cosmology, generated=True)
+    header = Header(box_size, redshift, side**3, cosmology.with_dark_energy(), generated=True)
     return Snapshot(header, positions, velocities, ids)
 
 

@@ -5,31 +5,44 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cosmoloom.runtime.files import read_json, write_json
+from cosmoloom.emulation.own_spectrum import interpolated, read_spectrum
 from cosmoloom.runtime.format_versions import Format, Provenance
 from cosmoloom.snapshots.snapshot import Cosmology
-from cosmoloom.statistics.theory import Theory
+from cosmoloom.statistics.theory import REDSHIFTS, Theory
 
-FORMAT = Format("cosmoloom linear universe", 1)
+FORMAT = Format("cosmoloom linear universe", 2)
 
 WAVENUMBERS = np.geomspace(1e-4, 1e4, 2048)
 """h/Mpc. Close enough that interpolation in logarithms follows the baryon wiggles to 1e-4."""
 
 
 class LinearUniverse(NamedTuple):
-    """Flat ΛCDM `parameters`, and P(k) today in (Mpc/h)³ at `WAVENUMBERS`.
+    """A `Cosmology`'s `parameters`, and cold matter's P(k) today in (Mpc/h)³ at `WAVENUMBERS`.
 
-    Simulated spectra are set beside `theory`, which files of release 0.1.0 lack.
+    Simulated spectra are set beside `theory`, which a user's own spectrum lacks.
     """
 
     parameters: dict[str, Any]
     power: np.ndarray
     theory: Theory | None = None
 
+    @classmethod
+    def solved(cls, cosmology: Cosmology) -> Self:
+        """From one call of CAMB."""
+        from cosmoloom.cosmology.boltzmann import matter_spectra
+
+        spectra = matter_spectra(cosmology, REDSHIFTS, hmcode=True)
+        return cls(cosmology.stated(), spectra.cold[0], Theory.of(cosmology, spectra))
+
+    @classmethod
+    def of_table(cls, path: Path, cosmology: Cosmology) -> Self:
+        """With the user's own spectrum, rescaled if the cosmology states sigma8."""
+        own = cls(cosmology.stated(), interpolated(WAVENUMBERS, *read_spectrum(path)))
+        return cls(own.parameters, own.power * ((cosmology.sigma8 or own.sigma8) / own.sigma8) ** 2)
+
     @property
     def cosmology(self) -> Cosmology:
-        omega_m, omega_b, h = (self.parameters[key] for key in ("omega_m", "omega_b", "h"))
-        return Cosmology(omega_m=omega_m, omega_lambda=1 - omega_m, h=h, omega_b=omega_b)
+        return Cosmology.from_parameters(self.parameters)
 
     @property
     def sigma8(self) -> float:
@@ -40,17 +53,16 @@ class LinearUniverse(NamedTuple):
         return float(np.sqrt(variance / (2 * np.pi**2)))
 
     def power_at(self, k: np.ndarray) -> np.ndarray:
-        return np.exp(np.interp(np.log(k), np.log(WAVENUMBERS), np.log(self.power)))
+        return interpolated(k, WAVENUMBERS, self.power)
 
     def write(self, path: Path, provenance: Provenance) -> None:
         content = {"parameters": self.parameters, "k": WAVENUMBERS, "power": self.power}
         content["theory"] = self.theory and self.theory._asdict()
-        write_json(path, FORMAT.tag() | content | {"provenance": provenance})
+        FORMAT.write_json(path, content | {"provenance": provenance})
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        content = read_json(path)
-        FORMAT.check(content, path)
+        content = FORMAT.read_json(path)
         stored = content.get("theory")
         theory = Theory(*(np.array(stored[key]) for key in Theory._fields)) if stored else None
         return cls(content["parameters"], np.array(content["power"]), theory)

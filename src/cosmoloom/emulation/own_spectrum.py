@@ -52,5 +52,9 @@ def check_range(path: Path, k: np.ndarray, *, box_size: float, side: int) -> Non
 
 
 def interpolated(wanted: np.ndarray, k: np.ndarray, power: np.ndarray) -> np.ndarray:
-    """The power at the `wanted` wavenumbers, as power laws between the rows."""
-    return np.exp(np.interp(np.log(wanted), np.log(k), np.log(np.maximum(power, LEAST_POWER))))
+    """The power at the `wanted` wavenumbers, as power laws between the rows.
+
+    Beyond the last it falls as k⁻³, so that σ8 is finite.
+    """
+    logs = np.interp(np.log(wanted), np.log(k), np.log(np.maximum(power, LEAST_POWER)))
+    return np.exp(logs) * np.minimum(k[-1] / wanted, 1) ** 3

@@ -9,6 +9,8 @@ from cosmoloom.runtime.settings import Section
 
 STARTING_REDSHIFT = 49.0
 """Early enough for second order at any usual spacing."""
+LATEST_START = 9.0
+"""FastPM and COLA start at this redshift, and later files are evolved snapshots."""
 
 
 class Box(Section):

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,8 +12,13 @@ import numpy as np
 from cosmoloom import __version__
 from cosmoloom.emulation.fast_run import accepted
 from cosmoloom.emulation.particle_mesh.checkpoints import Checkpointing
-from cosmoloom.emulation.particle_mesh.limits import cpu_seconds_needed, memory_needed
+from cosmoloom.emulation.particle_mesh.limits import (
+    check_redshifts,
+    cpu_seconds_needed,
+    memory_needed,
+)
 from cosmoloom.emulation.particle_mesh.particles import Particles
+from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.particle_mesh.solver import evolve_shares, in_rows_of
 from cosmoloom.emulation.settings import Method, redshift_folder
 from cosmoloom.runtime.files import describe_file
@@ -21,7 +26,7 @@ from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.hdf5 import refuse_replacing
 from cosmoloom.runtime.parallel import World
 from cosmoloom.snapshots.locating import snapshot_files
-from cosmoloom.snapshots.reading import CHUNK_ROWS, open_snapshot, read_snapshot
+from cosmoloom.snapshots.reading import CHUNK_ROWS, SnapshotReader, open_snapshot, read_snapshot
 from cosmoloom.snapshots.snapshot import Snapshot
 from cosmoloom.snapshots.writing import FORMAT as SNAPSHOT
 from cosmoloom.snapshots.writing import check_output, write_piecewise
@@ -102,13 +107,34 @@ class Output(NamedTuple):
                 rows = slice(start, start + CHUNK_ROWS)
                 writer.append(share.positions[rows], share.velocities[rows], share.ids[rows])
 
-    def write_each(
-        self, paths: Mapping[float, Path], shares: Iterable[Snapshot], world: World
-    ) -> None:
-        """Write each share to the path for its redshift."""
-        for share in shares:
-            self.write(paths[share.redshift], share, world)
-            del share  # before the run goes on
+
+def evolve_to_files(
+    initial: SnapshotReader,
+    paths: Mapping[float, Path],
+    run: Method | Solver,
+    output: Output,
+    world: World,
+    checkpoint_seconds: float | None = None,
+) -> None:
+    """Write the box at each redshift to its path, resuming an interrupted run. Collective."""
+    solver, redshifts = run if isinstance(run, Solver) else run.solver, list(paths)
+    last, n_particles = paths[min(paths)], initial.header.n_particles
+    initial = accepted(initial, redshifts, solver, world, scratch=last.parent)
+    logger.info(
+        "Evolving %s particles, in about %.1f GB and %s core-seconds.",
+        f"{n_particles:,}",
+        memory_needed(n_particles, solver, world.size) / 1e9,
+        f"{cpu_seconds_needed(n_particles, solver, len(paths)):,.0f}",
+    )
+    particles, checkpointing = Particles.of(initial, world), Checkpointing(last, checkpoint_seconds)
+    if isinstance(run, Solver):
+        shares = evolve_shares(particles, redshifts, run, checkpointing=checkpointing)
+    else:
+        shares = simulate_shares(particles, redshifts, run, checkpointing)
+    for share in shares:
+        output.write(paths[share.redshift], share, world)
+        del share  # before the run goes on
+    checkpointing.discard(world)
 
 
 def simulate_file(
@@ -124,33 +150,23 @@ def simulate_file(
 ) -> list[Path]:
     """Write `output`, or with several redshifts a file of its name in a folder for each.
 
-    `keywords` are the reader's. Collective.
+    `keywords` are the reader's. Returns the paths. Collective.
     """
+    check_redshifts(redshifts)
     paths = {z: output.parent / redshift_folder(z) / output.name for z in redshifts}
     paths = paths if len(redshifts) > 1 else dict.fromkeys(redshifts, output)
-    inputs = snapshot_files(initial)
-    for path in paths.values():
+    reader = open_snapshot(initial, **keywords, world=world)
+    inputs = snapshot_files(initial) if world.is_root else []
+    for path in paths.values() if world.is_root else ():
         check_output(path, inputs)
         refuse_replacing(path, SNAPSHOT)
-    reader = open_snapshot(initial, **keywords, world=world)
-    reader = accepted(reader, redshifts, method.solver, world, scratch=output.parent)
-    n_particles = reader.header.n_particles
-    logger.info(
-        "Evolving %s particles, in about %.1f GB and %.2g core-minutes.",
-        f"{n_particles:,}",
-        memory_needed(n_particles, method.solver, world.size) / 1e9,
-        cpu_seconds_needed(n_particles, method.solver, len(redshifts)) / 60,
-    )
-    described = {str(path): describe_file(path) for path in inputs if world.is_root}
     provenance = {
         "version": __version__,
         "stage": "cosmoloom simulate",
         "label": method.label,
         "settings": keywords | method.model_dump() | {"solver": method.solver.model_dump()},
-        "inputs": world.broadcast(described),
+        "inputs": world.broadcast({str(path): describe_file(path) for path in inputs}),
     }
-    checkpointing = Checkpointing(output, checkpoint_seconds)
-    shares = simulate_shares(Particles.of(reader, world), redshifts, method, checkpointing)
-    Output(provenance, output_length_unit).write_each(paths, shares, world)
-    checkpointing.discard(world)
+    written = Output(provenance, output_length_unit)
+    evolve_to_files(reader, paths, method, written, world, checkpoint_seconds)
     return list(paths.values())

@@ -82,7 +82,10 @@ def settle(files: Files, stated: Stated) -> tuple[Header, Conversion]:
 
 def missing_redshift(piece: Piece) -> InputError:
     """The error for a file whose redshift is needed and unknown."""
-    return InputError(f"{piece.path} does not record a usable redshift; give redshift")
+    return InputError(
+        f"{piece.path} does not record a usable redshift; give redshift (for the start of a run, "
+        "initial_redshift or --initial-redshift)"
+    )
 
 
 def _contradiction(file: Piece, name: str, recorded: object, given: object) -> InputError:

@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from cosmoloom.emulation.particle_mesh.settings import Solver
@@ -28,7 +29,9 @@ _ELSEWHERE = "Run a code with that physics and pass its snapshot as 'approximate
 def memory_needed(n_particles: float, solver: Solver, n_ranks: int = 1) -> float:
     """The peak memory of all ranks together, in bytes."""
     n_mesh = solver.n_mesh(n_particles)
-    spare = max(4 * n_mesh**3, BYTES_PER_PARTICLE * n_particles)
+    n_columns, n_layers = solver.columns_and_layers(n_particles)
+    sources = 16 * n_particles + 4 * n_columns**2 * n_layers
+    spare = max(4 * n_mesh**3, sources, BYTES_PER_PARTICLE * n_particles)
     per_rank = BYTES_PER_RANK + PLANES_PER_RANK * 4 * n_mesh**2
     own = (BYTES_PER_PARTICLE + WORKING_BYTES_PER_PARTICLE) * n_particles
     return own + spare + n_ranks * per_rank
@@ -86,7 +89,16 @@ def check_fit(n_particles: int, solver: Solver, world: World = SERIAL) -> None:
     nodes = dict(world.allgather((socket.gethostname(), memory_of_node())))
     advice = "start 'cosmoloom simulate' under srun or mpiexec, or set mpi_nodes in the profile"
     placed = {"n_ranks": world.size, "n_nodes": len(nodes)}
-    check_size(n_particles, solver, **placed, node_bytes=min(nodes.values()), advice=advice)
+    check_size(n_particles, solver, **placed, node_bytes=fmean(nodes.values()), advice=advice)
+
+
+def check_redshifts(redshifts: Sequence[float]) -> None:
+    """Refuse outputs that no run can have."""
+    if not (0 < len(redshifts) == len(set(redshifts)) and all(z >= -0.5 for z in redshifts)):
+        raise InputError(
+            f"Found the redshifts {list(redshifts)}; expected one or more, each once and none "
+            "below -0.5."
+        )
 
 
 def check_run(
@@ -104,13 +116,8 @@ def check_run(
         raise InputError("The initial conditions have no velocities; the solver needs them.")
     header.cosmology.require("omega_m", purpose="The built-in solver")
     check_neutrinos(header.cosmology)
-    if not len(redshifts) or len(set(redshifts)) < len(redshifts):
-        raise InputError(
-            f"Found the redshifts {list(redshifts)}; expected some, each of them once."
-        )
+    check_redshifts(redshifts)
     for redshift in redshifts:
-        if not redshift >= -0.5:
-            raise InputError(f"Found the redshift {redshift:g}; expected -0.5 or more.")
         if not redshift < header.redshift:
             raise InputError(
                 f"The initial conditions are at z = {header.redshift:.4g}; expected them earlier "

@@ -1,10 +1,13 @@
 """A cluster's site settings, which stand among the profile's ``default-resources``."""
 
 import atexit
+import math
 import os
 import shlex
 import shutil
+import subprocess
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +20,8 @@ from cosmoloom.runtime.settings import Section
 
 UNSAFE_IN_JOB_NAMES = set("\"'`$,=%")
 """Snakemake's SLURM plugin puts names into a shell command and a file pattern without escaping."""
+
+SINFO_SECONDS = 20
 
 _SBATCH = """#!/bin/sh
 answer=$({sbatch} "$@") || exit
@@ -42,8 +47,27 @@ class Site(Section):
     )
     mpi_nodes: int = Field(2, ge=1, description="Nodes of each MPI job.")
     mpi_ranks: int = Field(4, ge=2, description="Its ranks, over all nodes.")
-    solver_threads: int = Field(2, ge=1, description="Cores of one node for the built-in solver.")
+    solver_threads: int = Field(2, ge=1, description="Threads in each rank of the solver.")
     max_runtime: int = Field(1440, ge=1, description="Minutes that no time request passes.")
+    node_memory_gb: float | None = Field(
+        None, gt=0, description="Of one node, to refuse a box that cannot fit; else `sinfo` tells."
+    )
+
+    @property
+    def solver_ranks(self) -> int:
+        """Fewer than `mpi_ranks`, so that with their threads they take as many cores."""
+        return max(self.mpi_ranks // self.solver_threads, self.mpi_nodes, 2)
+
+    @cached_property
+    def node_bytes(self) -> float:
+        """The memory of the largest node; infinite if SLURM does not answer."""
+        if self.node_memory_gb:
+            return 1e9 * self.node_memory_gb
+        try:
+            listed = subprocess.check_output(["sinfo", "-hNo", "%m"], timeout=SINFO_SECONDS)
+            return 2**20 * max(map(int, listed.split()))
+        except (OSError, ValueError, subprocess.SubprocessError):
+            return math.inf
 
     @model_validator(mode="after")
     def _fills_its_nodes(self) -> Self:
