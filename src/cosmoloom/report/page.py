@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 MOST_SPELT_OUT = 4
-"""More chapters of one kind are folded into a table, and only so many carry their pictures."""
+"""More chapters of one kind are folded into a table, and only the first carries its pictures."""
 
 
 class Table(NamedTuple):
