@@ -1,4 +1,5 @@
 import copy
+import fcntl
 import os
 import shutil
 
@@ -65,9 +66,15 @@ def finished(tmp_path_factory, run_workflow):
             "sky": {"likelihood": "python", "function": "sky.py:residuals", "bounds": BOUNDS}
         },
     }
-    run = Run(tmp_path_factory.mktemp("finished run's"), config, run_workflow)
-    (run.folder / "sky.py").write_text(LIKELIHOOD)
-    run()
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base  # one run for all workers
+    run = Run(base / "finished run's", config, run_workflow)
+    with (base / "finished.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (run.results / "report.html").exists():
+            run.folder.mkdir(exist_ok=True)
+            (run.folder / "sky.py").write_text(LIKELIHOOD)
+            run()
     return run
 
 
