@@ -69,6 +69,6 @@ def test_200_boxes_make_a_short_page_on_which_names_are_text(finished, tmp_path)
     assert seen["title"] == "Many"
     assert f"200 results, 1 in doubt ({NAME})" in seen["first"][0]
     assert seen["headings"] == ["Emulation: all 200", f"Emulation: {NAME}"]
-    assert seen["height"] < 4000
+    assert seen["height"] < 6000
     assert len(page) < 1e7
     assert {finished.results / unquote(link) for link in seen["linked"]} == set(pictures)

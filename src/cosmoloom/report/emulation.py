@@ -10,6 +10,7 @@ from cosmoloom.statistics.storage import MEASURES, read_scores
 
 DOUBTFUL_POWER_ERROR = 0.1
 RESOLVED_HALO = 50  # particles
+QUANTITIES = {"spacing": "particle spacing [Mpc/h]", "omega_m": "Ωm", "omega_k": "Ωk"}
 
 
 def _worst_power_error(section: dict[str, Any]) -> float:
@@ -23,23 +24,35 @@ def _resolved_haloes(scores: dict[str, Any], section: str) -> int:
 def _verdict(scores: dict[str, Any]) -> str:
     predicted, given = scores["prediction"], scores["input"]
     k = [k for k, r in zip(scores["k"], predicted["power_ratio"], strict=True) if r is not None]
-    verdict = (
-        f"Against “{scores['labels']['exact']}”, power is within "
-        f"{_worst_power_error(predicted):.1%} from k = {k[0]:.2g} to {k[-1]:.2g} h/Mpc (untouched "
-        f"input: {_worst_power_error(given):.1%}), and the correlation at the last is "
-        f"{predicted['correlation'][-1]:.3f} (input: {given['correlation'][-1]:.3f})."
+    return (
+        f"From k = {k[0]:.2g} to {k[-1]:.2g} h/Mpc, the prediction's power is within "
+        f"{_worst_power_error(predicted):.1%}; its input's is off by up to "
+        f"{_worst_power_error(given):.1%}."
     )
-    ours, true, theirs = (_resolved_haloes(scores, key) for key in ("prediction", "exact", "input"))
-    if ours or true:
-        verdict += (
-            f" Haloes of {RESOLVED_HALO} or more particles number {ours:,} against {true:,} "
-            f"(input: {theirs:,})."
-        )
-    return verdict
+
+
+def _labels(scores: dict[str, Any]) -> dict[str, str]:
+    labels = scores["labels"]
+    return {"input": labels["input"], "prediction": "Prediction", "exact": labels["exact"]}
+
+
+def _comparison(scores: dict[str, Any]) -> Table:
+    k = f"k = {scores['k'][-1]:.2g}"
+    rows = [
+        [
+            label,
+            f"{scores[section]['power_ratio'][-1]:.3f}",
+            f"{scores[section]['correlation'][-1]:.3f}",
+            f"{_resolved_haloes(scores, section):,}",
+        ]
+        for section, label in _labels(scores).items()
+    ]
+    haloes = f"Haloes of {RESOLVED_HALO}+ particles"
+    return Table("", ["", f"Power at {k}", f"Correlation at {k}", haloes], rows)
 
 
 def _score_tables(scores: dict[str, Any]) -> list[Table]:
-    labels = {"prediction": "Prediction"} | {k: scores["labels"][k] for k in ("input", "exact")}
+    labels = _labels(scores)
     spectra = [
         [f"{measure}: {label}", *("no modes" if v is None else f"{v:.3f}" for v in values)]
         for key, measure in MEASURES.items()
@@ -74,6 +87,7 @@ def snapshot_chapter(
         notes=[size, *scores["notes"]],
         tables=_score_tables(scores),
         pictures=pictures,
+        in_brief=_comparison(scores),
         key_numbers=[
             Number("Worst error of the power", _worst_power_error(scores["prediction"]), ".1%"),
             Number("Before correction", _worst_power_error(scores["input"]), ".1%"),
@@ -82,12 +96,19 @@ def snapshot_chapter(
     )
 
 
+def _end(quantity: str, value: float) -> str:
+    return f"{max(value, 0) if quantity == 'redshift' else value:.2f}"
+
+
 def held_out_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapter:
     chapter = snapshot_chapter(name, numbers, pictures)
     ranges = read_scores(numbers)["covers"].items()
-    covered = [[quantity, f"{low:.4g}", f"{high:.4g}"] for quantity, (low, high) in ranges]
+    covered = [
+        [QUANTITIES.get(key, key), *(_end(key, end) for end in ends)] for key, ends in ranges
+    ]
     return chapter._replace(
         title=f"Held-out check of the model trained on {name}",
+        in_brief=None,
         tables=[*chapter.tables, Table("What the model accepts", ["", "From", "To"], covered)],
     )
 

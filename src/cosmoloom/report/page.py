@@ -86,7 +86,7 @@ def _range(numbers: Sequence[Number]) -> str:
     low, high = min(numbers), max(numbers)
     if str(low) == str(high):
         return str(low)
-    return f"{low} to {high}, median {statistics.median_low(numbers)}"  # type: ignore[type-var]
+    return f"{low} to {high}, median {statistics.median_low(numbers)}"
 
 
 def by_kind(chapters: Sequence[Chapter]) -> list[Kind]:

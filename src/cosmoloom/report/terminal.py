@@ -62,7 +62,7 @@ class _Stage:
         if not self.done and (found := _PROGRESS.search(self.note)):
             done, total, seconds = (int(number.replace(",", "")) for number in found.groups())
             left = seconds * (self.total * total / done - 1) if done else None
-        return "; ".join(filter(None, [left and f"about {duration(left)} left", self.note]))
+        return "; ".join(filter(None, [f"about {duration(left)} left" if left else "", self.note]))
 
 
 @dataclass

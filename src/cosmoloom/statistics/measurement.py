@@ -6,16 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from cosmoloom.runtime.mesh.cloud_in_cell import deposit
-from cosmoloom.snapshots.snapshot import Header, Snapshot, inside_cube
+from cosmoloom.snapshots.snapshot import Header, Snapshot, inside_cube, nearest_image
 from cosmoloom.statistics.groups import LINKING_LENGTH, MIN_MEMBERS, Groups, find_groups_in
 from cosmoloom.statistics.linking import find_groups
 from cosmoloom.statistics.modes import Field
 from cosmoloom.statistics.points import Points, redshift_space
 from cosmoloom.statistics.spectra import CELLS_PER_SPACING, meshes_for_scores
+from cosmoloom.statistics.storage import CloseUp
 
 HALO_SIZES = (20, 50, 150, 500)  # particles; each class runs up to the next, and the last is open
 MARGIN = 8  # spacings around a sub-volume; a halo of 100,000 particles has a radius of 5
-SLICE_DEPTH = 12  # spacings
+SLICE_DEPTH = CLOSE_UP_SIDE = 12  # spacings
+CLOSE_UP_PIXELS = 120
 LARGEST_SEARCH = 512**3  # particles; a search of the whole box for haloes takes 55 bytes each
 
 
@@ -124,6 +126,27 @@ class Measurement(NamedTuple):
         velocities = self.groups.velocities[:number] if self.points.has_velocities else None
         sample = Snapshot(self.points.header, self.groups.positions[:number], velocities)
         return Fields.of(self.points, iter([sample]), largest_mesh)
+
+    def close_up(self, centre: np.ndarray) -> CloseUp:
+        """The particles and haloes around `centre`. Collective; only the root has the haloes."""
+        assert self.groups is not None
+        header = self.points.header
+        half = min(CLOSE_UP_SIDE * header.spacing, header.box_size) / 2
+
+        def around(rows: np.ndarray) -> np.ndarray:
+            for axis in range(3):
+                rows = rows[
+                    abs(nearest_image(rows[:, axis] - centre[axis], header.box_size)) < half
+                ]
+            offsets = nearest_image(rows[:, :2] - centre[:2], header.box_size)
+            return np.column_stack([offsets, rows[:, 3:]])
+
+        near = np.concatenate([np.empty((0, 2)), *map(around, self.points.positions())])
+        counts = np.histogramdd(near, CLOSE_UP_PIXELS, [(-half, half)] * 2)[0].copy()
+        mean = (2 * half / header.spacing) ** 3 / counts.size
+        groups = around(np.column_stack([self.groups.positions, self.groups.n_members]))
+        haloes = groups[groups[:, 2] >= MIN_MEMBERS]
+        return CloseUp(2 * half, self.points.world.total(counts) / mean, haloes)
 
 
 def measure(points: Points, largest_mesh: int) -> Measurement:

@@ -68,15 +68,16 @@ def score_snapshots(
         n_haloes = world.broadcast(int((members >= MIN_MEMBERS).sum()))
         sizes = size_edges(MIN_MEMBERS, 2 * world.broadcast(members.max(initial=MIN_MEMBERS)))
     sections: dict[str, dict[str, Any]] = {}
-    images = {}
+    images, close_ups = {}, {}
     for name, snapshot in ("exact", exact), ("prediction", prediction), ("input", untouched):
         own = truth if name == "exact" else measured(snapshot)
         sections[name] = dict.fromkeys(MEASURES) | _matter_scores(own, truth)
         if own.groups is not None and sizes is not None:
             counts = np.histogram(own.groups.n_members, sizes)[0]
             sections[name]["mass_function"] = world.broadcast(counts)
-        if n_haloes:
+        if n_haloes and truth.groups is not None:
             sections[name] |= _halo_scores(own, n_haloes, largest_mesh)
+            close_ups[name] = own.close_up(world.broadcast(truth.groups.positions[:1])[0])
         images[name] = own.density_slice
         del own  # before the next one's meshes are made
     for section in sections.values():
@@ -94,7 +95,7 @@ def score_snapshots(
         "density_edges": DENSITY_EDGES,
         "notes": _notes(truth, window, sections),
     }
-    return Scores(numbers | sections, Slices(images, window.core, window.slab))
+    return Scores(numbers | sections, Slices(images, window.core, window.slab, close_ups))
 
 
 def _matter_scores(own: Measurement, exact: Measurement) -> dict[str, Any]:

@@ -25,28 +25,47 @@ MEASURES = {
 """The scores that have a value at each ``k``, or else None. The report shows all of them."""
 
 
+class CloseUp(NamedTuple):
+    """A small cube seen along z, with its `side` in Mpc/h and its density in units of the mean.
+
+    `haloes` has a row for each: x and y from the cube's centre, and the number of particles.
+    """
+
+    side: float
+    density: np.ndarray
+    haloes: np.ndarray
+
+
 class Slices(NamedTuple):
     """The density of "input", "prediction" and "exact" in one slab, in units of the mean.
 
     Each image is indexed by x, then y. Both span `extent`, and the slab spans `depth`, in Mpc/h.
+    The `close_ups` are of the exact run's largest halo, if it has one.
     """
 
     images: dict[str, np.ndarray]
     extent: tuple[float, float]
     depth: tuple[float, float]
+    close_ups: dict[str, CloseUp]
 
     def write(self, path: Path, provenance: Provenance) -> None:
         """Store the slices as HDF5."""
         with new_hdf5(path, SLICES, provenance) as file:
             file.attrs.update(extent=self.extent, depth=self.depth)
             file.update({name: image.astype(np.float32) for name, image in self.images.items()})
+            for name, close_up in self.close_ups.items():
+                file.create_group(f"close_ups/{name}").update(close_up._asdict())
 
     @classmethod
     def read(cls, path: Path) -> "Slices":
         """Load what `write` stored."""
         with open_stored(path, SLICES) as file:
-            images = {name: image[:] for name, image in file.items()}
-            return cls(images, tuple(file.attrs["extent"]), tuple(file.attrs["depth"]))
+            images = {name: image[:] for name, image in file.items() if name != "close_ups"}
+            close_ups = {
+                name: CloseUp(*(group[key][()] for key in CloseUp._fields))
+                for name, group in file.get("close_ups", {}).items()
+            }
+            return cls(images, tuple(file.attrs["extent"]), tuple(file.attrs["depth"]), close_ups)
 
 
 def write_scores(path: Path, numbers: dict[str, Any], provenance: Provenance) -> None:

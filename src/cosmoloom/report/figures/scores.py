@@ -8,6 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from matplotlib.patches import Circle
+from scipy.ndimage import gaussian_filter
 
 from cosmoloom.report.figures.style import (
     BLACK,
@@ -18,7 +20,7 @@ from cosmoloom.report.figures.style import (
     plain,
     wavenumber_axis,
 )
-from cosmoloom.statistics.storage import MEASURES, Slices
+from cosmoloom.statistics.storage import MEASURES, CloseUp, Slices
 
 LINES: dict[str, dict[str, Any]] = {
     "input": {"color": VERMILION, "linestyle": "--", "zorder": 3},
@@ -28,6 +30,7 @@ LINES: dict[str, dict[str, Any]] = {
 BAND = 0.05  # shaded about a ratio of 1
 SPECTRA = "power_ratio", "correlation", "redshift_space_power_ratio", "quadrupole_over_monopole"
 EMPTIEST = 0.1  # of the mean density; below this a slice shows single particles
+HALO_DENSITY = 100  # times the mean; a halo is circled where its mass would have this
 
 Scores = dict[str, Any]
 Spectra = dict[str, np.ndarray]
@@ -151,22 +154,43 @@ def _draw_measure(ax: Axes, scores: Scores, key: str) -> None:
 
 
 def draw_slices(slices: Slices, scores: Scores) -> Figure:
-    """The same slab of all three snapshots, on one colour scale."""
-    figure, axes = new_figure(1, 3, size=(11.5, 4.2), sharey=True)
+    """The same slab of all three snapshots; below, the surroundings of the largest halo."""
+    n_rows = 1 + bool(slices.close_ups)
+    size = 11.5, 0.3 + 4.0 * n_rows
+    figure, axes = new_figure(n_rows, 3, size=size, sharey="row", squeeze=False)
     densest = max(10.0, *(np.quantile(image, 0.9995) for image in slices.images.values()))
-    scale = LogNorm(EMPTIEST, densest)
+    _draw_densities(axes[0], slices.images, slices.extent, LogNorm(EMPTIEST, densest))
+    for ax, name in zip(axes[0], LINES, strict=True):
+        ax.set_title(_label(scores, name))
+    if slices.close_ups:
+        _draw_close_ups(axes[1], slices.close_ups, scores["box_size"] ** 3 / scores["n_particles"])
+    figure.suptitle(f"{_title(scores)}; a slab {slices.depth[1] - slices.depth[0]:.3g} Mpc/h thick")
+    return figure
+
+
+def _draw_densities(
+    axes: list[Axes], images: dict[str, np.ndarray], extent: tuple[float, float], scale: LogNorm
+) -> None:
     for ax, name in zip(axes, LINES, strict=True):
-        image = np.maximum(slices.images[name], EMPTIEST).T
         shown = ax.imshow(
-            image,
+            np.maximum(images[name], EMPTIEST).T,
             norm=scale,
             origin="lower",
             interpolation="bilinear",
             interpolation_stage="rgba",
-            extent=2 * slices.extent,
+            extent=2 * extent,
         )
-        ax.set(title=_label(scores, name), xlabel="$x$ [Mpc/$h$]")
+        ax.set(xlabel="$x$ [Mpc/$h$]", autoscale_on=False)
     axes[0].set_ylabel("$y$ [Mpc/$h$]")
-    figure.colorbar(shown, ax=axes, label="Density / mean", shrink=0.9, pad=0.015)
-    figure.suptitle(f"{_title(scores)}; a slab {slices.depth[1] - slices.depth[0]:.3g} Mpc/h thick")
-    return figure
+    axes[0].figure.colorbar(shown, ax=axes, label="Density / mean", shrink=0.9, pad=0.015)
+
+
+def _draw_close_ups(axes: list[Axes], views: dict[str, CloseUp], particle_volume: float) -> None:
+    half = views["exact"].side / 2
+    images = {name: gaussian_filter(view.density, 0.8) for name, view in views.items()}
+    _draw_densities(axes, images, (-half, half), LogNorm(1, max(map(np.max, images.values()))))
+    for ax, name in zip(axes, LINES, strict=True):
+        for x, y, n_members in views[name].haloes:
+            radius = np.cbrt(n_members * particle_volume / (4 / 3 * np.pi * HALO_DENSITY))
+            ax.add_patch(Circle((x, y), radius, fill=False, color=VERMILION, linewidth=1.2))
+        ax.set_title(f"Around the largest halo: {len(views[name].haloes)} haloes circled")
