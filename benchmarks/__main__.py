@@ -18,6 +18,7 @@ TIMINGS = [
     "regions",
     "poster",
     "constraints",
+    "inference",
 ]
 
 

@@ -11,6 +11,7 @@ SECTION_NAMED_BY = {
     "paper.simulation": "simulations",
     "simulations.*.generate.cosmology.constraint": "constraints",
     "comparisons.*": "constraints",
+    "comparisons.*.constraints": "constraints",
 }
 
 

@@ -11,6 +11,7 @@ from cosmoloom.config.emulation import Emulation
 from cosmoloom.config.paper import Paper
 from cosmoloom.config.references import unknown_names
 from cosmoloom.config.simulations import Simulation
+from cosmoloom.constraints.comparisons.settings import Comparison
 from cosmoloom.constraints.settings import Constraint
 from cosmoloom.runtime.settings import Name, Section, UserPath
 
@@ -40,6 +41,9 @@ class Settings(Section):
         CatalogueSettings(), description="What to take from each predicted box."
     )
     constraints: dict[Name, Constraint] = Field({}, description="Likelihoods to map, by name.")
+    comparisons: dict[Name, Comparison] = Field(
+        {}, description="Constraints to set side by side, such as `{dark_energy: [lcdm, w0wa]}`."
+    )
     paper: Paper = Field(Paper(), description="The figures of `snakemake paper`.")
 
     @field_validator("emulation")
@@ -57,7 +61,12 @@ class Settings(Section):
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         unknown = unknown_names(self.model_dump())
-        if mistakes := [*unknown, *self._lacking_exact_runs(), *self._unused_keys()]:
+        if mistakes := [
+            *unknown,
+            *self._lacking_exact_runs(),
+            *self._lacking_posteriors(),
+            *self._unused_keys(),
+        ]:
             raise ValueError("\n".join(mistakes))
         return self
 
@@ -67,6 +76,12 @@ class Settings(Section):
             simulation = self.simulations.get(name or "")
             if simulation and not (simulation.exact or simulation.generate):
                 yield f"{key}: '{name}' has no exact run; add simulations.{name}.exact"
+
+    def _lacking_posteriors(self) -> Iterator[str]:
+        for key, comparison in self.comparisons.items():
+            for name in comparison.constraints:
+                if name in self.constraints and self.constraints[name].is_poster:
+                    yield f"comparisons.{key}: '{name}' has no posterior; use method: surrogate"
 
     def _unused_keys(self) -> Iterator[str]:
         """A value that differs from its default must have an effect."""

@@ -165,6 +165,15 @@ class Prior:
         return -sum(part(values) for part in (self.measured, self.weight) if part) / 2
 
 
+class DataSet(NamedTuple):
+    """What a likelihood fits, whatever the model: a name, and JSON values that define it."""
+
+    name: str
+    definition: Any
+    is_own: bool = False
+    """Whether it is the user's own function, which holds a model too."""
+
+
 class Names(NamedTuple):
     """The values that one term of a sum is given."""
 
@@ -182,6 +191,7 @@ class Description:
     """Names the data wherever numbers appear."""
     load: Callable[[Names], Likelihood]
     """Picklable, so that child processes can call it."""
+    data: Sequence[DataSet] = ()
     has_theory: bool = False
     parameters: dict[str, Parameter] = field(default_factory=dict)
     """Those that it samples unless told otherwise."""

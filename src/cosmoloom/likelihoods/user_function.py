@@ -13,6 +13,7 @@ import numpy as np
 
 from cosmoloom.likelihoods.protocol import (
     PRIORS,
+    DataSet,
     Description,
     Fit,
     Likelihood,
@@ -57,6 +58,9 @@ def describe_function(term: Term, *, alone: bool) -> Description:
     return Description(
         label=Path(term.function).name,
         load=load,
+        data=[
+            DataSet(Path(term.function).name, function_digest(term.function, term.depends_on), True)
+        ],
         has_theory=bool(term.theory),
         may_derive=dictionary_keys(term.theory) if term.theory else frozenset(),
         digest=packages_digest(term.python_files),

@@ -6,6 +6,7 @@ SUMMARY = Format("cosmoloom constraint summary", 1)
 PROFILES = Format("cosmoloom constraint profiles", 1)
 REGION_POINTS = Format("cosmoloom region points", 1)
 WRITTEN = Format("cosmoloom written files", 1)
+COMPARISON = Format("cosmoloom comparison", 1)
 SAMPLES = Format("cosmoloom getdist samples", 1)
 
 TABLES = (

@@ -45,6 +45,7 @@ def tabulate_profiles(
     for name in problem.names + findings.derived:
         grid, height = density(posterior.columns[name], log=name in problem.space.logarithmic)
         content["posteriors"][name] = {"values": grid, "density": np.round(height, _DECIMALS)}
+    content["correlations"] = np.round(region.correlations(), _DECIMALS)
     n_points = max(_SURFACE_POINTS // len(region.modes), _FEWEST_PER_MODE)
     for pair in combinations(shown, 2):
         first, second = map(problem.names.index, pair)

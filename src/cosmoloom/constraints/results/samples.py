@@ -51,6 +51,12 @@ def write_getdist(root: Path, posterior: Posterior, findings: Findings, *, headl
         write_text(root.with_name(root.name + suffix), "\n".join(lines) + "\n")
 
 
+def read_getdist(chain: Path, names: list[str]) -> dict[str, np.ndarray]:
+    """Return the samples of the first parameters that `write_getdist` wrote, under `names`."""
+    columns = np.loadtxt(chain, usecols=range(2, 2 + len(names)), ndmin=2, encoding="utf-8").T
+    return dict(zip(names, columns, strict=True))
+
+
 def remove_getdist(root: Path) -> None:
     """Remove the samples that an earlier run wrote, if their tag shows that one did."""
     files = [root.with_name(root.name + suffix) for suffix in SAMPLE_SUFFIXES]

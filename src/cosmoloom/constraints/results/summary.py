@@ -17,6 +17,7 @@ from cosmoloom.constraints.results.wording import FIRST_FORMAT_NOTE, notes, verd
 from cosmoloom.constraints.settings import SearchSettings
 from cosmoloom.constraints.theory_search import theory_notes
 from cosmoloom.likelihoods.protocol import SHARE, Prior
+from cosmoloom.regions.calls.store import digest
 from cosmoloom.regions.intervals.poster_region import PosterRegion
 from cosmoloom.regions.intervals.result import Extent, SurrogateRegion
 
@@ -54,6 +55,8 @@ def summarise(
         "chi2_likelihood": float(region.chi2_min - chi2_prior),
         "chi2_by_likelihood": {name.removeprefix(SHARE): best[name] for name in findings.shares},
         "priors": _roles(problem.priors),
+        "data": _data(problem),
+        "has_theory_code": any(term.has_theory and term.packages for term in problem.terms),
         "best_fit": _by_name(problem, region.best_fit) | best_derived,
         "levels": levels,
         **{key: both[key] | unified[key] for key in both},
@@ -82,6 +85,24 @@ def _roles(priors: Sequence[Prior]) -> dict[str, list[str]]:
         "posterior_only": [prior.name for prior in priors if prior.weight and not prior.measured],
         "cuts": [prior.name for prior in priors if prior.cut and prior.flat],
     }
+
+
+def _data(problem: Problem) -> list[dict[str, Any]]:
+    """List all that chi2 counts, each with an ``id`` that is the same in any model."""
+
+    def entry(name: str, kind: str, definition: Any, on: Sequence[str] = ()) -> dict[str, Any]:
+        return {"name": name, "kind": kind, "id": digest({kind: definition}), "parameters": on}
+
+    sets = [each for term in problem.terms for each in term.data]
+    entries = [entry(name, "own" if is_own else "data", what) for name, what, is_own in sets]
+    for prior in problem.priors:
+        if prior.measured and not prior.flat:
+            stated = problem.identity.get("priors", {}).get(prior.name)
+            shape = prior.distribution.interval(0.5) if prior.distribution else stated
+            entries.append(
+                entry(f"prior {prior.name}", "prior", [prior.name, shape], prior.parameters)
+            )
+    return entries
 
 
 def _by_name(problem: Problem, values: np.ndarray) -> dict[str, Any]:

@@ -68,7 +68,8 @@ def _exists(interval: Sequence[float | None]) -> bool:
     return all(end is not None and math.isfinite(end) for end in interval)
 
 
-def _rounded(value: float, *, width: float, log: bool) -> str:
+def rounded_to(value: float, *, width: float, log: bool) -> str:
+    """Return `value` with the digits that an interval of this `width` needs."""
     width = min(width, abs(value)) if log else width
     if not width > 0:
         return f"{value:.5g}"
@@ -87,18 +88,19 @@ def interval_rows(summary: Mapping[str, Any]) -> list[IntervalRow]:
             intervals = [results["intervals"][level][name] for level in levels]
             widths = [high - low for low, high in filter(_exists, intervals) if high > low]
             log = name in summary.get("log_scale", ())
-            rounded = partial(_rounded, width=min(widths, default=0.0), log=log)
+            rounded = partial(rounded_to, width=min(widths, default=0.0), log=log)
             cells = [""] * len(LEVEL_TITLES)
             for column, (level, interval) in enumerate(zip(levels, intervals, strict=True)):
                 ends = zip(interval, results["ends"][level][name], strict=True)
                 marked = (rounded(end) + END_MARKS[kind] for end, kind in ends)
                 cells[column] = " to ".join(marked) if _exists(interval) else "none"
-            posterior = _posterior_cell(_marginal(summary, group, name), rounded)
+            posterior = posterior_cell(_marginal(summary, group, name), rounded)
             rows.append(IntervalRow(group, name, rounded(best_fit), cells, posterior))
     return rows
 
 
-def _posterior_cell(marginal: Mapping[str, Any], rounded: Callable[[float], str]) -> str:
+def posterior_cell(marginal: Mapping[str, Any], rounded: Callable[[float], str]) -> str:
+    """Return a posterior as its mean and standard deviation, or as a limit."""
     if limit := marginal.get("limit"):
         return f"{'<' if limit == 'upper_95' else '>'} {rounded(marginal[limit])} (95%)"
     return f"{rounded(marginal['mean'])} ± {rounded(marginal['std'])}" if marginal else ""
@@ -111,12 +113,14 @@ def mark_legends(rows: Iterable[IntervalRow]) -> list[str]:
     return [f"{mark} An end {legend}." for mark, legend in marks.items() if mark in text]
 
 
-def _in_math(cell: str) -> str:
+def in_math(cell: str) -> str:
+    """Return a cell as LaTeX, with its numbers set as mathematics."""
+
     def number(match: re.Match[str]) -> str:
         power = rf"\times10^{{{int(match[2])}}}" if match[2] else ""
         return f"${match[1]}{power}$"
 
-    return re.sub(r"(-?[\d.]+)(?:e([-+]\d+))?", number, latex_text(cell))
+    return re.sub(r"(-?[\d.]+)(?:e([-+]\d+))?", number, latex_text(cell)).replace("$$", "")
 
 
 def latex_table(summary: Mapping[str, Any]) -> str:
@@ -132,7 +136,7 @@ def latex_table(summary: Mapping[str, Any]) -> str:
             lines += [r"\hline", rf"\multicolumn{{6}}{{l}}{{\emph{{{group.title()}}}}} \\"]
         symbol = summary["latex"].get(row.name)
         name = f"${latex_math(symbol)}$" if symbol else latex_text(row.name)
-        cells = map(_in_math, [row.best_fit, *row.intervals, row.posterior])
+        cells = map(in_math, [row.best_fit, *row.intervals, row.posterior])
         lines.append(" & ".join([name, *cells]) + r" \\")
     least = (
         f"The least χ² is {summary['chi2_min']:.2f}, of which priors {summary['chi2_prior']:.2f}."

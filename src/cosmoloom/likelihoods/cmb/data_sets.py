@@ -1,6 +1,6 @@
 """What is known of the built-in likelihoods without calling CAMB: settings, names and caveats."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from cosmoloom.likelihoods.cmb.published import (
     POSSIBLE_VALUES,
     PUBLISHED_FILES,
 )
-from cosmoloom.likelihoods.protocol import Description, Likelihood, Names, Parameter
+from cosmoloom.likelihoods.protocol import DataSet, Description, Likelihood, Names, Parameter
 from cosmoloom.likelihoods.settings import Term
 from cosmoloom.runtime.files import sha256
 
@@ -49,6 +49,7 @@ def describe_cmb(terms: Sequence[Term], downloads: Path, **options: Any) -> Desc
     return Description(
         label=" + ".join(map(label, terms)),
         load=partial(_load, terms, options | {"downloads": downloads}),
+        data=[_data_set(term, options) for term in terms],
         has_theory=True,
         parameters={name: Parameter(*ends) for name, ends in box.items()},
         possible=POSSIBLE_VALUES,
@@ -60,6 +61,12 @@ def describe_cmb(terms: Sequence[Term], downloads: Path, **options: Any) -> Desc
         packages=("camb",),
         digest="with sigma8",  # asking CAMB for it moves the spectra by parts in 100,000
     )
+
+
+def _data_set(term: Term, options: Mapping[str, Any]) -> DataSet:
+    seed = options.get("seed") if term.sky_seed is None else term.sky_seed
+    sky = seed if term.likelihood == "simulated_tt" else None
+    return DataSet(label(term), [term.likelihood, term.spectra, term.low_ell, sky])
 
 
 def _load(terms: Sequence[Term], options: dict[str, Any], names: Names) -> Likelihood:

@@ -28,6 +28,7 @@ from cosmoloom.likelihoods.cobaya.parameters import CobayaParameters
 from cosmoloom.likelihoods.cobaya.replay import split_model
 from cosmoloom.likelihoods.protocol import (
     PRIORS,
+    DataSet,
     Description,
     Fit,
     Likelihood,
@@ -44,6 +45,7 @@ _NOTE = (
     "Each 1-D one counts from its peak."
 )
 _CAMB_DEFAULTS = {"mnu": 0.06, "TCMB": 2.7255}
+_NOT_OF_THE_DATA = {"params", "input_params", "output_params", "speed", "stop_at_error", "type"}
 _PACKAGES = ("camb", "cobaya")
 
 
@@ -96,6 +98,7 @@ def _describe(
     return Description(
         label=f"Cobaya model {label}",
         load=load,
+        data=[_data_set(*each) for each in info["likelihood"].items()],
         has_theory=bool(info.get("theory")),
         parameters=parameters.parameters,
         possible={
@@ -113,6 +116,12 @@ def _describe(
         packages=_PACKAGES,
         digest=digest,
     )
+
+
+def _data_set(name: str, options: Mapping[str, Any]) -> DataSet:
+    defining = {key: value for key, value in options.items() if key not in _NOT_OF_THE_DATA}
+    is_own = bool(options.get("external"))
+    return DataSet(name, [None if is_own else name, _plain(defining)], is_own)
 
 
 def _camb_settings(info: Mapping[str, Any]) -> dict[str, Any]:

@@ -35,8 +35,10 @@ from cosmoloom.regions.intervals.posterior import (
 from cosmoloom.regions.intervals.profiles import profile_curve, profile_surface
 from cosmoloom.regions.surrogate.chi2_model import VectorSurrogate
 from cosmoloom.regions.surrogate.cuts import ON_CUT, PRECISION
+from cosmoloom.regions.surrogate.newton import absolute
 from cosmoloom.runtime.errors import InputError
 
+_FLATTEST = 1e-3  # a curvature, in units of the ellipsoid's
 _STARTS_PER_END = 8
 # Profiles are drawn this far beyond the region, as a share of its width.
 _PLOT_MARGIN = 0.06
@@ -274,6 +276,14 @@ class SurrogateRegion:
             chi2 = np.minimum(chi2, profile_surface(patch, (first, second), spans, x, y, _rng()))
         rise = np.maximum(chi2.T - self._modes[0].chi2, 0)
         return self._from_cube(x, first), self._from_cube(y, second), rise
+
+    def correlations(self) -> np.ndarray:
+        """Return the correlations, ``(d, d)``, that the curvature at the best fit implies."""
+        surrogate = self._modes[0].surrogate
+        axes, hessian = surrogate.ellipsoid.axes, surrogate.taylor(self._modes[0].seeds[:1])[2][0]
+        curvature = absolute(axes @ hessian @ axes.T) + _FLATTEST * np.eye(len(axes))
+        covariance = axes.T @ np.linalg.solve(curvature, axes)
+        return covariance / np.sqrt(np.outer(*[np.diag(covariance)] * 2))
 
     def feldman_cousins(self, index: int, probability: float = 0.95) -> tuple[float, float]:
         """Return one parameter's interval by Feldman & Cousins (1998), with the walls as physical.

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.gridspec import GridSpec
 from matplotlib.lines import Line2D
 from matplotlib.mathtext import MathTextParser
 from matplotlib.patches import Patch
@@ -35,15 +36,7 @@ CALL: dict[str, Any] = {"color": BLUE, "marker": ".", "markersize": 3, "linestyl
 def corner_plot(summary: Mapping[str, Any], profiles: Mapping[str, Any], *, name: str) -> Figure:
     """Draw the constraint `name` from the contents of its summary.json and profiles.json."""
     shown = profiles["shown"]
-    side = max(PANEL * len(shown), LEAST_GRID)
-    width, height = LEFT + side + RIGHT, BOTTOM + side + TOP
-    figure, frame = new_figure(size=(width, height))
-    frame.remove()
-    figure.set_layout_engine("none")
-    margins = {"left": LEFT / width, "right": 1 - RIGHT / width, "bottom": BOTTOM / height}
-    grid = figure.add_gridspec(
-        len(shown), len(shown), top=1 - TOP / height, wspace=0.07, hspace=0.07, **margins
-    )
+    figure, grid = new_triangle(len(shown))
     for (column, x), (row, y) in combinations_with_replacement(enumerate(shown), 2):
         axes = figure.add_subplot(grid[row, column])
         frame_axis(axes, "x", summary, x, labelled=row == len(shown) - 1)
@@ -52,19 +45,38 @@ def corner_plot(summary: Mapping[str, Any], profiles: Mapping[str, Any], *, name
         else:
             frame_axis(axes, "y", summary, y, labelled=column == 0)
             _draw_surface(axes, summary, profiles, x, y)
-    add_title(figure, summary, name, left=LEFT)
-    corner = (1 - 0.1 / width, 1 - TOP / height)
-    figure.legend(handles=_legend(figure, summary, profiles), bbox_to_anchor=corner, fontsize=8.5)
+    add_title(figure, f"{name}. {headline(summary)}", summary["converged"], left=LEFT)
+    add_legend(figure, _legend(figure, summary, profiles))
     return figure
 
 
-def add_title(figure: Figure, summary: Mapping[str, Any], name: str, *, left: float) -> None:
-    """Name the data and give the verdict, from `left` inches in."""
+def new_triangle(n_panels: int) -> tuple[Figure, GridSpec]:
+    """Return an empty figure, and a grid with `n_panels` a side."""
+    side = max(PANEL * n_panels, LEAST_GRID)
+    width, height = LEFT + side + RIGHT, BOTTOM + side + TOP
+    figure, frame = new_figure(size=(width, height))
+    frame.remove()
+    figure.set_layout_engine("none")
+    margins = {"left": LEFT / width, "right": 1 - RIGHT / width, "bottom": BOTTOM / height}
+    grid = figure.add_gridspec(
+        n_panels, n_panels, top=1 - TOP / height, wspace=0.07, hspace=0.07, **margins
+    )
+    return figure, grid
+
+
+def add_title(figure: Figure, verdict: str, converged: bool, *, left: float) -> None:
+    """Write the verdict across the top, from `left` inches in."""
     width, height = figure.get_size_inches()
-    n_characters = int(CHARACTERS_PER_INCH * (width - left - RIGHT))
-    title = textwrap.fill(f"{name}. {headline(summary)}", n_characters)
-    colour = BLACK if summary["converged"] else VERMILION
+    title = textwrap.fill(verdict, int(CHARACTERS_PER_INCH * (width - left - RIGHT)))
+    colour = BLACK if converged else VERMILION
     figure.text(left / width, 1 - 0.15 / height, plain(title), va="top", color=colour)
+
+
+def add_legend(figure: Figure, handles: list[Artist], title: str | None = None) -> None:
+    """Put a legend in a triangle's empty corner."""
+    width, height = figure.get_size_inches()
+    corner = (1 - 0.1 / width, 1 - TOP / height)
+    figure.legend(handles=handles, title=title, bbox_to_anchor=corner, fontsize=8.5)
 
 
 def without_gaps(curve: Mapping[str, Any], *, log: bool) -> np.ndarray:
@@ -110,8 +122,22 @@ def frame_axis(
             band(limit, wall, linewidth=0.8, zorder=3, **WALL)
         if kind == "failure":
             line(end, **FAILURE)
+    label_axis(axes, which, name, summary["latex"].get(name), limits, log=is_log, labelled=labelled)
+
+
+def label_axis(
+    axes: Axes,
+    which: str,
+    name: str,
+    symbol: str | None,
+    limits: np.ndarray,
+    *,
+    log: bool,
+    labelled: bool,
+) -> None:
+    """Set the scale, `limits` and ticks of an axis, and name it by its LaTeX `symbol` if it can."""
     axis = axes.xaxis if which == "x" else axes.yaxis
-    if is_log and limits[1] > 10 * limits[0]:
+    if log and limits[1] > 10 * limits[0]:
         axes.set(**{f"{which}scale": "log"})
         axis.set(major_locator=LogLocator(numticks=4), minor_formatter=NullFormatter())
     else:
@@ -120,7 +146,6 @@ def frame_axis(
     axis.set_tick_params(label1On=labelled, labelsize=8, labelrotation=45 * (which == "x"))
     axis.get_offset_text().set_visible(labelled)
     if labelled:
-        symbol = summary["latex"].get(name)
         axis.set_label_text(f"${symbol}$" if symbol and _is_drawable(symbol) else plain(name))
 
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from cosmoloom.constraints.results.wording import shifted
+from cosmoloom.constraints.results.wording import headline, shifted
 from cosmoloom.report.figures.corner import CALL, add_title, frame_axis, without_gaps
 from cosmoloom.report.figures.style import BLUE, ORANGE, VERMILION, new_figure
 
@@ -37,7 +37,7 @@ def marginals_plot(summary: Mapping[str, Any], profiles: Mapping[str, Any], *, n
     )
     for index, parameter in enumerate(names):
         _draw(figure.add_subplot(grid[index]), summary, profiles, parameter)
-    add_title(figure, summary, name, left=SIDE)
+    add_title(figure, f"{name}. {headline(summary)}", summary["converged"], left=SIDE)
     label = r"profile likelihood, $e^{-\Delta\chi^2/2}$"
     handles = [Line2D([], [], color=BLUE, label=label), Patch(label="posterior", **POSTERIOR)]
     if profiles["calls"]:
