@@ -91,7 +91,7 @@ class Box:
     def drawn_back(self, cube: np.ndarray, anchor: np.ndarray) -> np.ndarray:
         """Return `cube`, ``(n, d)``, with any point beyond a stated cut drawn towards `anchor`."""
         cube, beyond = cube.copy(), ~self.is_allowed(cube)
-        pairs = np.stack(np.broadcast_arrays(anchor, cube[beyond]), axis=1)
+        pairs = np.stack(np.broadcast_arrays(anchor, cube), axis=1)[beyond]
         cube[beyond] = self.bisect(pairs, 30)[:, 0]
         return cube
 

@@ -5,10 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from cosmoloom.regions.box import to_unit_cube
-from cosmoloom.regions.intervals.boundary import spread_order
 from cosmoloom.regions.intervals.poster_region import PosterRegion
 from cosmoloom.regions.intervals.result import Extent
-from cosmoloom.regions.surrogate.kernels import squared_distances
+from cosmoloom.regions.surrogate.kernels import spread_order, squared_distances
 
 # Random candidates never fall on a wall. This share of an interval's width counts as touching one.
 WALL_MARGIN = 0.05

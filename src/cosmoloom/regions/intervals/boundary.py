@@ -13,10 +13,10 @@ from cosmoloom.regions.surrogate.newton import Taylor, minimise
 _RAY_STEPS = 10
 _RAY_TOLERANCE = 5e-3
 _ISLAND_STARTS = 48
-_MULTIPLIER_UPDATES = 10
+_MULTIPLIER_UPDATES = 20
 _END_TOLERANCE, _ROUGH_TOLERANCE = 5e-4, 0.2
 # Of the penalty outside the region: stiffer converges in fewer updates, each of more steps.
-_STIFFNESS = 4.0
+_STIFFNESS, _STIFFEST = 4.0, 1e3
 
 Goal = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """Maps points ``(n, d)`` to the values ``(n, g)`` and gradients ``(n, g, d)`` of g quantities."""
@@ -86,8 +86,9 @@ def islands(patch: Patch, rng: np.random.Generator) -> np.ndarray:
     """
     surrogate, inside, rise = patch
     ellipsoid, level = surrogate.ellipsoid, surrogate.chi2_centre + rise
-    radii = surrogate.trusted_radius * rng.uniform(0.5, 1, (_ISLAND_STARTS, 1))
-    z = radii * random_directions(_ISLAND_STARTS, len(ellipsoid.centre), rng)
+    directions = random_directions(_ISLAND_STARTS, len(ellipsoid.centre), rng)
+    starts = rng.uniform(0.5, 1, (_ISLAND_STARTS, 1)) * directions
+    z = surrogate.trusted.centre + starts @ surrogate.trusted.axes
     dips = downhill(surrogate, np.clip(ellipsoid.centre + z @ ellipsoid.axes, 0, 1))
     dips = dips[np.unique(ellipsoid.whiten(dips).round(1), axis=0, return_index=True)[1]]
     dips = dips[(surrogate.chi2(dips) < level) & (surrogate.cuts.excess(dips) < ON_CUT)]
@@ -104,9 +105,7 @@ def extremes(
 ) -> np.ndarray:
     """Return the points of the region where each quantity is least and greatest, ``(g, 2, d)``.
 
-    Each is climbed to from `n_starts` places, by the exponential method of multipliers
-    (Tseng & Bertsekas 1993): minimise ``-quantity + weight * exp(k * misfit) / k``, then multiply
-    the weight by that exponential, until the point lies on the boundary or a wall or cut stops it.
+    Each is climbed to from `n_starts` places.
     Unless `precise`, the points are only near the extremes, and may lie a little outside.
     """
     surrogate, inside, rise = patch
@@ -116,61 +115,73 @@ def extremes(
     scores = (values[:, :, None] * signs).reshape(len(cloud), -1)
     groups = np.array_split(rng.permutation(len(cloud)), n_starts)
     starts = cloud[np.concatenate([group[scores[group].argmax(axis=0)] for group in groups])]
-
     quantity = np.arange(len(starts)) // 2 % values.shape[1]
     half_widths = np.maximum(np.ptp(values, axis=0) / 2, np.finfo(float).tiny ** 0.25)
     gain = np.resize(signs, len(starts)) / half_widths[quantity]
-    weight = np.full(len(starts), 0.5)  # exact for a Gaussian
-    steepness = _STIFFNESS * surrogate.ellipsoid.height / rise
-    points, active = starts.copy(), np.arange(len(starts))
 
-    def penalised(trials: np.ndarray, among_active: np.ndarray) -> Taylor:
-        rows, each = active[among_active], np.arange(len(trials))
-        value, gradient = (part[each, quantity[rows]] for part in goal(trials))
-        height, slope, curvature = surrogate.taylor(trials)
-        penalty = (
-            weight[rows] / _STIFFNESS * np.exp(np.minimum(steepness * height - _STIFFNESS, 50))
-        )
-        force = (steepness * penalty)[:, None]
-        return Taylor(
-            penalty - gain[rows] * value,
-            force * slope - gain[rows, None] * gradient,
-            force[:, None] * (curvature + steepness * slope[:, :, None] * slope[:, None]),
-        )
+    def score(points: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        value, gradient = (part[np.arange(len(rows)), quantity[rows]] for part in goal(points))
+        return gain[rows] * value, gain[rows, None] * gradient
 
-    metric = surrogate.ellipsoid.metric * surrogate.ellipsoid.height / rise
-    for _ in range(_MULTIPLIER_UPDATES if precise else 2):
-        before = points[active]
-        points[active] = minimise(
-            penalised, before, metric, tolerance=1e-7 if precise else 1e-3, cuts=surrogate.cuts
-        )[0]
-        misfit = surrogate.rise(points[active]) / rise - 1
-        weight[active] *= np.exp(_STIFFNESS * np.minimum(misfit, 1))
-        stopped = (misfit < -0.1) & np.all(points[active] == before, axis=1)
-        active = active[(np.abs(misfit) > _END_TOLERANCE) & ~stopped]
-        if not len(active):
-            break
-
-    misfit = surrogate.rise(points) / rise - 1
-    escaped = misfit > (_RAY_TOLERANCE if precise else _ROUGH_TOLERANCE)
-    points[escaped] = starts[escaped]
+    points = _climb(patch, starts, score, precise=precise)
     if precise:
         level = surrogate.chi2_centre + rise * (1 + _RAY_TOLERANCE)
         cut_off = ~connected(surrogate, inside, points, surrogate.chi2(points), level)
         points[cut_off] = inside[np.tile(scores[: len(inside)].argmax(axis=0), n_starts)[cut_off]]
-    reached = gain * goal(points)[0][np.arange(len(points)), quantity]
-    best = reached.reshape(n_starts, -1).argmax(axis=0)
+    best = score(points, np.arange(len(points)))[0].reshape(n_starts, -1).argmax(axis=0)
     ends = points.reshape(n_starts, len(best), -1)[best, np.arange(len(best))]
     return ends.reshape(values.shape[1], 2, -1)
 
 
-def spread_order(points: np.ndarray, n: int) -> list[int]:
-    """Return `n` rows of `points`, ``(m, d)``: row 0, then in turn the farthest from those before.
+def _climb(
+    patch: Patch,
+    starts: np.ndarray,
+    score: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
+    *,
+    precise: bool,
+) -> np.ndarray:
+    """Return the point of the region with the greatest `score` above each of `starts`.
 
-    So the first few of them, however many, are well spread.
+    This is the exponential method of multipliers (Tseng & Bertsekas 1993): minimise
+    ``weight * exp(k * misfit) / k - score``, and change the weight until the point lies on the
+    boundary, or a wall or cut stops it.
     """
-    chosen, gaps = [0], np.full(len(points), np.inf)
-    while len(chosen) < n:
-        gaps = np.minimum(gaps, np.sum((points - points[chosen[-1]]) ** 2, axis=1))
-        chosen.append(int(gaps.argmax()))
-    return chosen[:n]
+    surrogate, _, rise = patch
+    height = surrogate.ellipsoid.height / rise
+    weight = np.full(len(starts), 0.5)  # exact for a Gaussian
+    stiffness, last_misfit = np.full(len(starts), _STIFFNESS), np.full(len(starts), np.inf)
+    points, within, active = starts.copy(), starts.copy(), np.arange(len(starts))
+
+    def penalised(trials: np.ndarray, among_active: np.ndarray) -> Taylor:
+        rows = active[among_active]
+        value, gradient = score(trials, rows)
+        (heights, slope, curvature), k = surrogate.taylor(trials), stiffness[rows]
+        force = weight[rows] * np.exp(np.minimum(k * (height * heights - 1), 50))
+        outer = (k * height)[:, None, None] * slope[:, :, None] * slope[:, None]
+        return Taylor(
+            force / k - value,
+            height * force[:, None] * slope - gradient,
+            height * force[:, None, None] * (curvature + outer),
+        )
+
+    metric, tolerance = height * surrogate.ellipsoid.metric, 1e-7 if precise else 1e-3
+    for _ in range(_MULTIPLIER_UPDATES if precise else 2):
+        before = points[active]
+        points[active] = minimise(
+            penalised, before, metric, tolerance=tolerance, cuts=surrogate.cuts
+        )[0]
+        misfit = surrogate.rise(points[active]) / rise - 1
+        kept = active[misfit < (_RAY_TOLERANCE if precise else _ROUGH_TOLERANCE)]
+        within[kept] = points[kept]
+        change = np.clip(stiffness[active] * misfit, -_STIFFNESS, _STIFFNESS)
+        stopped = (change < -0.4) & np.all(points[active] == before, axis=1)
+        # A point that lingers on a shelf, or in a dip outside, goes back under a stiffer penalty.
+        lingers = misfit / last_misfit[active] > 0.5
+        weight[active] *= np.exp(change)
+        last_misfit[active] = np.where(lingers | (misfit == 0), np.inf, misfit)
+        again = active[lingers & ~stopped]
+        points[again], stiffness[again] = within[again], np.minimum(4 * stiffness[again], _STIFFEST)
+        active = active[(np.abs(misfit) > _END_TOLERANCE) & ~stopped]
+        if not len(active):
+            break
+    return within

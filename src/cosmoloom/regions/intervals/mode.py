@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosmoloom.regions.intervals.boundary import Patch, spread_order
+from cosmoloom.regions.intervals.boundary import Patch
 from cosmoloom.regions.surrogate.chi2_model import Surrogate
 from cosmoloom.regions.surrogate.connections import downhill
-from cosmoloom.regions.surrogate.kernels import squared_distances
+from cosmoloom.regions.surrogate.kernels import spread_order, squared_distances
 
 _DESCENTS = 12
 _POINTS_AT_ONCE = 512

@@ -19,7 +19,6 @@ from cosmoloom.regions.intervals.boundary import (
     cast_rays,
     coordinates,
     extremes,
-    spread_order,
 )
 from cosmoloom.regions.intervals.convergence import Convergence, Validation
 from cosmoloom.regions.intervals.extras import Interpolator, interpolator
@@ -35,6 +34,7 @@ from cosmoloom.regions.intervals.posterior import (
 from cosmoloom.regions.intervals.profiles import profile_curve, profile_surface
 from cosmoloom.regions.surrogate.chi2_model import VectorSurrogate
 from cosmoloom.regions.surrogate.cuts import ON_CUT, PRECISION
+from cosmoloom.regions.surrogate.kernels import spread_order
 from cosmoloom.regions.surrogate.newton import absolute
 from cosmoloom.runtime.errors import InputError
 
@@ -408,7 +408,9 @@ class SurrogateRegion:
     def _mode_extremes(self, index: int, patch: Patch) -> np.ndarray:
         if (key := (index, patch.rise)) not in self._extremes:
             ends = extremes(patch, _rng(), n_starts=_STARTS_PER_END)
-            allowed = self.box.drawn_back(np.concatenate(ends), patch.inside.mean(axis=0))
+            flat, surrogate = np.concatenate(ends), patch.surrogate
+            within = surrogate.cuts.tightened(0.02).project(flat, surrogate.ellipsoid.metric)
+            allowed = self.box.drawn_back(flat, within)
             self._extremes[key] = allowed.reshape(ends.shape)
         return self._extremes[key]
 

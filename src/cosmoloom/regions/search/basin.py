@@ -6,12 +6,18 @@ import numpy as np
 from scipy.linalg import qr
 
 from cosmoloom.regions.intervals.convergence import Validation
+from cosmoloom.regions.intervals.levels import ONE_SIGMA, delta_chi2_for
 from cosmoloom.regions.intervals.mode import Mode
 from cosmoloom.regions.search.cut_finding import CutFinder
 from cosmoloom.regions.search.history import BudgetSpentError, CallHistory
 from cosmoloom.regions.surrogate.chi2_model import ScalarSurrogate, Surrogate, VectorSurrogate
 from cosmoloom.regions.surrogate.connections import connected
-from cosmoloom.regions.surrogate.ellipsoid import Ellipsoid, change_to_fit, whitening_change
+from cosmoloom.regions.surrogate.ellipsoid import (
+    Ellipsoid,
+    change_to_fit,
+    enclosing,
+    whitening_change,
+)
 from cosmoloom.regions.surrogate.gaussian_process import Training, fit_process
 from cosmoloom.regions.surrogate.newton import absolute
 
@@ -20,6 +26,9 @@ LARGEST_RADIUS = 0.7
 
 EXPLAINED = 0.01
 """A quadratic explains a call if it predicts its rise to within this share."""
+
+LONG_ARM = 1.3
+"""A region that reaches this far in whitened units is no ellipsoid."""
 
 _FIRST_RADIUS = 0.15
 # A later descent starts small, so as to learn its own basin and not the ones next to it.
@@ -43,6 +52,7 @@ _TOLERANCE = 0.035
 _NOISE_LEFT, _MOST_NOISE_LEFT = 1 / 3, 0.2
 # Cuts are modelled out to this many reaches.
 _CUT_RADIUS = 3.0
+_PROFILE_RISES = delta_chi2_for(ONE_SIGMA, 1), delta_chi2_for(0.95, 1)
 
 
 class Basin:
@@ -69,7 +79,7 @@ class Basin:
         """Rows of the calls in or at the edge of the region, and connected to the lowest."""
         self.refined_level = np.inf
         self.validation: Validation | None = None
-        self.is_confirmed = False
+        self.is_confirmed = self.has_lost_cuts = False
         self.misses: list[tuple[np.ndarray, float]] = []
         """Points whose chi2 was predicted before the call, each with its error in tolerances."""
         self._cut_finder = CutFinder(history)
@@ -103,6 +113,12 @@ class Basin:
         return self.history.chi2_min + self.delta_chi2
 
     @property
+    def levels(self) -> list[float]:
+        """That, then the chi2 of the 68% and 95% profile intervals where they lie well inside."""
+        inner = (self.history.chi2_min + rise for rise in _PROFILE_RISES)
+        return [self.level, *(level for level in inner if self.chi2 < level < self.level - 1)]
+
+    @property
     def chi2_scale(self) -> float:
         """The change of chi2 that matters: the confidence level, or less where all is flatter."""
         rounding = 1e-12 * (1 + abs(self.chi2))
@@ -134,6 +150,14 @@ class Basin:
     def allowed(self, points: np.ndarray) -> np.ndarray:
         """Return `points`, with any beyond a stated cut drawn back to it."""
         return self._cut_finder.allowed(points, self._ellipsoid)
+
+    def mend_stated_cuts(self, points: np.ndarray) -> bool:
+        """Check the model of the stated cuts at and near `points`; return whether it had erred."""
+        finder, ellipsoid, radius = self._cut_finder, self._ellipsoid, _CUT_RADIUS * self._reach
+        if self.history.box.allows is None or not finder.mend(points, ellipsoid, radius):
+            return False
+        self.surrogate = replace(self.surrogate, cuts=finder.fit(ellipsoid, radius, trace=False))
+        return True
 
     def call(self, points: np.ndarray, note: str, *, stay: bool = False) -> np.ndarray:
         """Evaluate `points`, move to the lowest if it is a gain, and return their chi2.
@@ -247,10 +271,17 @@ class Basin:
         """Find the low calls that the surrogate connects to the lowest inside the region."""
         points, chi2 = self.history.points, self.history.chi2
         edge = self.level + (_BOUNDARY_MARGIN - 1) * self.delta_chi2
-        within_floor = self._ellipsoid.radii(points) < 1.01 * self.surrogate.trusted_radius
+        within_floor = self.surrogate.trusted.radii(self._ellipsoid.whiten(points)) < 1.01
         low = np.flatnonzero((chi2 < edge) & within_floor)
         joined = connected(self.surrogate, self.centre[None], points[low], chi2[low], self.level)
         self.members = np.union1d(low[joined], [self.lowest])
+
+    def _outline(self) -> Ellipsoid | None:
+        """Return what holds the members and the unit ball, if the region has a long arm."""
+        if self._reach < LONG_ARM:
+            return None
+        z = self._ellipsoid.whiten(self.history.points[self.members])
+        return enclosing(np.vstack([z, np.eye(z.shape[1]), -np.eye(z.shape[1])]))
 
     def _fit(self, curvature: np.ndarray, log_scales: np.ndarray | None, n_steps: int) -> None:
         """Fit the surrogate to the nearest calls, nearness counting both distance and chi2."""
@@ -282,10 +313,11 @@ class Basin:
         process = fit_process(training, start=log_scales, n_steps=n_steps, restart=restart)
         cuts = self._cut_finder.fit(ellipsoid, _CUT_RADIUS * self._reach)
         common = ellipsoid, process, centre, self._reach, cuts, 0.0
+        outline = self._outline()
         if history.has_residuals:
-            self.surrogate = VectorSurrogate(*common, origin, basis)
+            self.surrogate = VectorSurrogate(*common, origin, basis, outline=outline)
         else:
-            self.surrogate = ScalarSurrogate(*common, curvature)
+            self.surrogate = ScalarSurrogate(*common, curvature, outline=outline)
         if history.noise:
             self.surrogate = self.surrogate.without_noise()
             history.smooth(self.members, self.surrogate.chi2(history.points[self.members]))

@@ -25,7 +25,7 @@ class CallHistory:
     """Makes calls and remembers them. A point is never paid for twice.
 
     Row i of `points` and of `chi2` belongs to ``evaluations[i]``. A call that failed has NaN in
-    `chi2`, and so has one that returned a constant penalty.
+    `chi2`, and so has one that returned a penalty.
     """
 
     def __init__(
@@ -45,6 +45,7 @@ class CallHistory:
         self._first_success: Evaluation | None = None
         self._retries: dict[int, list[int]] = {}
         self._smoothed: dict[int, float] = {}
+        self._ceiling = np.inf
         self.box = box
         self.evaluations: list[Evaluation] = []
         self.points = np.empty((0, len(box.bounds)))
@@ -132,6 +133,11 @@ class CallHistory:
         finally:
             self._max_evaluations = budget
 
+    def exclude_above(self, ceiling: float) -> None:
+        """Count as failed every call, made or to come, whose chi2 is above `ceiling`."""
+        self._ceiling = min(self._ceiling, ceiling)
+        self._enter([])
+
     def whole_batches(self, n_calls: float) -> int:
         """Round `n_calls` up, so that no worker is left idle."""
         return self._batch_size * int(np.ceil(n_calls / self._batch_size))
@@ -177,7 +183,7 @@ class CallHistory:
         added = self.evaluations[n_before:]
         self.points = np.vstack([self.points, self._in_cube(added)])
         self.returned = np.array([call.chi2 for call in self.evaluations])
-        self.returned[_is_penalty(self.returned)] = np.nan
+        self.returned[_is_penalty(self.returned) | (self.returned > self._ceiling)] = np.nan
         self.smooth(np.empty(0, dtype=int), np.empty(0))
 
     def _in_cube(self, calls: list[Evaluation]) -> np.ndarray:

@@ -31,6 +31,8 @@ def assess(
         reason = f"The {limit} ran out after {len(history.chi2):,} calls, before {step}."
     elif is_flat(modes[0]):
         reason = "χ² is flat at every call, so any minimum is too narrow to have been seen."
+    elif any(basin.has_lost_cuts for basin in unconfirmed):
+        reason = "The edge of the points where calls fail, or of a stated cut, is too intricate."
     elif unconfirmed:
         reason = "The surrogate stopped improving before fresh calls had confirmed it."
     elif any(_falls_further(basin) for basin in modes):
@@ -70,7 +72,7 @@ def _where_it_errs(basin: Basin, names: Sequence[str]) -> str:
     ]
     return (
         f" It errs most in the direction in which {', '.join(parts)}: "
-        "narrow those bounds, or choose parameters that straighten it."
+        "narrow those bounds, or straighten it by other parameters, such as logarithms."
     )
 
 

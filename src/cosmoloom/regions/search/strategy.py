@@ -173,7 +173,7 @@ class _Search:
         # A result keeps to the side of each cut on which calls have succeeded.
         modes = tuple(
             basin.mode.within_cuts(
-                np.minimum(basin.surrogate.cuts.margins, PRECISION)
+                np.minimum(basin.surrogate.cuts.margins, PRECISION / 2)
             ).with_inner_minima()
             for basin in self._modes()
         )

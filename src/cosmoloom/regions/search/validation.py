@@ -1,17 +1,19 @@
-"""Testing a surrogate and its cuts by fresh calls, wherever a result will rest on them."""
+"""Testing a surrogate by fresh calls, wherever a result will rest on them."""
 
 import numpy as np
 
-from cosmoloom.regions.intervals.boundary import cast_rays, extremes, islands, spread_order
+from cosmoloom.regions.intervals.boundary import cast_rays, extremes, islands
 from cosmoloom.regions.intervals.convergence import Validation
-from cosmoloom.regions.intervals.levels import ONE_SIGMA, delta_chi2_for
 from cosmoloom.regions.intervals.mode import Mode
 from cosmoloom.regions.search.basin import Basin
-from cosmoloom.regions.search.design import most_informative
-from cosmoloom.regions.surrogate.cuts import PRECISION
+from cosmoloom.regions.search.design import around, most_informative
+from cosmoloom.regions.surrogate.kernels import squared_distances
 
 _WORST_IN_TOLERANCES = 3.0
-_PROFILE_LEVELS = delta_chi2_for(ONE_SIGMA, 1), delta_chi2_for(0.95, 1)
+# In whitened units: a call vouches for the points this near, whatever the process may think.
+_VOUCHED = 0.2
+# A point is suspect if chi2 has risen this many times less than in the ellipsoid's own Gaussian.
+_SAGGING = 3.0
 
 
 def errors_at(basin: Basin, points: np.ndarray, note: str) -> tuple[np.ndarray, np.ndarray]:
@@ -33,9 +35,9 @@ def validate(basin: Basin, rng: np.random.Generator) -> bool:
     Every end of the region is tested, and every other end of the 68% and 95% profile intervals.
     """
     history, d, level = basin.history, len(basin.centre), basin.level
-    mode = basin.mode.within_cuts(3 * PRECISION).with_inner_minima()
+    mode = _callable_mode(basin)
     ends = [extremes(mode.patch(level), rng).reshape(-1, d), islands(mode.patch(level), rng)[:d]]
-    for turn, inner in enumerate(_inner_levels(basin)):
+    for turn, inner in enumerate(basin.levels[1:]):
         ends.append(extremes(mode.patch(inner), rng)[np.add.outer(range(d), [0, 1]) % 2 == turn])
     n_ends = sum(map(len, ends))
     n_random = history.whole_batches(n_ends + max(4, d)) - n_ends
@@ -57,86 +59,43 @@ def validate(basin: Basin, rng: np.random.Generator) -> bool:
     return basin.validation.passed
 
 
-def unchecked_points(basin: Basin, rng: np.random.Generator) -> np.ndarray:
+def unchecked_points(basin: Basin, rng: np.random.Generator, *, overcaution: float) -> np.ndarray:
     """Return a batch of points that a result would rest on, and that no call yet vouches for.
 
     These are sought on the final surrogate: its dips, the ends of its intervals and its contours.
+    Its uncertainty is known to be too great by the factor `overcaution`. It may also be too small,
+    so an end of the region, a dip or a sag that lies far from any call is called in any case.
     """
-    mode = basin.mode.within_cuts(3 * PRECISION).with_inner_minima()
-    d, surrogate = len(basin.centre), mode.surrogate
-    patches = [mode.patch(level) for level in (*_inner_levels(basin), basin.level)]
+    mode, history = _callable_mode(basin), basin.history
+    d, surrogate, ellipsoid = len(basin.centre), mode.surrogate, mode.surrogate.ellipsoid
+    patches = [mode.patch(level) for level in basin.levels]
+    ends = [extremes(patch, rng, n_starts=2).reshape(-1, d) for patch in patches]
+    marks = np.vstack([*ends, mode.minima(), islands(patches[0], rng)])
     points = np.vstack(
         [
-            *(extremes(patch, rng, n_starts=2).reshape(-1, d) for patch in patches),
+            marks,
+            around(surrogate, np.vstack(ends), rng),
             *(cast_rays(patch, 100, rng) for patch in patches),
-            mode.minima(),
-            islands(patches[-1], rng),
         ]
     )
-    allowed = basin.allowed_uncertainty(surrogate.chi2(points))
-    unsure = surrogate.uncertainty(points) > allowed
-    if not unsure.any():
-        return points[:0]
-    size = basin.history.whole_batches(max(4, min(unsure.sum(), len(basin.members) / 10)))
-    return most_informative(basin, points[:0], points, size, tolerances=allowed)
+
+    z, answered = ellipsoid.whiten(marks), np.isfinite(history.chi2)
+    gaps = squared_distances(z, ellipsoid.whiten(history.points[answered])).min(axis=1)
+    sags = np.sum(z**2, axis=1) > _SAGGING * surrogate.rise(marks) / ellipsoid.height
+    reached = history.points[basin.members]
+    overreach = np.maximum(marks - reached.max(axis=0), reached.min(axis=0) - marks)
+    is_beyond_calls = np.any(overreach > 0.02 * np.ptp(marks, axis=0) + 1e-15, axis=1)
+    far = marks[(sags & (gaps > _VOUCHED**2)) | is_beyond_calls]
+    far = far[np.unique(ellipsoid.whiten(far).round(1), axis=0, return_index=True)[1]]
+
+    allowed = overcaution * basin.allowed_uncertainty(surrogate.chi2(points))
+    n_unsure = np.sum(surrogate.uncertainty(points) > allowed)
+    if not n_unsure:
+        return far
+    size = history.whole_batches(len(far) + max(4, min(n_unsure, len(basin.members) / 10)))
+    return most_informative(basin, far, points, size, tolerances=allowed)
 
 
-def cuts_are_located(basin: Basin, rng: np.random.Generator) -> bool:
-    """Call on either side of the cuts that bound the region; return whether all came as foreseen.
-
-    A cut that the caller stated needs no call.
-    """
-    mode, history = basin.mode, basin.history
-    cuts, ellipsoid = mode.surrogate.cuts, mode.surrogate.ellipsoid
-    if not cuts.margins.any():
-        return True
-    patch = mode.patch(basin.level)
-    points = np.vstack([basin.centre, *extremes(patch, rng, n_starts=2), cast_rays(patch, 99, rng)])
-    values, normals = cuts.linearised(points)
-    on_cut = np.flatnonzero(values[:, cuts.margins > 0].max(axis=1) > -PRECISION)
-    if not len(on_cut):
-        return True
-    n_curved = int(cuts.curvatures.any(axis=1).sum())
-    n_places = min(len(on_cut), len(basin.centre) + 2 * (len(cuts) + n_curved))
-    on_cut = rng.permutation(on_cut)
-    rows = on_cut[spread_order(ellipsoid.whiten(points[on_cut]), n_places)]
-    which = np.where(cuts.margins > 0, values[rows], -np.inf).argmax(axis=1)
-    outwards = normals[rows, which] @ ellipsoid.axes.T
-    outwards /= np.sum(outwards**2, axis=1, keepdims=True)
-    # Where the calls leave a wide gap, places spread across it narrow it fastest.
-    steps = np.maximum(PRECISION, cuts.margins[which] * rng.uniform(0.1, 0.6, n_places))
-    offsets = steps[:, None] * outwards @ ellipsoid.axes
-    sides = np.resize([1.0, -1.0], (n_places, 1))
-    trials = np.vstack([points[rows] + sides * offsets, points[rows] - sides * offsets])
-    trials = np.clip(np.vstack([trials, _far_side(mode, basin.level, rng)]), 0, 1)
-    trials = trials[history.box.is_allowed(trials) & (np.abs(cuts.excess(trials)) > PRECISION / 2)]
-    size = history.whole_batches(max(4, len(basin.centre) / 2))
-    for stage in np.split(trials, range(size, len(trials), size)):
-        failed = np.isnan(basin.call(stage, "locating a cut"))
-        is_beyond = cuts.excess(stage) > 0
-        # Of a failure on the near side, only a second look can tell whether it was an accident.
-        if np.any(is_beyond & ~failed) or np.any(
-            basin.surrogate.cuts.excess(stage[~is_beyond]) > 0
-        ):
-            return False
-        if np.any(steps > PRECISION):
-            return False
-    return True
-
-
-def _far_side(mode: Mode, level: float, rng: np.random.Generator) -> np.ndarray:
-    """Return a few points well beyond the cuts, where the region would go on if they ended."""
-    cuts = mode.surrogate.cuts
-    uncut = mode.within_cuts(-1e3).patch(level)
-    points = cast_rays(uncut, 60, rng)
-    points = points[np.argsort(-cuts.excess(points), kind="stable")]
-    points = points[cuts.excess(points) > PRECISION]
-    if not len(points):
-        return points
-    return points[spread_order(mode.surrogate.ellipsoid.whiten(points), min(len(points), 3))]
-
-
-def _inner_levels(basin: Basin) -> list[float]:
-    """Return the chi2 of the 68% and 95% profile intervals, where the basin reaches them."""
-    levels = basin.level - basin.delta_chi2 + np.array(_PROFILE_LEVELS)
-    return [level for level in levels if basin.chi2 < level < basin.level - 1]
+def _callable_mode(basin: Basin) -> Mode:
+    """Return the mode kept clear enough of its cuts for calls to succeed."""
+    return basin.mode.within_cuts(2 * basin.surrogate.cuts.precision).with_inner_minima()

@@ -1,7 +1,7 @@
 """A cheap stand-in for chi2 in one basin, over the unit cube."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -25,17 +25,20 @@ class Surrogate(ABC):
     """Predicts the rise of chi2 above `chi2_centre`, its true value at the ellipsoid's centre.
 
     An extrapolating process can dip anywhere. So the rise is never taken below a floor, which
-    passes one `height` somewhat beyond `reach` and lies under any Gaussian.
+    passes one `height` somewhat beyond the calls in the region, and lies under any Gaussian.
     """
 
     ellipsoid: Ellipsoid
     process: GaussianProcess
     chi2_centre: float
     reach: float
+    """The greatest ``|z|`` of a call in the region, and at least 1."""
     cuts: Cuts
     """They bound the region. The predictions run on smoothly beyond them."""
     offset: float
     """Taken from the process, in heights: the noise that fell on the call at the centre."""
+    outline: Ellipsoid | None = field(default=None, kw_only=True)
+    """In z: holds the calls in the region, where a ball of radius `reach` would do so loosely."""
 
     def without_noise(self) -> Self:
         """Return the same predictions, as rises above the predicted chi2 at the centre."""
@@ -61,8 +64,8 @@ class Surrogate(ABC):
         value -= self.offset
         if floored:
             lift, share, bend = _ramp(self._floor(z) - value)
-            slope = 2 * self._floor_curvature * z - gradient
-            curvature = 2 * self._floor_curvature * np.eye(z.shape[1]) - hessian
+            slope = 4 * (z - self.trusted.centre) @ self.trusted.metric - gradient
+            curvature = 4 * self.trusted.metric - hessian
             value += lift
             gradient += share[:, None] * slope
             hessian += share[:, None, None] * curvature
@@ -83,8 +86,15 @@ class Surrogate(ABC):
 
     @property
     def trusted_radius(self) -> float:
-        """The ``|z|`` at which the floor passes one height."""
+        """About the greatest ``|z|`` at which the floor passes one height."""
         return _TRUSTED_REACHES * self.reach
+
+    @cached_property
+    def trusted(self) -> Ellipsoid:
+        """In z: where the floor passes one height."""
+        identity = np.eye(len(self.ellipsoid.centre))
+        outline = self.outline or Ellipsoid(0 * identity[0], self.reach * identity, 1.0)
+        return replace(outline, axes=_TRUSTED_REACHES * outline.axes)
 
     def uncertainty(self, points: np.ndarray) -> np.ndarray:
         """Return the standard deviation, ``(n,)``, that the process expects of its errors."""
@@ -108,12 +118,8 @@ class Surrogate(ABC):
     @abstractmethod
     def _taylor(self, z: np.ndarray) -> Taylor: ...
 
-    @property
-    def _floor_curvature(self) -> float:
-        return 2 / self.trusted_radius**2
-
     def _floor(self, z: np.ndarray) -> np.ndarray:
-        return self._floor_curvature * np.sum(z**2, axis=1) - 1
+        return 2 * np.sum(self.trusted.whiten(z) ** 2, axis=1) - 1
 
     def _blocks(self, z: np.ndarray) -> list[np.ndarray]:
         size = max(_BLOCK_ENTRIES // len(self.process.sites), 8 * z.shape[1])

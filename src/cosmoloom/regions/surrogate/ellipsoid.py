@@ -12,6 +12,7 @@ _CHANGE = 1e-2, 1e4
 # Boundary points with a variance in this range, once whitened, are taken to follow the ellipsoid.
 _ELLIPSOIDAL = 0.3, 2.0
 _FEWEST_POINTS_PER_AXIS = 3
+_ENCLOSING_STEPS = 12
 
 
 @dataclass(frozen=True)
@@ -75,3 +76,16 @@ def change_to_fit(ellipsoid: Ellipsoid, boundary: np.ndarray) -> np.ndarray:
     variances, vectors = np.linalg.eigh(d * z.T @ z / len(z))
     variances = np.maximum(variances, 1e-6)
     return vectors.T * np.sqrt(variances / np.clip(variances, *_ELLIPSOIDAL))[:, None]
+
+
+def enclosing(points: np.ndarray) -> Ellipsoid:
+    """Return nearly the smallest ellipsoid that holds `points`, ``(n, d)`` (Titterington 1978)."""
+    n, d = points.shape
+    weights = np.full(n, 1 / n)
+    for _ in range(_ENCLOSING_STEPS):
+        centre = weights @ points
+        rows = np.sqrt(weights)[:, None] * (points - centre)
+        ellipsoid = Ellipsoid(centre, np.linalg.cholesky(rows.T @ rows).T, 1.0)
+        radii = ellipsoid.radii(points)
+        weights *= (1 + radii**2) / (1 + d)
+    return Ellipsoid(centre, radii.max() * ellipsoid.axes, 1.0)

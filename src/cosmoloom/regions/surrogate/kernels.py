@@ -42,3 +42,19 @@ def straddle(
     `std` of any one shape. It is positive where the predictive interval contains `level`.
     """
     return width * std - np.abs(mean - level)
+
+
+def spread_order(points: np.ndarray, n: int, avoided: np.ndarray | None = None) -> list[int]:
+    """Return `n` rows of `points`, ``(m, d)``: row 0, then in turn the farthest from those before.
+
+    So the first few of them, however many, are well spread. Any `avoided` count as having come
+    before, in place of row 0.
+    """
+    gaps = np.full(len(points), np.inf)
+    if avoided is not None:
+        gaps = squared_distances(points, avoided).min(axis=1, initial=np.inf)
+    chosen: list[int] = []
+    while len(chosen) < n:
+        chosen.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, np.sum((points - points[chosen[-1]]) ** 2, axis=1))
+    return chosen

@@ -17,7 +17,7 @@ from cosmoloom.regions.theory.mapping import ReplayMap, map_replay
 from cosmoloom.regions.theory.peak import Peak, climb
 from cosmoloom.regions.theory.problem import SplitProblem
 from cosmoloom.regions.theory.replay import Replay
-from cosmoloom.regions.theory.walls import Failures, free_cuts, theory_frame, together
+from cosmoloom.regions.theory.walls import Failures, free_cuts, theory_frame
 
 TOLERANCE = 0.2
 """The rms error of chi2 allowed at fresh calls, which lie where the model is least certain."""
@@ -159,7 +159,7 @@ class Basin:
         region = replace(frame, axes=size * frame.axes)
         radius = self._reach / size
         edges = self._shared.failures.cuts(region, self._dear, np.inf if not self.map else radius)
-        return together(edges, free_cuts(self.replay, region, radius, replayed=replayed))
+        return edges.merged(free_cuts(self.replay, region, radius, replayed=replayed))
 
     def _meets_zeros(self) -> bool:
         """Whether replays near the peak have been zero, though within every cut that is stated."""

@@ -37,12 +37,6 @@ def free_cuts(replay: Replay, frame: Ellipsoid, radius: float, *, replayed: bool
     return CutFinder(no_calls).fit(frame, radius).tightened(PRECISION / 2)
 
 
-def together(first: Cuts, second: Cuts) -> Cuts:
-    """Return two sets of cuts, which have one centre, as one."""
-    parts = "offsets", "slopes", "curvatures", "margins"
-    return Cuts(first.centre, *(np.r_[getattr(first, p), getattr(second, p)] for p in parts))
-
-
 class Failures:
     """Tells the theory's failures that are accidents from those that lie beyond an edge."""
 
@@ -59,10 +53,7 @@ class Failures:
         good = np.array([call.point[dear] for call in calls if call.products is not None])
         good = good[inner.radii(good) <= max(radius, inner.radii(good).min())]
         into = np.eye(d)[dear]
-        cuts = [
-            cut._replace(slope=cut.slope @ into, curvature=into.T @ cut.curvature @ into)
-            for cut in fit_cuts(inner, good, failed[:, dear])
-        ]
+        cuts = [cut.embedded(into) for cut in fit_cuts(inner, good, failed[:, dear])]
         return joined(frame.centre, cuts)
 
     def retry(
