@@ -135,6 +135,18 @@ def test_ref_and_proposal_give_the_start_and_the_steps(here):
     assert found == [(1, pytest.approx(0.1)), (2, 0.5), (None, None)]
 
 
+def test_cobayas_own_copy_of_an_input_is_an_input(here):
+    model = MODEL | {"sampler": {SAMPLER: {"seed": 7, "max_evaluations": 50}}}
+    cobaya.yaml.yaml_dump_file("model.yaml", cobaya.input.update_info(model))
+    assert describe().identity["seed"] == 7
+
+
+def test_a_model_that_cannot_start_is_refused_in_one_line(here):
+    (here / "model.yaml").write_text(yaml.safe_dump(MODEL | {"likelihood": {"l": "lambda a: a"}}))
+    with pytest.raises(InputError, match=r"model.yaml: Could not find anything to use"):
+        describe().load()
+
+
 @pytest.mark.parametrize(
     ("params", "extra_args", "mass"),
     [

@@ -42,7 +42,9 @@ class Search(Sampler):
     physical_walls: dict[str, str] | None = None
     seed: int = 0
 
-    _at_resume_prefer_new = ["version", *SAMPLER_OPTIONS]  # noqa: RUF012
+    supports_periodic_params: bool = True
+
+    _at_resume_prefer_new = ["version", "supports_periodic_params", *SAMPLER_OPTIONS]  # noqa: RUF012
 
     def initialize(self) -> None:
         given = {key: value for key in SAMPLER_OPTIONS if (value := getattr(self, key)) is not None}

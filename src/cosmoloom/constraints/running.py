@@ -6,7 +6,6 @@ from typing import Any
 
 from cosmoloom.constraints.assembly import assemble
 from cosmoloom.constraints.results.findings import Findings
-from cosmoloom.constraints.results.wording import headline
 from cosmoloom.constraints.results.writing import write_results
 from cosmoloom.constraints.searching import Session, search
 from cosmoloom.constraints.settings import Constraint
@@ -48,7 +47,4 @@ def run_constraint(
     if region is None:
         return None
     provenance = provenance | {"seed": seed, "packages": problem.identity["versions"]}
-    summary = write_results(folder, Findings(problem, region), constraint, seed, provenance)
-    level = logging.INFO if summary["converged"] else logging.WARNING
-    logger.log(level, "%s: %s Least χ² %.2f.", name, headline(summary), region.chi2_min)
-    return summary
+    return write_results(folder, Findings(problem, region), constraint, seed, provenance)

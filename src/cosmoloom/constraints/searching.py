@@ -54,7 +54,11 @@ def search(
     options |= {"seed": seed, "report": session.report}
     has_theory = any(term.has_theory for term in problem.terms)
     if has_theory and settings.method == "surrogate" and not problem.first_format:
-        return _through_theory(problem, settings, session, options)
+        region = _through_theory(problem, settings, session, options)
+        if session.world.broadcast(region is not None):
+            return region
+        if session.world.is_root:
+            logger.warning("The likelihood is as dear as its theory, so χ² itself is searched.")
 
     load = partial(_load_chi2, problem.load, problem.names, scalar=settings.is_poster)
     pool = _pool(load, settings, session)

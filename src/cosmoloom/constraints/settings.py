@@ -106,8 +106,8 @@ class SearchSettings(Section):
         None,
         min_length=1,
         max_length=MAX_CONTOURED,
-        description=f"Parameters of the corner plot; by default the first {DEFAULT_CONTOURED} "
-        "that are no nuisance parameters.",
+        description=f"Parameters of the corner plot; by default up to {DEFAULT_CONTOURED}, "
+        "without nuisance parameters if there are more.",
     )
     feldman_cousins: list[str] = Field(
         [],
@@ -222,6 +222,10 @@ class Constraint(SearchSettings, ParameterSettings, Term):
     def _has_consistent_settings(self) -> Self:
         if not self.calls_camb and (not self.lensed or self.accuracy != "standard"):
             raise ValueError("lensed and accuracy apply to the built-in CMB likelihoods alone")
+        usual = Term.model_fields["tau_prior"].default
+        for term in self.terms:
+            if term.tau_prior not in (None, usual, self.all_priors.get("tau")):
+                raise ValueError("tau has a tau_prior, and another prior or a value; remove one")
         for term in self.plus:
             if term.yaml and (options := sampler_options(term.yaml)):
                 raise ValueError(

@@ -1,6 +1,9 @@
 """Searching a likelihood that has a theory: true calls go to children, and replays stay here."""
 
+import time
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +13,7 @@ import numpy as np
 from cosmoloom.cosmology.acoustic import background_logarithms
 from cosmoloom.likelihoods.protocol import SHARE, Likelihood, ParameterSpace, Products, Theory
 from cosmoloom.likelihoods.recording import modelled_terms
-from cosmoloom.regions.box import Box
+from cosmoloom.regions.box import MAX_PARAMETERS, Box
 from cosmoloom.regions.calls.borrowing import borrow_calls
 from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, Outcome
 from cosmoloom.regions.calls.resuming import Pool, resumable_search
@@ -23,6 +26,13 @@ from cosmoloom.regions.theory.result import TheoryRegion
 from cosmoloom.regions.theory.search import search_with_theory
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.parallel import SERIAL, World
+
+DEAR_SECONDS = 0.2
+"""A comparison this slow costs more in thousands of replays than a model of the theory saves."""
+
+
+class _DearComparison(BaseException):
+    """No `Exception`, which would count as the likelihood being zero."""
 
 
 def theory_function(
@@ -44,7 +54,7 @@ def search_theory(
     seed: int = 0,
     **options: Any,
 ) -> SurrogateRegion | None:
-    """Return the likelihood's region on the root, and None on the other ranks.
+    """Return the likelihood's region on the root; None on other ranks, or if it is too dear.
 
     Parameters
     ----------
@@ -62,9 +72,13 @@ def search_theory(
         return resumable_search(lambda *_: None, pool, folder=None, identity={}, world=world)
     assert likelihood
     theory, problem = _theory_of(likelihood), split_problem(likelihood, space)
+    if len(space.names) <= MAX_PARAMETERS:
+        problem = replace(problem, compare=_unless_dear(problem.compare))
 
-    def search(evaluate: Evaluator, known: Sequence[Evaluation]) -> SurrogateRegion:
-        return search_with_theory(evaluate, problem, seed=seed, known=known, **options)
+    def search(evaluate: Evaluator, known: Sequence[Evaluation]) -> SurrogateRegion | None:
+        with suppress(_DearComparison):
+            return search_with_theory(evaluate, problem, seed=seed, known=known, **options)
+        return None
 
     # Another seed is asked for as an independent check, so it inherits nothing.
     kind = {"theory": theory.identity, "parameters": sorted(theory.parameters), "seed": seed}
@@ -98,6 +112,21 @@ def split_problem(likelihood: Likelihood, space: ParameterSpace) -> SplitProblem
     start, steps = np.array([(p.start, p.step) for p in space.parameters.values()], dtype=float).T
     hints = _hints(theory, space, box.from_cube(starting_point(box, start)))
     return SplitProblem(box, names, compare, theory_parameters, start, steps, hints)
+
+
+def _unless_dear(compare: Callable[..., Comparison]) -> Callable[..., Comparison]:
+    """Return `compare`, made to give up if each of its first three calls is slow."""
+    seconds: list[float] = []
+
+    def timed(products: Products, point: np.ndarray) -> Comparison:
+        began, comparison = time.monotonic(), compare(products, point)
+        if len(seconds) < 3:
+            seconds.append(time.monotonic() - began)
+            if len(seconds) == 3 and min(seconds) > DEAR_SECONDS:
+                raise _DearComparison
+        return comparison
+
+    return timed
 
 
 def _hints(theory: Theory, space: ParameterSpace, start: np.ndarray) -> Hints | None:

@@ -29,8 +29,10 @@ def parameter_of(distribution: Any) -> Parameter:
     log = distribution.dist.name in {"loguniform", "reciprocal", "lognorm"} and support[0] >= 0
     if log and not low:
         low = float(reach[0])
-    limits = None if [low, high] == support.tolist() else (support[0], support[1])
-    return Parameter(low, high, log=bool(log), limits=limits)
+    if [low, high] == support.tolist():
+        return Parameter(low, high, log=bool(log))
+    below, median, above = distribution.ppf(ndtr([-1, 0, 1])).tolist()
+    return Parameter(low, high, median, (above - below) / 2, bool(log), (support[0], support[1]))
 
 
 def prior_of(name: str, distribution: Any) -> Prior:

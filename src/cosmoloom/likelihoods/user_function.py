@@ -30,7 +30,7 @@ from cosmoloom.likelihoods.user_code import (
     split_function,
 )
 from cosmoloom.regions.calls.evaluations import ONE_NUMBER
-from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.errors import InputError, one_line
 
 MODULE_NAME = "cosmoloom_user_likelihood"
 
@@ -103,7 +103,10 @@ def _run_module(file: Path, text: bytes) -> ModuleType:
     module = sys.modules[MODULE_NAME] = ModuleType(MODULE_NAME)
     module.__file__ = str(file.resolve())
     sys.path.insert(0, str(file.resolve().parent))
-    exec(compile(text, module.__file__, "exec"), module.__dict__)
+    try:
+        exec(compile(text, module.__file__, "exec"), module.__dict__)
+    except Exception as error:
+        raise InputError(f"running {file} raised {one_line(error)}") from error
     return module
 
 

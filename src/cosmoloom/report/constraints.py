@@ -1,12 +1,12 @@
 """The report's chapters on confidence regions, and on the ensembles drawn from them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from cosmoloom.constraints.results.formats import SUMMARY
 from cosmoloom.constraints.results.tables import IntervalRow, interval_rows, mark_legends
-from cosmoloom.constraints.results.wording import LEVEL_TITLES, headline
+from cosmoloom.constraints.results.wording import LEVEL_TITLES, headline, in_order_of_interest
 from cosmoloom.emulation.ensemble import Ensemble
 from cosmoloom.report.page import Chapter, Number, Table
 from cosmoloom.runtime.files import read_json
@@ -48,7 +48,7 @@ def constraint_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapte
         notes=mark_legends(rows) + summary["notes"],
         tables=tables,
         pictures=pictures,
-        in_brief=_in_brief(rows, summary.get("nuisance", ())),
+        in_brief=_in_brief(rows, in_order_of_interest(summary)),
         key_numbers=[
             Number("Calls", summary["n_evaluations"], ",.0f"),
             Number("Least χ²", summary["chi2_min"], ".2f"),
@@ -62,9 +62,8 @@ def _evidence(summary: Mapping[str, Any]) -> str | None:
     return None if value is None or error is None else f"{value:.2f} ± {error:.2f}"
 
 
-def _in_brief(rows: list[IntervalRow], nuisance: Collection[str]) -> Table:
-    """Nuisance parameters go last, where a short table may drop them."""
-    rows = sorted(rows, key=lambda row: row.name in nuisance)
+def _in_brief(rows: list[IntervalRow], names: list[str]) -> Table:
+    rows = [row for name in names for row in rows if row.name == name]
     return Table(
         " ".join(mark_legends(rows)),
         ["Parameter", "Best fit", *list(LEVEL_TITLES.values())[:2], "Posterior"],

@@ -1,8 +1,10 @@
 """Confidence regions: fetch the data, search the likelihood, draw the result."""
 
+import logging
 from pathlib import Path
 
 from cosmoloom.constraints.results.formats import PROFILES, SUMMARY
+from cosmoloom.constraints.results.wording import headline
 from cosmoloom.constraints.settings import Constraint
 from cosmoloom.likelihoods.cmb.download import download
 from cosmoloom.likelihoods.cmb.published import PUBLISHED_FILES
@@ -10,6 +12,8 @@ from cosmoloom.runtime.files import read_json
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.parallel import World
 from cosmoloom.stages.jobs.versions import stage
+
+logger = logging.getLogger(__name__)
 
 
 @stage(version=1)
@@ -31,7 +35,7 @@ def map_constraint(
     """Search a likelihood. Its `definition` is given only so that a change reruns the job."""
     from cosmoloom.constraints.running import run_constraint
 
-    run_constraint(
+    summary = run_constraint(
         constraint,
         folder,
         calls=folder / "calls",
@@ -42,6 +46,11 @@ def map_constraint(
         provenance=provenance,
         world=world,
     )
+    if summary:
+        level = logging.INFO if summary["converged"] else logging.WARNING
+        logger.log(
+            level, "%s: %s Least χ² %.2f.", folder.name, headline(summary), summary["chi2_min"]
+        )
 
 
 @stage(version=1)

@@ -28,7 +28,8 @@ def tabulate_profiles(
     The poster's method has no such curves: its calls inside the region are returned instead.
     """
     region, problem = findings.region, findings.problem
-    shown = shown or [n for n in problem.names if n not in findings.nuisance][:DEFAULT_CONTOURED]
+    hidden = findings.nuisance if len(problem.names) > DEFAULT_CONTOURED else []
+    shown = shown or [name for name in problem.names if name not in hidden][:DEFAULT_CONTOURED]
     content: dict[str, Any] = {**PROFILES.tag(), "shown": list(shown)}
     content |= {"curves": {}, "derived_curves": {}, "posteriors": {}, "surfaces": [], "calls": None}
     if isinstance(region, PosterRegion):

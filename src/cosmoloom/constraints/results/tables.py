@@ -6,9 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cosmoloom.constraints.results.findings import Findings
 from cosmoloom.constraints.results.latex import latex_math, latex_text
 from cosmoloom.constraints.results.wording import (
     END_LEGENDS,
@@ -18,6 +17,9 @@ from cosmoloom.constraints.results.wording import (
     headline,
 )
 from cosmoloom.runtime.files import atomic_path
+
+if TYPE_CHECKING:  # the report reads tables without loading the search
+    from cosmoloom.constraints.results.findings import Findings
 
 UNIFIED = "Feldman-Cousins"
 
@@ -174,7 +176,7 @@ def write_interval_csv(path: Path, summary: Mapping[str, Any]) -> None:
     _write_csv(path, rows)
 
 
-def write_evaluations(path: Path, findings: Findings) -> None:
+def write_evaluations(path: Path, findings: "Findings") -> None:
     """Write every call in the search's order. A failed one has an error in place of chi2."""
     problem, more = findings.problem, findings.shares + findings.derived
     rows: list[list[object]] = [

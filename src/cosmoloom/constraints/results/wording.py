@@ -25,6 +25,7 @@ _CONSTRUCTIONS = {
 }
 NOTABLE_SHIFT = 0.3
 """In standard deviations. A posterior this far from its profile shows a prior-volume effect."""
+_NOTABLE_NOISE = 0.01
 _MOST_UNTESTED, _FEWEST_EFFECTIVE = 0.05, 2000
 _LEVEL_ROUNDING = 1e-3  # a level typed as 12.59 is the one of 12.5916
 
@@ -56,7 +57,7 @@ def notes(summary: Mapping[str, Any]) -> list[str]:
     """Return the caveats that follow from the search itself."""
     region, roles = summary["region"], summary["priors"]
     said = [f"{note}: {', '.join(roles[key])}." for key, note in _PRIOR_NOTES.items() if roles[key]]
-    if summary["noise"]:
+    if (summary["noise"] or 0) > _NOTABLE_NOISE:
         said.append(
             f"χ² has noise or steps of {summary['noise']:.2g} rms, which were averaged out."
         )
@@ -98,6 +99,14 @@ def notes(summary: Mapping[str, Any]) -> list[str]:
             else "The rest of the box was not searched for other modes."
         )
     return said
+
+
+def in_order_of_interest(summary: Mapping[str, Any]) -> list[str]:
+    """Return the parameters, nuisance ones last, without our Omega_m if Cobaya's is among them."""
+    names = [
+        n for n in summary["best_fit"] if n != "Omega_m" or "omegam" not in summary["best_fit"]
+    ]
+    return sorted(names, key=summary.get("nuisance", []).__contains__)
 
 
 def shifted(summary: Mapping[str, Any]) -> dict[str, float]:

@@ -61,6 +61,7 @@ def load_cmb(
             bands = planck.read_planck(folder, spectra=term.spectra, low_ell=term.low_ell)
             return lambda spectra: bands.residuals(*(spectra[name] for name in Spectra._fields))
         if term.likelihood == "wmap7_tt":
+            wmap.read_spectrum(folder)  # refuses a bad file now; the sky costs a CAMB call
             sky = cache(partial(wmap7_sky, folder))
         else:
             sky_seed = seed if term.sky_seed is None else term.sky_seed

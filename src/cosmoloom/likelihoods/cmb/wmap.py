@@ -56,8 +56,8 @@ class TemperatureSky:
         return np.sum(self.residuals(model) ** 2, axis=-1)
 
 
-def read_wmap7(folder: Path, fiducial: np.ndarray) -> TemperatureSky:
-    """Read WMAP7's unbinned spectrum. `fiducial`, D_l of `FIDUCIAL`, separates out the noise."""
+def read_spectrum(folder: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return WMAP7's unbinned D_l, its error, and the part of that from cosmic variance."""
     path = folder / WMAP7_SPECTRUM
     ell, measured, error, _, cosmic_error = read_columns(path, n_rows=len(MULTIPOLES), n_columns=5)
     if not np.array_equal(ell, MULTIPOLES):
@@ -67,6 +67,12 @@ def read_wmap7(folder: Path, fiducial: np.ndarray) -> TemperatureSky:
             f"{path}: expected columns l, D_l, error, its noise part and its cosmic-variance "
             "part, but the last is not between 0 and the third. Use the file as published."
         )
+    return measured, error, cosmic_error
+
+
+def read_wmap7(folder: Path, fiducial: np.ndarray) -> TemperatureSky:
+    """Read WMAP7's sky. `fiducial`, D_l of `FIDUCIAL`, separates out the noise."""
+    path, (measured, error, cosmic_error) = folder / WMAP7_SPECTRUM, read_spectrum(folder)
     noise = fiducial * (error / cosmic_error - 1)
     if np.any(negative := measured + noise <= 0):
         raise InputError(

@@ -69,7 +69,8 @@ def run_keys(path: Path) -> list[str]:
 def sampler_options(path: Path) -> dict[str, Any]:
     """Return what an input sets for our own sampler, as text."""
     options = _block(_block(_parse(path), "sampler"), SAMPLER, dict)
-    return {key: options[key] for key in options if _block(options, key)}
+    stated = options.keys() - {"version", "supports_periodic_params"}  # which Cobaya itself adds
+    return {key: options[key] for key in stated if _block(options, key)}
 
 
 def local_components(path: Path) -> list[Path]:

@@ -6,9 +6,11 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ import cobaya
 from cobaya import mpi
 from cobaya.component import get_component_class
 from cobaya.input import load_input_dict, update_info
+from cobaya.log import LoggedError
 from cobaya.model import Model, get_model
 from cobaya.parameterization import Parameterization
 from cobaya.prior import Prior
@@ -37,13 +40,10 @@ from cosmoloom.likelihoods.protocol import (
     Values,
 )
 from cosmoloom.likelihoods.user_code import packages_digest
-from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.errors import InputError, one_line
 from cosmoloom.runtime.files import sha256
 
-_NOTE = (
-    "χ² is -2 ln L as Cobaya's likelihoods define it, plus the priors that are measurements. "
-    "Each 1-D one counts from its peak."
-)
+_NOTE = "χ² is -2 ln L as Cobaya's likelihoods define it, plus any priors that are measurements."
 _CAMB_DEFAULTS = {"mnu": 0.06, "TCMB": 2.7255}
 _NOT_OF_THE_DATA = {"params", "input_params", "output_params", "speed", "stop_at_error", "type"}
 _PACKAGES = ("camb", "cobaya")
@@ -51,20 +51,27 @@ _PACKAGES = ("camb", "cobaya")
 
 def describe_input(path: Path, local_files: Sequence[Path]) -> Description:
     """Describe an input file, without starting its likelihoods or theory codes."""
-    logging.disable(logging.ERROR)  # Cobaya logs each error before it raises it
-    try:
+    with _refusing(path):
         info = update_info(given := _read(path))
         parameterization = Parameterization(info.get("params") or {}, ignore_unused_sampled=True)
         parameters = CobayaParameters(parameterization, Prior(parameterization, info.get("prior")))
         _refuse_idle_limits(given.get("params") or {}, parameters)
         digest = _digest(info, local_files, path.parent)
-    except Exception as error:
-        raise InputError(f"Cobaya cannot use {path}: {' '.join(str(error).split())}") from error
-    finally:
-        logging.disable(logging.NOTSET)
     unused = ", ".join(run_keys(path))
     notes = [f"These keys steer Cobaya's own runs, and play no part here: {unused}."] * bool(unused)
     return _describe(path.name, info, parameters, partial(_load, path), notes, digest)
+
+
+@contextmanager
+def _refusing(path: Path) -> Iterator[None]:
+    logging.disable(logging.ERROR)  # Cobaya logs each error before it raises it
+    try:
+        yield
+    except Exception as error:
+        cause = " ".join(str(error).split()) if isinstance(error, LoggedError) else one_line(error)
+        raise InputError(f"Cobaya cannot use {path}: {cause}") from error
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def _refuse_idle_limits(given: Mapping[str, Any], parameters: CobayaParameters) -> None:
@@ -121,7 +128,7 @@ def _describe(
 def _data_set(name: str, options: Mapping[str, Any]) -> DataSet:
     defining = {key: value for key, value in options.items() if key not in _NOT_OF_THE_DATA}
     is_own = bool(options.get("external"))
-    return DataSet(name, [None if is_own else name, _plain(defining)], is_own)
+    return DataSet(name, [None if is_own else name, _plain(defining, [Path()])], is_own)
 
 
 def _camb_settings(info: Mapping[str, Any]) -> dict[str, Any]:
@@ -139,6 +146,7 @@ def _camb_settings(info: Mapping[str, Any]) -> dict[str, Any]:
 def _read(path: Path) -> dict[str, Any]:
     sys.dont_write_bytecode = True  # the user's modules are imported by a mere dry run
     mpi.set_mpi_disabled()  # the ranks are ours to direct
+    _import_without_compiling()
     for folder in str(path.resolve().parent), str(Path.cwd()):
         if folder not in sys.path:
             sys.path.append(folder)
@@ -146,9 +154,20 @@ def _read(path: Path) -> dict[str, Any]:
     return {block: info[block] for block in MODEL_KEYS if block in info}
 
 
+def _import_without_compiling() -> None:
+    """Where it finds numba, Cobaya spends five seconds of each process on a helper of its MCMC."""
+    numba, sys.modules["numba"] = sys.modules.get("numba"), None  # type: ignore[assignment]
+    try:
+        import_module("cobaya.functions")
+    finally:
+        del sys.modules["numba"]
+        sys.modules |= {"numba": numba} if numba else {}
+
+
 def _load(path: Path, names: Names) -> Likelihood:
     """Start the model of an input file. Its errors are raised, so that a failure has a cause."""
-    return _with_priors(get_model(_read(path), stop_at_error=True, debug=logging.WARNING))
+    with _refusing(path):
+        return _with_priors(get_model(_read(path), stop_at_error=True, debug=logging.WARNING))
 
 
 def _with_priors(model: Model) -> Likelihood:
@@ -158,6 +177,7 @@ def _with_priors(model: Model) -> Likelihood:
     def compare(products: Products, values: Values) -> Fit:
         values = parameters.sampled(values)
         terms, derived = data.compare(products, values)
+        terms = {name + "_likelihood" * (name == PRIORS): chi2 for name, chi2 in terms.items()}
         priors = {PRIORS: sum(chi2(values) for chi2 in measured)} if measured else {}
         return Fit(terms | priors, {k: v for k, v in derived.items() if k in parameters.derived})
 

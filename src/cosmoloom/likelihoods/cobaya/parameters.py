@@ -93,9 +93,10 @@ def _parameter(name: str, info: Mapping[str, Any], pdf: Any, ref: Any) -> Parame
         raise InputError(f"the ref of {name}, {start:g}, lies outside its prior; move it inside")
     if step is not None and not 0 < step < np.inf:
         raise InputError(f"the proposal of {name} is {step}; expected a positive number")
+    own = parameter_of(pdf)
     return replace(
-        parameter_of(pdf),
-        start=None if np.isnan(start) else start,
-        step=step and float(step),
+        own,
+        start=own.start if np.isnan(start) else start,
+        step=float(step) if step else own.step,
         periodic=bool(info.get("periodic")),
     )

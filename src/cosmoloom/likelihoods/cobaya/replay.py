@@ -138,7 +138,8 @@ class _SplitModel:
         each = list(terms.values())
         outputs |= {name: sum(each[i] for i in rows) for name, rows in self._model._chi2_names}
         derived = self._model.parameterization.to_derived(outputs)
-        return Fit(terms, {k: float(v) for k, v in derived.items() if not k.startswith("chi2__")})
+        numbers = ((k, v) for k, v in derived.items() if not getattr(v, "ndim", 0))
+        return Fit(terms, {k: float(v) for k, v in numbers if not k.startswith("chi2__")})
 
     def _record(
         self, component: Component, values: Values, known: Products, truth: Products | None

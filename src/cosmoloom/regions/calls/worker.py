@@ -5,21 +5,11 @@ Then it answers each point with an `Evaluation`, until the socket closes or memo
 """
 
 import sys
-import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
 
 from cosmoloom.regions.calls.evaluations import failure, from_outcome
-from cosmoloom.runtime.errors import InputError
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, InputError):
-        return str(error)
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    text = f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
-    return " ".join(text.split())
+from cosmoloom.runtime.errors import one_line
 
 
 def serve(parent: Connection) -> None:
@@ -27,7 +17,7 @@ def serve(parent: Connection) -> None:
     try:
         likelihood = parent.recv()()
     except Exception as error:
-        parent.send(_describe(error))
+        parent.send(one_line(error))
         return
     parent.send(None)
     while True:
@@ -35,10 +25,10 @@ def serve(parent: Connection) -> None:
         try:
             evaluation = from_outcome(point, likelihood(point.copy()))
         except MemoryError as error:  # it may have leaked, so a new process tries the point again
-            parent.send(f"ran out of memory: {_describe(error)}")
+            parent.send(f"ran out of memory: {one_line(error)}")
             return
         except Exception as error:
-            evaluation = failure(point, _describe(error))
+            evaluation = failure(point, one_line(error))
         parent.send(evaluation)
 
 

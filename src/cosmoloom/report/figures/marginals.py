@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from cosmoloom.constraints.results.wording import headline, shifted
+from cosmoloom.constraints.results.wording import headline, in_order_of_interest, shifted
 from cosmoloom.report.figures.corner import CALL, add_title, frame_axis, without_gaps
 from cosmoloom.report.figures.style import BLUE, ORANGE, VERMILION, new_figure
 
 # In inches. The panels are placed by hand: a layout engine takes seconds over dozens of them.
-WIDTH, HEIGHT, SIDE, TOP, BOTTOM = 2.3, 1.25, 0.3, 1.25, 0.85
+WIDTH, HEIGHT, SIDE, TOP, BOTTOM = 2.3, 1.25, 0.3, 1.15, 0.85
 LEAST_WIDTH, MOST_COLUMNS = 6.6, 4
 
 POSTERIOR: dict[str, Any] = {"color": ORANGE, "alpha": 0.45, "linewidth": 0}
@@ -22,9 +22,7 @@ POSTERIOR: dict[str, Any] = {"color": ORANGE, "alpha": 0.45, "linewidth": 0}
 
 def marginals_plot(summary: Mapping[str, Any], profiles: Mapping[str, Any], *, name: str) -> Figure:
     """Draw the constraint `name` from the contents of its summary.json and profiles.json."""
-    names = sorted(summary["best_fit"], key=summary["nuisance"].__contains__)
-    if profiles["calls"]:
-        names = list(summary["bounds"])
+    names = list(summary["bounds"]) if profiles["calls"] else in_order_of_interest(summary)
     n_rows = -(-len(names) // MOST_COLUMNS)
     n_columns = -(-len(names) // n_rows)
     width, height = max(WIDTH * n_columns, LEAST_WIDTH), TOP + n_rows * (HEIGHT + BOTTOM)
