@@ -10,11 +10,13 @@ from scipy.stats import chi2, norm
 
 from cosmoloom import InputError
 from cosmoloom.config.settings import Settings
+from cosmoloom.constraints.assembly import assemble
 from cosmoloom.constraints.comparisons.outcome import compare
 from cosmoloom.constraints.comparisons.pairs import Finished
 from cosmoloom.constraints.comparisons.settings import Comparison
 from cosmoloom.constraints.comparisons.table import latex_table
 from cosmoloom.constraints.results.samples import read_getdist
+from cosmoloom.constraints.settings import Constraint
 from cosmoloom.regions.inference.significance import in_sigmas, log_p_value
 from cosmoloom.report.comparisons import comparison_chapter
 from cosmoloom.stages.comparisons import compare_constraints
@@ -184,3 +186,19 @@ def test_two_parameters_on_walls(correlation):
 def test_a_huge_fall_has_a_finite_significance():
     assert in_sigmas(log_p_value(1e6, 1, np.eye(0))) == pytest.approx(1000)
     assert in_sigmas(log_p_value(0, 1, np.eye(1))) == 0
+
+
+def test_cobaya_inputs_share_data_whatever_their_parameters(here):
+    def ids(likelihood, **params):
+        (here / "model.yaml").write_text(json.dumps({"likelihood": likelihood, "params": params}))
+        problem = assemble(
+            Constraint(likelihood="cobaya", yaml="model.yaml"), downloads=here, seed=0
+        )
+        return [each.definition for each in problem.terms[0].data]
+
+    def gaussian(mean):
+        return {"gaussian_mixture": {"means": [mean, 0], "covs": np.eye(2).tolist()}}
+
+    free = {"prior": {"min": -9, "max": 9}}
+    assert ids(gaussian(1), a=free, b=0) == ids(gaussian(1), a=free, b=free)
+    assert ids(gaussian(1), a=free, b=free) != ids(gaussian(2), a=free, b=free)

@@ -37,6 +37,8 @@ def test_a_broad_mode_above_the_level_is_in_the_posterior_and_not_in_the_region(
     region = map_region(case.function, case.bounds)
     posterior = region.posterior()
     assert region.converged and len(region.modes) == 1 and region.intervals()[0, 1] < 0
+    points = posterior.points[:200]
+    assert np.median(np.abs(region.predict(points) - [*map(case.function, points)])) < 0.01
     assert np.mean(posterior.points[:, 0] > 0) == pytest.approx(0.5, abs=0.02)
     assert abs(posterior.log_evidence - case.log_evidence) < posterior.log_evidence_error < 0.1
 

@@ -74,3 +74,14 @@ def test_far_from_walls_it_is_the_profile_interval():
         region.feldman_cousins(0, 95)
     with pytest.raises(InputError, match="index is 2"):
         region.feldman_cousins(2)
+
+
+@pytest.mark.parametrize("method", FORMS)
+def test_a_nuisance_parameter_of_either_sign_makes_two_modes_with_one_interval(method):
+    def function(point):
+        size = (point[1] ** 2 - 400) / 40
+        return FORMS[method](np.array([(point[0] + size - 0.5) / 0.6, size / 0.8]))
+
+    region = map_region(function, [(0, 12), (-30, 33)])
+    assert len(region.modes) == 2
+    assert region.feldman_cousins(0) == pytest.approx(bounded_mean_interval(0.5, 0.95), abs=0.03)

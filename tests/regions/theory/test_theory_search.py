@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq, least_squares
 
+from benchmarks.known_answers import bounded_mean_interval
 from cosmoloom.regions.box import checked_box
 from cosmoloom.regions.calls.evaluations import Outcome, in_process
 from cosmoloom.regions.theory.problem import Comparison, SplitProblem
@@ -281,3 +282,26 @@ def test_a_theory_that_always_fails_shows_its_error():
 
     with pytest.raises(InputError, match="no such table"):
         search(theory, calibrated, BOUNDS, 3)
+
+
+def test_residuals_give_a_neyman_belt():
+    def fit(model, nuisance):
+        return np.array([model[0] + nuisance[0] + 1, nuisance[0]]) / [0.6, 0.8]
+
+    region, _ = search(lambda a: np.expm1([a, a]), fit, [[0, 3], [-9, 11]], 1)
+    found = region.unified_interval(0)
+    assert found.method == "neyman_belt"
+    assert np.expm1(found.ends) == pytest.approx(bounded_mean_interval(-1, 0.95), abs=0.02)
+
+
+def test_a_mode_above_the_level_counts_in_the_posterior():
+    def fit(model, nuisance):
+        narrow, broad = (nuisance[0] + 10) ** 2 / 0.04, (nuisance[0] - 8) ** 2 / 9 + 7
+        return (model[0] - 1) ** 2 + min(narrow, broad)
+
+    region, _ = search(lambda a: np.array([a, a]), fit, [[-9, 9], [-20, 25]], 1, start=[0, -10.2])
+    masses, posterior = np.array([0.2, 3 * np.exp(-3.5)]), region.posterior()
+    assert region.converged and len(region.modes) == 1
+    assert np.mean(posterior.points[:, 1] > -8) == pytest.approx(masses[1] / masses.sum(), abs=0.02)
+    exact = np.log(2 * np.pi * masses.sum() / (18 * 45))
+    assert abs(posterior.log_evidence - exact) < posterior.log_evidence_error < 0.1

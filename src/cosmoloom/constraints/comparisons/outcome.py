@@ -10,8 +10,8 @@ from cosmoloom.runtime.errors import InputError
 NOTABLE = 2.0
 """In standard deviations: a smaller preference or shift is not called one."""
 
-_KEPT = ("likelihood", "converged", "chi2_min", "log_evidence", "log_evidence_error")
-_KEPT += ("posterior", "bounds", "log_scale")
+_KEPT = ["likelihood", "converged", "chi2_min", "log_evidence", "log_evidence_error"]
+_KEPT += ["posterior", "bounds", "log_scale"]
 
 
 def compare(members: Sequence[Finished], settings: Comparison) -> dict[str, Any]:

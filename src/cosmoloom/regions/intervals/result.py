@@ -167,7 +167,7 @@ class SurrogateRegion:
         Cuts that were not stated are known only near the region.
         """
         cube = self._to_cube(points)
-        excess = np.array([mode.surrogate.cuts.excess(cube) for mode in self._modes])
+        excess = np.array([mode.surrogate.cuts.excess(cube) for mode in self._widest])
         allowed = np.all((cube >= 0) & (cube <= 1), axis=1)
         allowed &= excess[self._nearest_mode(cube), np.arange(len(cube))] < ON_CUT
         allowed[allowed] = self.box.is_allowed(cube[allowed])
@@ -184,7 +184,7 @@ class SurrogateRegion:
             for index in np.unique(nearest).tolist():
                 if (index, name) not in self._extras:
                     values = np.array([call.extras.get(name, np.nan) for call in self.evaluations])
-                    surrogate = self._modes[index].surrogate
+                    surrogate = self._widest[index].surrogate
                     self._extras[index, name] = interpolator(surrogate, self._calls[0], values)
                 found[name][nearest == index] = self._extras[index, name](cube[nearest == index])
         return found
@@ -194,12 +194,12 @@ class SurrogateRegion:
 
         It runs on smoothly beyond the walls and cuts; see `allows`.
         """
-        return predict_everywhere(self._modes, self._to_cube(points), *self._calls)
+        return predict_everywhere(self._widest, self._to_cube(points), *self._calls)
 
     def predict_residuals(self, points: ArrayLike) -> np.ndarray:
         """Return the residual vectors, ``(n, m)``, at `points` in or near the region."""
         cube = self._to_cube(points)
-        vectors = [m.surrogate for m in self._modes if isinstance(m.surrogate, VectorSurrogate)]
+        vectors = [m.surrogate for m in self._widest if isinstance(m.surrogate, VectorSurrogate)]
         if not vectors:
             raise InputError(
                 "the likelihood returned chi2 alone, so it has no residuals to predict"
@@ -358,6 +358,11 @@ class SurrogateRegion:
         z = self._modes[0].surrogate.ellipsoid.whiten(pool)
         return self.box.from_cube(pool[spread_order(z, n)])
 
+    @property
+    def _widest(self) -> Sequence[Mode]:
+        """The modes that predictions rest on, which reach as far as the posterior does."""
+        return self._outskirts.modes if self._outskirts else self._modes
+
     @cached_property
     def _calls(self) -> tuple[np.ndarray, np.ndarray]:
         """Every call's point in the unit cube, and its chi2."""
@@ -374,9 +379,9 @@ class SurrogateRegion:
         return self.box.from_cube(np.tile(values[:, None], len(self.bounds)))[:, index]
 
     def _nearest_mode(self, cube: np.ndarray) -> np.ndarray:
-        if len(self._modes) == 1:
+        if len(self._widest) == 1:
             return np.zeros(len(cube), dtype=int)
-        return np.argmin([mode.surrogate.chi2(cube) for mode in self._modes], axis=0)
+        return np.argmin([mode.surrogate.chi2(cube) for mode in self._widest], axis=0)
 
     def _patches(self, delta_chi2: float | None) -> dict[int, Patch]:
         """Return the piece of each mode that reaches below a level, by the mode's index."""

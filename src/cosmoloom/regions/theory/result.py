@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cosmoloom.regions.intervals.background import Outskirts
 from cosmoloom.regions.intervals.convergence import Convergence, Validation
 from cosmoloom.regions.intervals.mode import Mode
 from cosmoloom.regions.intervals.result import SurrogateRegion
@@ -82,24 +83,32 @@ class TheoryRegion(SurrogateRegion):
 
 
 def build_region(shared: Shared, basins: list[Basin], n_probes: int, doubt: str) -> TheoryRegion:
-    """Return the basins that reach into the region. `doubt` says why the search ended early."""
+    """Return the basins that reach into the region. `doubt` says why the search ended early.
+
+    Confirmed ones above it count in the posterior alone.
+    """
     history, level = shared.history, shared.delta_chi2
     least = min(basin.best.rank for basin in basins)
-    kept = [b for b in basins if b.best.rank <= (least[0], least[1] + level + 4 * b.noise)]
+    kept = [
+        b
+        for b in basins
+        if b.confirmed or b.best.rank <= (least[0], least[1] + level + 4 * b.noise)
+    ]
     for basin in kept:
         if not basin.confirmed:
             basin.refit()
             basin.map = basin.mapped(closely=False)
     calls = history.within_box
     found = sorted(((_mode(b, calls), b) for b in kept), key=lambda pair: pair[0].chi2)
-    found = [(mode, basin) for mode, basin in found if mode.chi2 <= found[0][0].chi2 + level]
     modes, kept = [mode for mode, _ in found], [basin for _, basin in found]
+    n_inside = sum(mode.chi2 <= modes[0].chi2 + level for mode in modes)
     return TheoryRegion(
         shared.problem.box,
         tuple(call.evaluation for call in calls),
         level,
-        tuple(modes),
-        _assess(kept, modes, calls, n_probes, doubt),
+        tuple(modes[:n_inside]),
+        _assess(kept[:n_inside], modes[:n_inside], calls, n_probes, doubt),
+        Outskirts.unsought(modes),
         n_theory_calls=len(history.calls),
         n_reused=history.n_reused,
         _replays=[basin.replay for basin in kept],
