@@ -32,6 +32,12 @@ def test_theory_between_its_redshifts_is_camb_s_mean_over_the_modes(spectra, the
         assert theory.in_bins(table, 0.8)[name][[0, 1, 3]] == pytest.approx(expected, rel=3e-3)
 
 
+def test_a_user_s_own_spectrum_grows_linearly():
+    table = power_spectrum(np.zeros((1, 3)), 100, n_mesh=16)
+    own = Theory.grown(WAVENUMBERS, np.full_like(WAVENUMBERS, 900), Cosmology(omega_m=1.0))
+    assert own.in_bins(table, 0.5) == {"linear": pytest.approx(400, rel=1e-4)}
+
+
 def test_initial_conditions_supply_the_amplitude_that_a_header_lacks(shared, theory):
     folder = shared / "data/nbody/z1_seed11"
     suite = Suite(Points.of(folder / "nbody.hdf5"), Binning())

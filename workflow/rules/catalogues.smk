@@ -1,6 +1,7 @@
 """The haloes, galaxies and statistics of every predicted box."""
 
 import os
+import zlib
 from functools import cache
 
 from cosmoloom.snapshots.locating import parts_folder
@@ -11,13 +12,9 @@ MEASURED = simulations.predict if settings.emulation and settings.emulation.meth
 BOX = RESULTS / "emulation/{simulation}{epoch}"
 
 
-def epochs(name):
-    """What follows the simulation's name in each box's folder: nothing, or such as `/z0.5`."""
-    return [folder.removeprefix(name) for folder in simulations.boxes(name)]
-
-
 def of_boxes(patterns, name):
-    return [Path(str(p).format(simulation=name, epoch=e)) for e in epochs(name) for p in patterns]
+    epochs = simulations.epochs(name)
+    return [Path(str(each).format(simulation=name, epoch=e)) for e in epochs for each in patterns]
 
 
 def tables_of(tracer):
@@ -135,7 +132,9 @@ if CATALOGUES.galaxies:
 
     def box_seeds(wildcards):
         name = wildcards.simulation
-        return [simulations.generation(name).seed if simulations[name].generate else SEED]
+        if simulations[name].generate:
+            return [simulations.generation(name).seed]
+        return [SEED, zlib.crc32(name.encode())]
 
     rule place_galaxies:
         """Draw galaxies in the haloes, and measure their statistics."""
@@ -242,7 +241,7 @@ def results_of(name):
 SEEDED = {member for members in simulations.realisations.values() for member in members}
 for name in (name for name in MEASURED if name not in SEEDED):
     TARGETS += results_of(name) + of_boxes(rules.plot_statistics.output, name)
-    for epoch in epochs(name):
+    for epoch in simulations.epochs(name):
         tables = [str(table).format(simulation=name, epoch=epoch) for table in TABLES]
         picture = FIGURES / f"statistics_{name}{epoch}.png"
         REPORT += [

@@ -19,7 +19,7 @@ def box_mb(member):
 
 
 def box_seconds(member):
-    n_particles, n_boxes = simulations.n_particles(member), len(epochs(member))
+    n_particles, n_boxes = simulations.n_particles(member), len(simulations.epochs(member))
     return cpu_seconds_needed(n_particles, SEED_SOLVER, n_boxes) + (0.3 + 2e-6 * n_particles) * n_boxes
 
 
@@ -150,7 +150,7 @@ rule combine_seeds:
 
 
 for name, members in REALISATIONS.items():
-    for epoch in epochs(members[0]):
+    for epoch in simulations.epochs(members[0]):
         TARGETS += expand(rules.combine_seeds.output, seeded=name, epoch=epoch)
         REPORT += [
             chapter(

@@ -112,6 +112,7 @@ def beside_theory(
     try:
         theory = theory or (Theory.fitted(cosmology, today) if today else Theory.of(cosmology))
         columns, origin = theory.in_bins(power, redshift), "CAMB's linear spectrum and HMcode-2020"
+        origin = origin if "hmcode" in columns else "the given linear spectrum; no HMcode"
         origin += ", with the amplitude and tilt that fit the initial conditions" * bool(today)
     except InputError as error:
         columns, origin = {}, f"no HMcode. {error}".rstrip(".")

@@ -1,6 +1,5 @@
 """The haloes, galaxies and statistics of a predicted box."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +9,14 @@ from cosmoloom.catalogues.settings import Binning, GalaxySettings, HaloSettings
 from cosmoloom.catalogues.storage import read_haloes, read_long_waves, write_long_waves
 from cosmoloom.catalogues.suite import Suite, beside_theory
 from cosmoloom.config.simulations import SnapshotSource
-from cosmoloom.emulation.linear_universe import LinearUniverse
+from cosmoloom.emulation.linear_universe import WAVENUMBERS, LinearUniverse
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.stages.jobs.versions import stage
 from cosmoloom.statistics.points import Points
 from cosmoloom.statistics.tables import Statistic, write_tables
-
-logger = logging.getLogger(__name__)
+from cosmoloom.statistics.theory import Theory
 
 
 @stage(version=1, libraries=["numpy", "scipy", "numba", "camb"])
@@ -37,7 +35,10 @@ def measure_matter(
     """Theory comes from a generated box's `universe`, or else its cosmology and `initial` state."""
     suite = Suite(Points.of(predicted, world), binning)
     waves, measured = suite.long_waves(), suite.measure(statistics)
-    theory = LinearUniverse.read(universe).theory if universe else None
+    theory = None
+    if universe:
+        linear = LinearUniverse.read(universe)
+        theory = linear.theory or Theory.grown(WAVENUMBERS, linear.power, linear.cosmology)
     reader = open_snapshot(initial.path, **initial.keywords, world=world) if initial else None
     start = Points.of(reader, world) if reader else None
     measured[0] = beside_theory(measured[0], suite, theory, start)

@@ -22,7 +22,13 @@ class Theory(NamedTuple):
 
     k: np.ndarray
     linear: np.ndarray
-    hmcode: np.ndarray
+    hmcode: np.ndarray | None
+
+    @classmethod
+    def grown(cls, k: np.ndarray, today: np.ndarray, cosmology: Cosmology) -> Self:
+        """From a user's own linear spectrum, for which CAMB has no HMcode."""
+        growth = cosmology.growth(1 / (1 + np.array(REDSHIFTS))).factor
+        return cls(k, np.outer(growth**2, today), None)
 
     @classmethod
     def of(cls, cosmology: Cosmology, spectra: Any = None) -> Self:
@@ -62,14 +68,14 @@ class Theory(NamedTuple):
         return cls.of(replace(trial, **changes))
 
     def in_bins(self, table: Statistic, redshift: float) -> dict[str, np.ndarray]:
-        """Both spectra in the bins of a measured one; NaN beyond the tabulated `k`."""
+        """The spectra in the bins of a measured one; NaN beyond the tabulated `k`."""
         from scipy.interpolate import CubicSpline
 
         times, columns = np.log1p(REDSHIFTS), {}
         time = min(np.log1p(redshift), times[-1])
         growth = np.exp(2 * (time - np.log1p(redshift)))  # earlier still, D = a
         k, bins = _modes_of(table)
-        for name in "linear", "hmcode":
+        for name in ("linear",) if self.hmcode is None else ("linear", "hmcode"):
             logs = CubicSpline(times, np.log(getattr(self, name)))(time)
             power = growth * np.exp(np.interp(np.log(k), np.log(self.k), logs, right=np.nan))
             columns[name] = np.bincount(bins, power) / np.bincount(bins)

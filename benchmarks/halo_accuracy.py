@@ -1,0 +1,76 @@
+"""The default simulation's haloes against N-body: ``python -m benchmarks.halo_accuracy [Z ...]``."""
+
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import integrate
+
+from benchmarks.timing import SHARED, print_table
+from cosmoloom import Haloes, find_haloes, generate, mass_function, power_spectrum, simulate
+from cosmoloom.cosmology.boltzmann import WAVENUMBERS, linear_power
+
+RUNS = "seed1", "seed2", "z1_seed11", "z1_seed12"
+K_EDGES = np.array([0, 0.25, 0.5])  # per particle spacing
+PARTICLES, BOX_SIZE = 256, 384
+SIZE_EDGES = np.array([50, 100, 200, 400, 800, 1600, 3200, 12800]) - 0.5
+
+Rows = Iterator[tuple[object, ...]]
+
+
+def clustering() -> Rows:
+    """Power at equal number density. GADGET-4's own coarser steps show what chance alone does."""
+    for run in RUNS:
+        folder = SHARED / "data/nbody" / run
+        coarse, *fine = (
+            find_haloes(path, min_members=10) for path in sorted(folder.glob("nbody*"))
+        )
+        exact = fine[0] if fine else coarse
+        number, edges = (exact.n_members >= 20).sum(), K_EDGES / exact.header.spacing
+        ours = find_haloes(simulate(folder / "ics.hdf5", exact.header.redshift), min_members=10)
+        true, *others = (
+            power_spectrum(haloes[:number], k_edges=edges).power for haloes in (exact, ours, coarse)
+        )
+        errors = (", ".join(f"{error:+.1%}" for error in power / true - 1) for power in others)
+        yield run, number, next(errors), next(errors) if fine else ""
+
+
+def tinker_counts(haloes: Haloes, mass_edges: np.ndarray) -> np.ndarray:
+    """The number of haloes between these M200m, by Tinker et al. (2008), equations 2 to 8."""
+    header, k = haloes.header, WAVENUMBERS
+    power = linear_power(k, header.cosmology) * header.cosmology.growth(header.scale_factor)[0] ** 2
+    masses = np.geomspace(mass_edges[0], mass_edges[-1], 400)
+    density = haloes.particle_mass / header.spacing**3
+    x = np.outer(np.cbrt(masses / (4 / 3 * np.pi * density)), k)
+    window = 3 * (np.sin(x) - x * np.cos(x)) / x**3
+    sigma = np.sqrt(np.trapezoid(k**3 * power * window**2, np.log(k)) / (2 * np.pi**2))
+    later, alpha = 1 + header.redshift, 10 ** -((0.75 / np.log10(200 / 75)) ** 1.2)
+    height, a, b, c = 0.186 * later**-0.14, 1.47 * later**-0.06, 2.57 * later**-alpha, 1.19
+    f = height * ((sigma / b) ** -a + 1) * np.exp(-c / sigma**2)
+    below = integrate.cumulative_trapezoid(f * density / masses, -np.log(sigma), initial=0)
+    return header.box_size**3 * np.diff(np.interp(np.log(mass_edges), np.log(masses), below))
+
+
+def abundance(haloes: Haloes) -> Rows:
+    edges = SIZE_EDGES * haloes.particle_mass
+    counts, expected = (
+        mass_function(haloes, "m200m", mass_edges=edges).count,
+        tinker_counts(haloes, edges),
+    )
+    for low, count, mean in zip(SIZE_EDGES, counts, expected, strict=False):
+        if mean > 5:
+            error, poisson = f"{count / mean - 1:+.1%}", f"{mean**-0.5:.1%}"
+            yield round(haloes.header.redshift, 3), int(low + 0.5), count, error, poisson
+
+
+def main(redshifts: list[float]) -> None:
+    heads = ["Run", "Haloes", "Error at k < 0.25, and to 0.5", "GADGET-4's coarser steps"]
+    print_table("Halo power against GADGET-4", heads, clustering())
+    initial = generate(PARTICLES, BOX_SIZE, "quijote", seed=1, amplitudes="fixed")
+    rows = (row for box in simulate(initial, redshifts) for row in abundance(find_haloes(box)))
+    heads = ["z", "Particles from", "Haloes", "Over Tinker et al.", "Poisson error"]
+    print_table("Mass function of M200m", heads, rows)
+
+
+if __name__ == "__main__":
+    main(list(map(float, sys.argv[1:])) or [0.0])
