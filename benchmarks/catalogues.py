@@ -1,6 +1,7 @@
 """Haloes, multipoles and galaxies beside their peers: speed in CPU time, and agreement.
 
-Peers that are not installed are left out. Give a snapshot to use it in place of the GADGET-4 run.
+Peers that are not installed are left out: pip install halotools kdcount Pylians yt-astro-analysis.
+Give a snapshot to use it in place of the GADGET-4 run.
 """
 
 import sys
@@ -52,9 +53,9 @@ def by_yt(positions: np.ndarray, box_size: float, length: float) -> np.ndarray:
 FINDERS = {"scipy": by_scipy, "kdcount": by_kdcount, "yt_astro_analysis": by_yt}
 
 
-def timed(work: Callable[[], object]) -> tuple[float, object]:
+def timed(work: Callable[[], object], repeats: int = 2) -> tuple[float, object]:
     results = []
-    return cpu_time(lambda: results.append(work()), repeats=2), results[-1]
+    return cpu_time(lambda: results.append(work()), repeats=repeats), results[-1]
 
 
 def finders(snapshot: Snapshot) -> Rows:
@@ -62,7 +63,8 @@ def finders(snapshot: Snapshot) -> Rows:
     ours, haloes = timed(lambda: find_haloes(snapshot))
     arguments = snapshot.positions, snapshot.box_size, 0.2 * snapshot.header.spacing
     for name in filter(find_spec, FINDERS):
-        theirs, labels = timed(partial(FINDERS[name], *arguments))
+        FINDERS[name](snapshot.positions[:99], *arguments[1:])  # so that its import is not timed
+        theirs, labels = timed(partial(FINDERS[name], *arguments), repeats=1)
         sizes = np.sort(np.bincount(labels))[::-1]
         same = np.array_equal(sizes[sizes >= 20], haloes.n_members)
         yield len(snapshot.positions), ours, name, theirs / ours, same

@@ -22,7 +22,8 @@ from cosmoloom.statistics.points import Points
 
 N_SEEDS, N_IN_MEMORY = 200, 6
 BOX = {"particles": 64, "box_size": 256, "cosmology": "quijote"}
-CATALOGUES = {"haloes": True, "galaxies": {"number_density": 2e-5}, "keep_particles": False}
+GALAXIES = {"number_density": 2.5e-5, "log_m1": 15}
+CATALOGUES = {"haloes": True, "galaxies": GALAXIES, "keep_particles": False}
 
 
 def compute(seed: int) -> float:
@@ -30,7 +31,7 @@ def compute(seed: int) -> float:
     start, settings = time.process_time(), CatalogueSettings.model_validate(CATALOGUES)
     box = simulate(generate(**BOX, seed=seed))
     haloes, waves = find_haloes(box), None
-    galaxies = populate_haloes(haloes, **CATALOGUES["galaxies"])
+    galaxies = populate_haloes(haloes, **GALAXIES)
     for tracer, points in zip(settings.tracers, (box, haloes, galaxies), strict=True):
         suite = Suite(Points.of(points), settings.statistics.binning, waves, haloes)
         suite.measure(list(settings.statistics.files(tracer)))

@@ -1,4 +1,4 @@
-"""The default simulation's haloes against N-body: ``python -m benchmarks.halo_accuracy [Z ...]``."""
+"""The default run's haloes against N-body: ``python -m benchmarks.halo_accuracy [Z ...]``."""
 
 import sys
 from collections.abc import Iterator

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from cosmoloom.report.figures.style import (
     BLACK,
@@ -103,14 +103,21 @@ def _power_over_theory(ax: Axes, tables: Tables) -> None:
     ax.set_xlabel(ax.get_xlabel() + " (shaded: one box's scatter)")
 
 
+def _as_power_of_ten(value: float, _: int) -> str:
+    digit, exponent = f"{value:.0e}".split("e")
+    return "$" + rf"{digit}\!\times\!" * (digit != "1") + f"10^{{{int(exponent)}}}$"
+
+
 def _mass_function(ax: Axes, tables: Tables) -> None:
     for suffix, style in zip(("", "_m200m"), STYLES, strict=False):
         table = tables[f"halo_mass_function{suffix}"]
         _curve(ax, table, "dn_dlog10m", "halo", np.where(table.count, 1, np.nan), linestyle=style)
     ax.set(xscale="log", xlabel=r"$M$ [M$_\odot/h$]")
+    ax.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter=_as_power_of_ten)
     ax.set_ylabel(r"d$n$ / d$\log_{10} M$ [($h$/Mpc)$^3$]")
-    if tables["halo_mass_function"].count.any():
-        ax.set_yscale("log", nonpositive="mask")
+    density = tables["halo_mass_function"].dn_dlog10m
+    if len(filled := density[density > 0]):
+        ax.set(yscale="log", ylim=(filled.min() / 2, filled.max() * 2))
     _styles(ax, "Friends-of-friends", r"$M_\mathrm{200m}$")
 
 
@@ -184,7 +191,8 @@ def draw_covariances(results: Mapping[str, Covariance], name: str) -> Figure:
         scatter = np.sqrt(np.diag(result.matrix))
         coefficients = ratio(result.matrix, np.outer(scatter, scatter))
         image = ax.imshow(coefficients, cmap="RdBu_r", vmin=-1, vmax=1, origin="lower")
-        order = ", then ".join(result.mean.measured) if len(result.mean.measured) > 1 else ""
+        order = ", ".join(result.mean.measured) if len(result.mean.measured) > 1 else ""
         ax.set(title=key.replace("_", " ").capitalize(), xlabel=order.capitalize() or "Bin")
+        ax.locator_params(integer=True)
     figure.colorbar(image, ax=axes[-1], label="Correlation coefficient")
     return figure
