@@ -21,7 +21,7 @@ from cosmoloom.regions.calls.store import digest
 from cosmoloom.regions.intervals.result import SurrogateRegion
 from cosmoloom.regions.theory.design import starting_point
 from cosmoloom.regions.theory.problem import Comparison, SplitProblem
-from cosmoloom.regions.theory.products import Hints
+from cosmoloom.regions.theory.products.model import Hints
 from cosmoloom.regions.theory.result import TheoryRegion
 from cosmoloom.regions.theory.search import search_with_theory
 from cosmoloom.runtime.errors import InputError
@@ -29,6 +29,9 @@ from cosmoloom.runtime.parallel import SERIAL, World
 
 DEAR_SECONDS = 0.2
 """A comparison this slow costs more in thousands of replays than a model of the theory saves."""
+
+DEAR_BESIDE_BOLTZMANN = 2.0
+"""The same, where each call of the theory takes seconds."""
 
 
 class _DearComparison(BaseException):
@@ -73,7 +76,8 @@ def search_theory(
     assert likelihood
     theory, problem = _theory_of(likelihood), split_problem(likelihood, space)
     if len(space.names) <= MAX_PARAMETERS:
-        problem = replace(problem, compare=_unless_dear(problem.compare))
+        limit = DEAR_BESIDE_BOLTZMANN if theory.cosmology else DEAR_SECONDS
+        problem = replace(problem, compare=_unless_dear(problem.compare, limit))
 
     def search(evaluate: Evaluator, known: Sequence[Evaluation]) -> SurrogateRegion | None:
         with suppress(_DearComparison):
@@ -114,15 +118,15 @@ def split_problem(likelihood: Likelihood, space: ParameterSpace) -> SplitProblem
     return SplitProblem(box, names, compare, theory_parameters, start, steps, hints)
 
 
-def _unless_dear(compare: Callable[..., Comparison]) -> Callable[..., Comparison]:
-    """Return `compare`, made to give up if each of its first three calls is slow."""
+def _unless_dear(compare: Callable[..., Comparison], limit: float) -> Callable[..., Comparison]:
+    """Return `compare`, made to give up if each of its first three calls takes `limit` seconds."""
     seconds: list[float] = []
 
     def timed(products: Products, point: np.ndarray) -> Comparison:
         began, comparison = time.monotonic(), compare(products, point)
         if len(seconds) < 3:
             seconds.append(time.monotonic() - began)
-            if len(seconds) == 3 and min(seconds) > DEAR_SECONDS:
+            if len(seconds) == 3 and min(seconds) > limit:
                 raise _DearComparison
         return comparison
 

@@ -4,10 +4,12 @@ import numpy as np
 
 from cosmoloom.regions.box import Box
 from cosmoloom.regions.intervals.mode import Mode
+from cosmoloom.regions.surrogate.cuts import Cuts
 from cosmoloom.regions.surrogate.ellipsoid import Ellipsoid
 
 _STEP_WITHOUT_GUESS, _LONGEST_STEP = 0.02, 0.1
 _SERIES_RADIUS = 1.5  # in units of the candidates' spread
+_REFLECTIONS = 20
 _FEWEST_WALKERS, _SWEEPS = 100, 60
 
 
@@ -34,6 +36,28 @@ def stepped(point: np.ndarray, steps: np.ndarray, box: Box) -> np.ndarray:
     forward = point + steps
     is_free = np.all(abs(forward - 0.5) <= 0.5, axis=1) & box.is_allowed(np.clip(forward, 0, 1))
     return box.drawn_back(np.clip(np.where(is_free[:, None], forward, point - steps), 0, 1), point)
+
+
+def reflected(points: np.ndarray, frame: Ellipsoid, cuts: Cuts) -> np.ndarray:
+    """Return `points`, ``(n, d)``, with those beyond a wall or a cut mirrored in it.
+
+    The mirror stands in the whitened frame. Clipping would throw a point out of a thin valley.
+    """
+    points, d = np.array(points), len(frame.centre)
+    covariance, rows = frame.axes.T @ frame.axes, np.arange(len(points))
+    for _ in range(_REFLECTIONS + 2 * d):
+        beyond, normals = cuts.linearised(points[rows])
+        beyond = np.hstack([np.abs(points[rows] - 0.5) - 0.5, beyond])
+        is_out = np.any(beyond > 0, axis=1)
+        rows, beyond, normals = rows[is_out], beyond[is_out], normals[is_out]
+        if not len(rows):
+            break
+        each, worst = np.arange(len(rows)), beyond.argmax(axis=1)
+        normal = np.eye(d + len(cuts), d)[worst] * np.sign(points[rows] - 0.5)
+        normal[worst >= d] = normals[each[worst >= d], worst[worst >= d] - d]
+        push = normal @ covariance
+        points[rows] -= 2 * (beyond[each, worst] / np.sum(push * normal, axis=1))[:, None] * push
+    return np.clip(points, 0, 1)
 
 
 def least_known(candidates: np.ndarray, called: np.ndarray, frame: Ellipsoid, n: int) -> np.ndarray:
@@ -75,8 +99,7 @@ def posterior_draws(mode: Mode, n: int, rng: np.random.Generator) -> np.ndarray:
 
     origins = mode.seeds[rng.integers(len(mode.seeds), size=n_walkers)]
     points = origins + rng.normal(size=(n_walkers, d)) @ axes / (1 if len(mode.seeds) == 1 else 5)
-    points = cuts.tightened(0.02).project(np.abs(1 - np.abs(1 - points) % 2), ellipsoid.metric)
-    z = (points - centre) @ np.linalg.inv(axes)
+    z = (reflected(points, ellipsoid, cuts) - centre) @ np.linalg.inv(axes)
     now = np.minimum(chi2(z), 1e300)
     for sweep in range(_SWEEPS):
         stride = 10 ** rng.uniform(-1, 0, (n_walkers, 1))

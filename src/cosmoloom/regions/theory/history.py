@@ -17,7 +17,7 @@ from cosmoloom.regions.calls.evaluations import (
 )
 from cosmoloom.regions.search.history import BudgetSpentError
 from cosmoloom.regions.theory.problem import Comparison, SplitProblem
-from cosmoloom.regions.theory.products import Products
+from cosmoloom.regions.theory.products.model import Products
 
 
 class TheoryCall(NamedTuple):
@@ -50,6 +50,8 @@ class TheoryHistory:
         self._max_evaluations, self._deadline = max_evaluations, time.monotonic() + time_limit
         self.calls: list[TheoryCall] = []
         self.n_reused = 0
+        self.error = np.inf
+        """The rms error with which the latest calls were predicted, for the report."""
         self._least = np.inf, 0.0
 
     @property
@@ -113,8 +115,9 @@ class TheoryHistory:
         self.calls += (calls := [self._judged(call) for call in self._evaluate(points)])
         self._least = min(self._least, *(call.rank for call in calls))
         if self._report:
-            least = "" if self._least[0] else f"; least χ² {self._least[1]:.2f}"
-            self._report(len(self.calls), note + least)
+            error = f" ± {self.error:.2f}" if np.isfinite(self.error) else ""
+            least = "" if self._least[0] else f"least χ² {self._least[1]:.2f}{error}; "
+            self._report(len(self.calls), least + note)
         return calls
 
     def _judged(self, call: Evaluation) -> TheoryCall:

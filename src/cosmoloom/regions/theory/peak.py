@@ -12,7 +12,8 @@ from scipy.optimize import lsq_linear
 from cosmoloom.regions.surrogate.cuts import ON_CUT, Cuts
 from cosmoloom.regions.surrogate.ellipsoid import Ellipsoid, whitening_change
 from cosmoloom.regions.surrogate.newton import absolute
-from cosmoloom.regions.theory.process import triangle
+from cosmoloom.regions.theory.design import reflected
+from cosmoloom.regions.theory.products.process import triangle
 from cosmoloom.regions.theory.replay import Replay
 
 LONGEST_AXIS = 0.3
@@ -65,6 +66,19 @@ class Peak:
     def point(self) -> np.ndarray:
         """Where it lies in the unit cube."""
         return self.frame.centre
+
+    def marginal(self, chosen: np.ndarray) -> Ellipsoid:
+        """See `marginal`."""
+        return marginal(self.frame, chosen)
+
+    def around(self, offsets: np.ndarray) -> np.ndarray:
+        """Return the points at these `offsets`, ``(n, d)``, mirrored in any wall or cut."""
+        return reflected(self.point + offsets, self.frame, self.cuts)
+
+
+def marginal(frame: Ellipsoid, chosen: np.ndarray) -> Ellipsoid:
+    """Return the frame that whitens the parameters `chosen`, with the others free."""
+    return Ellipsoid(frame.centre[chosen], triangle(frame.axes[:, chosen]), frame.height)
 
 
 def climb(replay: Replay, peak: Peak, start: np.ndarray, low: np.ndarray, high: np.ndarray) -> Peak:

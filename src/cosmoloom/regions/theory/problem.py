@@ -8,7 +8,7 @@ import numpy as np
 
 from cosmoloom.regions.box import Box
 from cosmoloom.regions.calls.evaluations import EXCLUDED_CHI2
-from cosmoloom.regions.theory.products import Products
+from cosmoloom.regions.theory.products.model import Products
 
 
 class Comparison(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from cosmoloom.regions.calls.evaluations import EXCLUDED_CHI2
 from cosmoloom.regions.theory.history import TheoryCall
 from cosmoloom.regions.theory.problem import Comparison, SplitProblem, rank
-from cosmoloom.regions.theory.products import ProductModel
+from cosmoloom.regions.theory.products.model import ProductModel
 
 _PREDICTED_AT_ONCE = 64
 

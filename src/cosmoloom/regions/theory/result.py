@@ -12,8 +12,8 @@ from cosmoloom.regions.intervals.mode import Mode
 from cosmoloom.regions.intervals.result import SurrogateRegion
 from cosmoloom.regions.theory.basin import Basin, Shared
 from cosmoloom.regions.theory.history import TheoryCall
-from cosmoloom.regions.theory.mapping import ReplayMap
 from cosmoloom.regions.theory.replay import Replay
+from cosmoloom.regions.theory.surrogate.mapping import ReplayMap
 
 _CONFIDENCE = 0.95
 
@@ -92,7 +92,7 @@ def build_region(shared: Shared, basins: list[Basin], n_probes: int, doubt: str)
     kept = [
         b
         for b in basins
-        if b.confirmed or b.best.rank <= (least[0], least[1] + level + 4 * b.noise)
+        if b.confirmed or b.best.rank <= (least[0], least[1] + level + 4 * b.errors.noise)
     ]
     for basin in kept:
         if not basin.confirmed:
@@ -120,7 +120,7 @@ def _mode(basin: Basin, calls: Sequence[TheoryCall]) -> Mode:
     """A basin's best call is the one at its minimum, unless another is lower by more than noise."""
     assert basin.map
     best = basin.best
-    if basin.confirmed and basin.confirmed.rank[1] < best.rank[1] + 3 * basin.noise:
+    if basin.confirmed and basin.confirmed.rank[1] < best.rank[1] + 3 * basin.errors.noise:
         best = basin.confirmed
     return basin.map.mode._replace(lowest=[call is best for call in calls].index(True))
 
@@ -132,11 +132,11 @@ def _assess(
     n_probes: int,
     doubt: str,
 ) -> Convergence:
-    checks = [check for basin in basins if (check := basin.validation)]
+    checks = [check for basin in basins if (check := basin.errors.validation)]
     passed = len(checks) == len(basins) and all(check.passed for check in checks)
     validation = Validation(np.concatenate([c.errors for c in checks]), passed) if checks else None
-    noise, hit_budget = max(basin.noise for basin in basins), " ran out " in doubt
-    allowed = max(basin.allowed_error for basin in basins)
+    noise, hit_budget = max(basin.errors.noise for basin in basins), " ran out " in doubt
+    allowed = max(basin.errors.allowed for basin in basins)
     error = max(basin.map.error for basin in basins if basin.map)
     if not doubt and error > allowed:
         doubt = (

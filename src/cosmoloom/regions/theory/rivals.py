@@ -41,7 +41,7 @@ def rival_peaks(
     ends = np.tile(centre, (2 * len(free) + _RANDOM_STARTS * (len(free) > 1), 1))
     ends[np.arange(2 * len(free)), np.repeat(free, 2)] = np.resize([0, 1], 2 * len(free))
     ends[2 * len(free) :, free] = rng.uniform(size=(len(ends) - 2 * len(free), len(free)))
-    starts = [*_dips(replay, peak, ends, _BARRIER + 6 * basins[0].noise)]
+    starts = [*_dips(replay, peak, ends, _BARRIER + 6 * basins[0].errors.noise)]
     n_certain = min(len(starts), _FEWEST_CLIMBS)
     starts += [call.point for call in sorted(probes, key=lambda call: call.rank) if call.comparison]
     if not probes and d <= _FEW_PARAMETERS:
@@ -63,7 +63,7 @@ def holds(basin: Basin, point: np.ndarray, replay: Replay) -> bool:
     assert basin.map
     mode, here = basin.map.mode, point[None]
     line = replay.chi2(point + np.append(0, _ALONG_LINE)[:, None] * (basin.peak.point - point))
-    if np.all(line < np.minimum.accumulate(line) + _BARRIER + 6 * basin.noise):
+    if np.all(line < np.minimum.accumulate(line) + _BARRIER + 6 * basin.errors.noise):
         return True
     level, chi2 = mode.chi2 + mode.surrogate.ellipsoid.height, mode.surrogate.chi2(here)
     return bool(chi2[0] < level and connected(mode.surrogate, mode.seeds, here, chi2, level)[0])

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosmoloom.regions.theory.process import Sites, TaylorProcess
-from cosmoloom.regions.theory.stretching import FIXED_ENTRIES, is_aligned_by, stretched
+from cosmoloom.regions.theory.products.process import Sites, TaylorProcess
+from cosmoloom.regions.theory.products.stretching import FIXED_ENTRIES, is_aligned_by, stretched
 
 Products = Mapping[str, np.ndarray]
 

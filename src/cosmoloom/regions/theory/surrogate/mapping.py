@@ -10,9 +10,9 @@ from cosmoloom.regions.calls.evaluations import Evaluation, Outcome, from_outcom
 from cosmoloom.regions.intervals.mode import Mode
 from cosmoloom.regions.search.strategy import search_region
 from cosmoloom.regions.theory.design import posterior_draws
-from cosmoloom.regions.theory.fitting import fit_replay, rms
 from cosmoloom.regions.theory.peak import Peak
 from cosmoloom.regions.theory.replay import Replay
+from cosmoloom.regions.theory.surrogate.fitting import fit_replay, rms
 
 _CHECKS = 200
 
@@ -39,7 +39,13 @@ def map_replay(
 ) -> ReplayMap:
     """Aim at an error of `tolerance`. If a bent quadratic errs by `enough`, try any shape."""
     bent = fit_replay(
-        replay, peak, rng, delta_chi2=delta_chi2, tolerance=tolerance, is_late=is_late
+        replay,
+        peak,
+        rng,
+        delta_chi2=delta_chi2,
+        tolerance=tolerance,
+        enough=enough,
+        is_late=is_late,
     )
     found = ReplayMap(bent.mode, bent.table, bent.error)
     if bent.error < enough or len(peak.point) > MAX_PARAMETERS or is_late():

@@ -11,24 +11,25 @@ from functools import cached_property
 
 import numpy as np
 
-from cosmoloom.regions.intervals.boundary import extremes
+from cosmoloom.regions.intervals.boundary import coordinates, extremes
 from cosmoloom.regions.intervals.levels import standard_levels
 from cosmoloom.regions.intervals.mode import Mode
 from cosmoloom.regions.surrogate.chi2_model import Surrogate
 from cosmoloom.regions.surrogate.connections import downhill
 from cosmoloom.regions.surrogate.ellipsoid import Ellipsoid
 from cosmoloom.regions.surrogate.newton import Taylor
-from cosmoloom.regions.theory.bending import Bending, ridge
-from cosmoloom.regions.theory.design import posterior_draws
+from cosmoloom.regions.theory.design import posterior_draws, reflected
 from cosmoloom.regions.theory.peak import Peak, Quadratic, measure
-from cosmoloom.regions.theory.polynomial import Monomials
 from cosmoloom.regions.theory.replay import Replay
+from cosmoloom.regions.theory.surrogate.bending import Bending, ridge
+from cosmoloom.regions.theory.surrogate.polynomial import Monomials
 
 # New replays, curved terms in each bend, and bends.
 _STAGES = (300, 30, 3), (600, 100, 3), (1200, 200, 4), (2000, 280, 6), (3000, 330, 8)
 _GRADIENTS = 16, 30  # fewest and most
 _FIRST_REACH = 2.0
-_END_WEIGHT = 2.0
+_END_WEIGHT, _MOST_ENDS = 2.0, 12
+_STALLED = 0.7  # the ratio of the errors at two stages
 _NOISE_STEP, _NOISE_LINES = 0.15, 12
 
 
@@ -106,9 +107,13 @@ def fit_replay(
     *,
     delta_chi2: float,
     tolerance: float,
+    enough: float,
     is_late: Callable[[], bool],
 ) -> ReplaySurrogate:
-    """Fit the replay around `peak`, until the error is under `tolerance` or the stages run out."""
+    """Fit the replay around `peak`, until the error is under `tolerance` or the stages run out.
+
+    An error of half of `enough` will do, once it has stopped falling.
+    """
     peak = measure(replay, peak, thorough=True) if peak.age or not peak.quadratic else peak
     assert peak.quadratic
     frame, d = peak.frame, len(peak.point)
@@ -130,10 +135,10 @@ def fit_replay(
         np.ones(len(points)),
     )
     for size, n_curved, n_bends in _STAGES:
-        fresh, n_typical, n_ends = _training_points(surrogate, size, rng)
+        fresh, n_typical, n_ends = _training_points(surrogate, replay.dear, size, rng)
         fresh_table = replay.table(fresh)
         misses = (surrogate.chi2(fresh) - replay.total(fresh_table))[:n_typical]
-        error = rms(misses[np.isfinite(misses)])
+        error, before = rms(misses[np.isfinite(misses)]), surrogate.error
         points, table = np.vstack([points, fresh]), np.vstack([table, fresh_table])
         importance = np.append(
             importance, np.repeat([1, _END_WEIGHT], [len(fresh) - n_ends, n_ends])
@@ -142,7 +147,7 @@ def fit_replay(
         surrogate = _refitted(
             replace(surrogate, bending=bending, error=error), points, table, importance
         )
-        if error < tolerance or is_late():
+        if error < tolerance or _STALLED * before < error < enough / 2 or is_late():
             break
     return surrogate
 
@@ -152,10 +157,11 @@ def rms(values: np.ndarray) -> float:
     return float(np.nan_to_num(np.sqrt(np.mean(values**2)), nan=np.inf)) if len(values) else np.inf
 
 
-def replay_noise(replay: Replay, frame: Ellipsoid, rng: np.random.Generator) -> float:
+def replay_noise(replay: Replay, peak: Peak, rng: np.random.Generator) -> float:
     """Return the rms roughness of the replayed chi2, from third differences along short lines."""
-    ends = rng.normal(size=(2, _NOISE_LINES, len(frame.centre))) / np.sqrt(len(frame.centre))
-    first, last = np.clip(frame.centre + ends @ frame.axes, 0, 1)
+    d = len(peak.point)
+    ends = rng.normal(size=(2 * _NOISE_LINES, d)) / np.sqrt(d) @ peak.frame.axes
+    first, last = np.split(peak.around(ends), 2)
     points = first + _NOISE_STEP * np.arange(4)[:, None, None] * (last - first) / np.sqrt(2)
     with np.errstate(invalid="ignore"):
         bends = np.diff(replay.chi2(np.vstack(points)).reshape(4, -1), 3, axis=0)
@@ -168,13 +174,16 @@ def _stray_directions(
     """Return some replays, and whitened axes with weights for how far each is from quadratic."""
     d = len(frame.centre)
     origins = posterior_draws(surrogate.mode, int(np.clip(d, *_GRADIENTS)), rng)
-    steps = np.where(frame.whiten(origins) > 0, -1.0, 1.0)[:, :, None] * frame.axes
-    beside = np.clip(origins[:, None] + steps, 0, 1)
+    signs = np.where(frame.whiten(origins) > 0, -1.0, 1.0)
+    signs *= np.where(_is_within(origins[:, None] + signs[:, :, None] * frame.axes), 1, -1)
+    beside = origins[:, None] + signs[:, :, None] * frame.axes
+    signs *= _is_within(beside)
+    beside = np.where(signs[:, :, None] != 0, beside, origins[:, None])
     points = np.hstack([origins[:, None], beside]).reshape(-1, d)
     table = replay.table(points)
     with np.errstate(invalid="ignore"):
         strays = replay.total(table - surrogate.table(points)).reshape(len(origins), -1)
-        gradients = (strays[:, 1:] - strays[:, :1]) * np.where(frame.whiten(origins) > 0, -1, 1)
+        gradients = (strays[:, 1:] - strays[:, :1]) * signs
     gradients = np.where(np.isfinite(gradients), gradients, 0)
     gradients /= np.linalg.norm(gradients, axis=1, keepdims=True) ** 0.5 + 1e-6
     scatter = gradients.T @ gradients
@@ -182,25 +191,39 @@ def _stray_directions(
     return points, table, directions, 0.5 * np.maximum(variances / variances[-1], 1e-5) ** 0.25
 
 
+def _is_within(points: np.ndarray) -> np.ndarray:
+    return np.all(np.abs(points - 0.5) <= 0.5, axis=-1)
+
+
 def _training_points(
-    surrogate: ReplaySurrogate, n: int, rng: np.random.Generator
+    surrogate: ReplaySurrogate, dear: np.ndarray, n: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, int, int]:
     """Return posterior draws, scaled ones and interval ends; and the first and last counts."""
     best, d = surrogate.minimum, len(surrogate.minimum)
     n_typical, offsets = n // 3, posterior_draws(surrogate.mode, n, rng) - best
     scales = np.append(np.ones(n_typical), rng.uniform(0.3, 1 + 1.8 / np.sqrt(d), n - n_typical))
-    mode = surrogate.mode
-    levels = sorted({*standard_levels(d).values(), surrogate.ellipsoid.height})
-    ends = np.vstack(
-        [
-            extremes(mode.patch(mode.chi2 + level), rng, n_starts=1, precise=False).reshape(-1, d)
-            for level in levels
-        ]
+    mode, levels = (
+        surrogate.mode,
+        sorted({*standard_levels(d).values(), surrogate.ellipsoid.height}),
     )
+    # Among many parameters, most of the ends would show nothing new.
+    chosen = np.append(dear, rng.permutation(np.setdiff1d(range(d), dear)))[
+        : len(dear) + _MOST_ENDS
+    ]
+
+    def goal(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values, gradients = coordinates(points)
+        return values[:, chosen], gradients[:, chosen]
+
+    patches = (mode.patch(mode.chi2 + level) for level in levels)
+    ends = np.vstack(
+        [extremes(patch, rng, goal=goal, n_starts=1, precise=False) for patch in patches]
+    )
+    ends = ends.reshape(-1, d)
     ends = rng.permutation(ends)[: n // 3]
     ends += 0.3 / np.sqrt(d) * offsets[: len(ends)]
     points = np.vstack([best + scales[:, None] * offsets, ends])
-    return np.clip(points, 0, 1), n_typical, len(ends)
+    return reflected(points, surrogate.ellipsoid, surrogate.cuts), n_typical, len(ends)
 
 
 def _refitted(

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from cosmoloom.regions.theory.polynomial import Monomials, Polynomial
+from cosmoloom.regions.theory.surrogate.polynomial import Monomials, Polynomial
 
 _MAX_STEPS, _FEWEST_STEPS, _SOLVED = 30, 4, 0.02
 _LARGEST_TERM, _DIRECTION_WIDTH, _PLAIN_WIDTH = 0.3, 0.5, 0.5

@@ -1,0 +1,1 @@
+"""A model of what a theory computes, from its true calls."""
