@@ -19,6 +19,9 @@ from cosmoloom.regions.surrogate.newton import Taylor, minimise
 
 N_DATA_SETS = 1024
 
+MOST_PARAMETERS = 60
+"""The refits cost as the cube of this: some seconds for an interval."""
+
 _NEGLIGIBLE = 3e-3  # the rms change of residuals along a direction that is left out
 _TOLERANCE = 1e-3  # of chi2
 

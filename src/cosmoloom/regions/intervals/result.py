@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from cosmoloom.regions.box import Box
 from cosmoloom.regions.calls.evaluations import Evaluation
-from cosmoloom.regions.inference.belt import fit_residuals
+from cosmoloom.regions.inference.belt import MOST_PARAMETERS, fit_residuals
 from cosmoloom.regions.intervals.background import Outskirts
 from cosmoloom.regions.intervals.boundary import (
     Goal,
@@ -395,11 +395,12 @@ class SurrogateRegion:
         if rise not in self._constructions:
             patches = self._patches(rise)
             spans = [np.einsum("geg->ge", self._mode_extremes(*each)) for each in patches.items()]
+            simulated = self.best.residuals is not None and len(self.bounds) <= MOST_PARAMETERS
             self._constructions[rise] = Construction(
                 [*patches.values()],
                 np.array(spans),
                 self._modes[0].lowest_predicted()[0],
-                None if self.best.residuals is None else self._residual_model,
+                self._residual_model if simulated else None,
             )
         return self._constructions[rise]
 
