@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import special, stats
 
 from cosmoloom.cosmology.boltzmann import linear_power
 from cosmoloom.emulation.initial_conditions import displaced_lattice, draw_displacements
@@ -97,3 +98,38 @@ def test_any_box_has_no_curl_no_drift_and_its_particles_inside(side, box, seed):
     snapshot = displaced_lattice(drawn, Cosmology(omega_m=0.3), 9)
     assert ((snapshot.positions >= 0) & (snapshot.positions < box)).all()
     assert len(set(snapshot.ids)) == side**3
+
+
+def density_modes(side, **options):
+    """The linear density's coefficients in a box of 2π, to three waves along each axis."""
+    drawn = draw_displacements(lambda k: 1 / k, side=side, box_size=2 * np.pi, **options)
+    modes = (-1j * wavevectors(side, 2 * np.pi) * transformed(drawn.first)).sum(axis=-1) / side**3
+    return modes[np.ix_(*[range(-3, 4)] * 3)]
+
+
+@given(side=st.integers(11, 20), seed=st.integers(0, 2**64))
+def test_a_seed_gives_the_same_waves_at_any_resolution_fixed_or_inverted(side, seed):
+    drawn, k = density_modes(12, seed=seed), np.linalg.norm(np.indices((7,) * 3) - 3, axis=0)
+    np.testing.assert_allclose(density_modes(side, seed=seed), drawn, atol=1e-6)
+    paired = density_modes(side, seed=seed, amplitudes="fixed", phases="inverted")[k > 0]
+    expected = -np.exp(1j * np.angle(drawn[k > 0])) / np.sqrt(k[k > 0] * (2 * np.pi) ** 3)
+    np.testing.assert_allclose(paired, expected, rtol=2e-3)
+
+
+def test_amplitudes_are_gaussian_and_seeds_independent():
+    k = np.linalg.norm(np.indices((7,) * 3) - 3, axis=0)
+    modes = np.array([density_modes(12, seed=seed) * np.sqrt(k) for seed in np.arange(40)])
+    unit = modes.reshape(40, -1)[:, : 7**3 // 2] * np.sqrt(2 * (2 * np.pi) ** 3)
+    for part in unit.real, unit.imag:
+        assert stats.kstest(part.ravel(), "norm").pvalue > 0.01
+    assert abs(np.corrcoef(unit.real) - np.eye(40)).max() < 4.5 / np.sqrt(unit.shape[1])
+
+
+def test_dark_energy_sets_the_growth():
+    drawn = draw_displacements(lambda k: 1e-3 / k, side=8, box_size=8, seed=0)
+    w, a = -0.7, 0.02
+    box = displaced_lattice(drawn, Cosmology(0.3, w0=w), 1 / a - 1)
+    today = special.hyp2f1(-1 / (3 * w), (w - 1) / (2 * w), 1 - 5 / (6 * w), -0.7 / 0.3)
+    found = np.sum(from_lattice(box.positions, 8, 8) * drawn.first) / np.sum(drawn.first**2)
+    assert found == pytest.approx(a / today, rel=2e-3)
+    assert box.header.cosmology == Cosmology(0.3, 0.7, w0=w)

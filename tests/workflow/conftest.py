@@ -96,7 +96,8 @@ def hook(event, arguments):
         if os.path.exists({str(armed)!r}):
             exec(open({str(armed)!r}).read())
 
-if os.environ.get("PMI_RANK") == "1" and "predict_particles" in "".join(sys.orig_argv):
+is_prediction = any(job in "".join(sys.orig_argv) for job in ("predict_particles", "simulate_box"))
+if os.environ.get("PMI_RANK") == "1" and is_prediction:
     sys.addaudithook(hook)
 """)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "hook"), prepend=os.pathsep)

@@ -111,3 +111,22 @@ def test_a_job_is_cancelled_then_times_out_and_is_retried_with_more(
         first, second = (int(line.split(f" {resource}=")[1].split(",")[0]) for line in requests)
         assert second == 2 * first
     np.testing.assert_array_equal(run.particles(UNSEEN), finished.particles(UNSEEN))
+
+
+def test_a_simulation_on_two_nodes_resumes_after_a_killed_rank(run, submit, sabotage):
+    box = {"particles": 24, "box_size": 32, "redshift": [1, 0]}
+    run.config = {"simulations": {"box": {"generate": box}}}
+    last = "results/emulation/box/z0/predicted.hdf5"
+    run(last)
+    local = run.particles("box/z1"), run.particles("box/z0")
+    shutil.rmtree(run.results / "emulation/box")
+
+    kill = f"os.unlink({str(sabotage)!r}); os.kill(os.getpid(), 9)"
+    sabotage.write_text(f"if '/z0/.scratch' in str(arguments[0]): {kill}")
+    status, output = ended(submit(last))
+    assert status == 0, output
+    assert not sabotage.exists()
+    log = (run.results / "logs/simulate_box/box.log").read_text()
+    assert "2 ranks on node1, node2" in log
+    assert "Resuming from a checkpoint" in log
+    np.testing.assert_array_equal((run.particles("box/z1"), run.particles("box/z0")), local)

@@ -61,21 +61,23 @@ def accepted(
 
 
 def _with_radiation(header: Header, ratio: float | None) -> Header:
-    """Add the radiation that a header leaves out, where the velocities clearly show it.
+    """Add the radiation that a header leaves out, where the file clearly shows it.
 
     Codes such as MUSIC and monofonIC scale a spectrum back with radiation, and GADGET's header
     cannot say so. Their velocity per displacement, `ratio`, is then lower by 0.24% at z = 49.
+    Massive neutrinos hide that sign, but the codes that allow for them include radiation.
     """
     stated, a = header.cosmology, header.scale_factor
-    if ratio is None or header.generated or stated.TCMB or stated.mnu or stated.h is None:
+    if header.generated or stated.TCMB or stated.h is None:
         return header
     closed = replace(stated, omega_lambda=None, omega_k=stated.curvature)
     radiant = replace(closed, TCMB=radiation.TEMPERATURE)
     without, expected = stated.velocity_per_displacement(a), radiant.velocity_per_displacement(a)
     gap, scatter = abs(expected / without - 1), RATIO_SCATTER * a / header.box_size
-    if gap < 4.5 * scatter or abs(ratio / expected - 1) > 0.4 * gap:
+    is_shown = ratio and gap > 4.5 * scatter and abs(ratio / expected - 1) < 0.4 * gap
+    if not (is_shown or stated.mnu):
         return header
-    logger.info("The velocities are those of an expansion with radiation, so the run includes it.")
+    logger.info("The initial conditions were made with radiation, so the run includes it.")
     return replace(header, cosmology=radiant)
 
 

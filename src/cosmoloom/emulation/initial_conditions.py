@@ -125,6 +125,7 @@ def displaced_lattice(
     """
     first, second, box_size, slabs = displacements
     side, a = slabs.n_slices, 1 / (1 + redshift)
+    cosmology = cosmology.with_dark_energy()
     d1, f1, d2, f2 = cosmology.growth(a)
     if neutrinos := neutrino_field(cosmology, slabs.world):
         factor, rate = neutrinos.growth(
@@ -142,7 +143,7 @@ def displaced_lattice(
         velocities[rows] += np.float32(d2 * f2) * second[rows]
     velocities *= np.float32(HUBBLE * a * cosmology.expansion_rate(a))
     ids = np.arange(slabs.own.start * side**2 + 1, slabs.own.stop * side**2 + 1)
-    header = Header(box_size, redshift, side**3, cosmology.with_dark_energy(), generated=True)
+    header = Header(box_size, redshift, side**3, cosmology, generated=True)
     return Snapshot(header, positions, velocities, ids)
 
 

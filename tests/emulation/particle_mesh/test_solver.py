@@ -3,8 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cosmoloom import InputError, read_snapshot
-from cosmoloom.config.generation import REFERENCE_SOLVERS
+from cosmoloom import InputError, read_snapshot, simulate
 from cosmoloom.emulation.particle_mesh.mesh_force import cloud, mesh_kick
 from cosmoloom.emulation.particle_mesh.pair_force import pair_kick
 from cosmoloom.emulation.particle_mesh.solver import evolve
@@ -89,16 +88,16 @@ def test_substeps_keep_a_dense_halo_together():
     assert core_count(10) == pytest.approx(core_count(150), rel=0.1)
 
 
-@pytest.mark.parametrize("run", ["seed2", "z1_seed11"])
-def test_the_best_reference_matches_gadget(shared, run):
-    folder = shared / "data/nbody" / run
-    initial, exact = read_snapshot(folder / "ics.hdf5"), read_snapshot(folder / "nbody.hdf5")
-    evolved = evolve(initial, exact.redshift, **REFERENCE_SOLVERS["best"].model_dump())
+@pytest.mark.parametrize("run", ["seed1/nbody_fine.hdf5", "z1_seed11/nbody.hdf5"])
+def test_the_reference_matches_gadget(shared, run):
+    path = shared / "data/nbody" / run
+    exact = read_snapshot(path)
+    evolved = simulate(path.with_name("ics.hdf5"), exact.redshift, accuracy="reference")
 
     scores = score_snapshots(evolved, evolved, exact).numbers["prediction"]
-    np.testing.assert_allclose(scores["power_ratio"][:4], 1, atol=0.04)
-    np.testing.assert_allclose(scores["redshift_space_power_ratio"][:4], 1, atol=0.04)
-    assert min(scores["correlation"]) > 0.99
+    np.testing.assert_allclose(scores["power_ratio"], 1, atol=0.015)
+    np.testing.assert_allclose(scores["redshift_space_power_ratio"][:4], 1, atol=0.025)
+    assert min(scores["correlation"]) > 0.995
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from cosmoloom.runtime.compiling import kernel
 from cosmoloom.runtime.mesh.columns import Columns, cell_of
 from cosmoloom.runtime.threads import Threads
 
-GROUP = 16  # particles that meet each source together, in one vector
+GROUP = 8  # particles that meet each source together; more reach sources that few of them feel
 COLUMNS_PER_TASK = 512  # few, so that a thread that meets a cluster holds up no other
 
 

@@ -43,7 +43,7 @@ class Solver(Section):
         "softenings. At 1.8 they add about 2% to the power at k = 3 per spacing.",
     )
     widening: float = Field(
-        default=2, ge=1, le=4, description="Of the softening, long before the first output."
+        default=2, ge=1, le=4, description="Of the softening, long before an output."
     )
     adaptive: bool = Field(
         default=False,
@@ -68,7 +68,7 @@ class Solver(Section):
         return max(round(self.mesh_factor * n_particles ** (1 / 3)), MIN_MESH)
 
 
-FAST = Solver(steps=32, softening=0.15, reach=2.9)
+FAST = Solver(steps=26, softening=0.16, reach=2.9)
 """The cheapest setting whose power is within 2% of N-body's, to k = 3 per particle spacing."""
 REFERENCE = Solver(steps=80, softening=0.08, reach=2.9, merging=1, widening=1, adaptive=True)
 """The solver at its best: more steps or less softening come no closer to GADGET-4."""

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -164,7 +165,7 @@ def _resume(
     pieces: list[np.ndarray], store: Checkpoints, steps: list[Step], outputs: dict[float, float]
 ) -> int:
     """Replace the particles by the latest sound state, if any, and return its number of steps."""
-    by_step = {int(name.lstrip("outpse")): name for name in store.names()}
+    by_step = {int(name.lstrip(ascii_lowercase)): name for name in store.names()}
     done = max(by_step, default=0)
     earlier = [f"output{i + 1}" for i, step in enumerate(steps[:done]) if step.end.a in outputs]
     if not done or any(store.load(name) is None for name in earlier):

@@ -71,7 +71,10 @@ def time_steps(
         return a * cosmology.velocity_per_displacement(a) / HUBBLE * cosmology.growth(a).factor
 
     growth, at_ends, at_middles = cosmology.growth(times).factor, momentum(times), momentum(middles)
-    widening = np.clip((times / min(outputs)) ** SOFTENING_SLOPE, 1, solver.widening)
+    ends = np.array(list(outputs))
+    widening = np.clip(
+        (times / ends[ends.searchsorted(times)]) ** SOFTENING_SLOPE, 1, solver.widening
+    )
     moments = [
         Moment(a, growth[i] / growth[0], (solver.softening or 0) * widening[i], origin)
         for i, a in enumerate(times)
