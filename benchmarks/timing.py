@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("COSMOLOOM_SHARED", ROOT.parent / "shared"))
@@ -19,6 +20,13 @@ def best_time(
         work()
         times.append(clock() - start)
     return min(times)
+
+
+def best_cpu_time(work: Callable[[], Any], *, repeats: int = 1) -> tuple[float, Any]:
+    """`best_time` in CPU seconds, and what the last call returned."""
+    results = []
+    seconds = best_time(lambda: results.append(work()), repeats=repeats, clock=time.process_time)
+    return seconds, results[-1]
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
