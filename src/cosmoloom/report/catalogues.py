@@ -39,7 +39,10 @@ def _against_theory(power: Statistic) -> Chapter:
         f"{THEORIES[theory]} power, where chance allows ±{error:.3f}."
     )
     if not linear.any():
-        verdict += " The box has no linear scale, so it may depart from theory by more."
+        verdict = (
+            f"The box is too small for theory to check it; its longest waves have {mean:.2f} times "
+            f"{THEORIES[theory]} power."
+        )
     doubtful = linear.any() and abs(mean - 1) > DOUBTFUL_POWER_ERROR + DOUBTFUL_SIGMAS * error
     number = Number("Power over theory's", float(mean), ".3f")
     return Chapter("", verdict, bool(doubtful), key_numbers=[number])

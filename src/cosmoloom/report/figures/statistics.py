@@ -57,6 +57,8 @@ def _curve(
     """A column times `scale`, within the scatter of one box if the table is a mean."""
     x, colour = next(iter(table.columns.values())), TRACERS[tracer][1]
     ax.plot(x, table[column] * scale, color=colour, **line)
+    if np.isnan(table[column] * scale).all():  # an empty catalogue's axis still needs a range
+        ax.update_datalim(np.column_stack([x, x]), updatey=False)
     if (scatter := table.columns.get(f"{column}_std")) is not None:
         low, high = ((table[column] + sign * scatter) * scale for sign in (-1, 1))
         ax.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
