@@ -1,11 +1,14 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 import yaml
 from hypothesis import settings
+
+from tests.stage_outputs import compare, jobs_by_rule
 
 ROOT = Path(__file__).parents[1]
 
@@ -38,3 +41,32 @@ def run_workflow():
         return done
 
     return run
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--record", action="store_true", help="record what stages of new versions give"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.record:
+        items[:] = [item for item in items if "assert_as_recorded" in item.fixturenames]
+
+
+@pytest.fixture(scope="session")
+def assert_as_recorded(pytestconfig):
+    """Hold a stage's files against those of its version; see stage_outputs.py."""
+    return partial(compare, record=pytestconfig.option.record)
+
+
+@pytest.fixture(scope="session")
+def assert_run_as_recorded(assert_as_recorded):
+    """The same for one job of each rule, or of those whose name or stage begins so."""
+
+    def check(results, only="", run=""):
+        for rule, (stage, files, after) in jobs_by_rule(results).items():
+            if rule.startswith(only) or stage.startswith(only):
+                assert_as_recorded(stage, files, case=run + rule, after=after)
+
+    return check

@@ -49,6 +49,10 @@ def test_the_run_writes_coefficients_scores_and_a_figure(folder):
     assert (results / "figures" / f"emulation_{OTHER}_scores.png").stat().st_size > 10_000
 
 
+def test_the_stages_give_the_numbers_of_their_versions(folder, assert_run_as_recorded):
+    assert_run_as_recorded(folder / "results", "thesis.")
+
+
 def test_the_number_of_ranks_changes_nothing(folder, simulations, tmp_path):
     found = []
     for ranks in "13":

@@ -46,8 +46,12 @@ def test_the_stand_in_predicts_fresh_spectra_as_well_as_it_says(imitation):
 
 
 @pytest.fixture(scope="module")
-def tables(imitation, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("poster")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("poster")
+
+
+@pytest.fixture(scope="module")
+def tables(imitation, folder):
     spectra = {"spectra": imitation(cosmologies()), "held_out": "0.1% anywhere"}
     write_record(folder / "stand_in.h5", spectra, {})
     job = {
@@ -77,6 +81,22 @@ def tables(imitation, tmp_path_factory):
     paper_poster.measure_accuracy(**files, chains=chains, shards=shards, tables=accuracies)
     paper_poster.tabulate_constraints(**files, chains=chains, planes=[plane], limits=limits)
     return dict(zip(names, map(pd.read_csv, paths), strict=True))
+
+
+def test_the_stages_give_the_numbers_of_their_versions(tables, folder, assert_as_recorded):
+    paper_poster.illustrate(folder / "gaussian_process.csv", "gaussian_process", 0)
+    after = []
+    for stage, file in {
+        "illustrate": "gaussian_process.csv",
+        "map_reference": "reference.h5",
+        "run_search": "search.h5",
+        "run_chain": "chain0.h5",
+        "evaluate_test_points": "shard0.h5",
+        "measure_accuracy": "poster_summary.csv",
+        "tabulate_constraints": "poster_limits.csv",
+    }.items():
+        after.append(f"paper_poster.{stage}")
+        assert_as_recorded(after[-1], {file: folder / file}, after=after)
 
 
 def test_the_chains_agree_with_the_default_method_and_the_region_holds_the_truth(tables):

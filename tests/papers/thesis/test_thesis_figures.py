@@ -60,6 +60,16 @@ def test_each_figure_is_drawn_from_its_table_and_names_its_source(numbers, numbe
     assert all(axes.has_data() for axes in figure.axes)
 
 
+@pytest.mark.parametrize(
+    ("stage", "number"), [("run_toy", "3_5"), ("inspect_pair", "5_2"), ("learn_from_pair", "5_6")]
+)
+def test_a_stage_gives_the_numbers_of_its_version(
+    numbers, tmp_path, assert_as_recorded, stage, number
+):
+    numbers(number)
+    assert_as_recorded(f"paper_thesis.{stage}", {"table": tmp_path / "table.csv"})
+
+
 def test_few_neighbours_come_near_to_all(numbers):
     errors = by_series(numbers("3_5"), "mean_l2_error")
     assert errors["K nearest"][9] < 1.1 * errors["All training data"][0] < errors["K nearest"][0]
