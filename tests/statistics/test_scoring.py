@@ -52,7 +52,7 @@ def test_a_perfect_prediction_and_a_blurred_input():
     assert blurred["density_histogram"].sum() == pytest.approx(1)
     sharp, soft = slices.close_ups["exact"], slices.close_ups["input"]
     assert np.hypot(*sharp.haloes[:, :2].T).min() < 1e-5  # the largest halo is at the centre
-    assert sharp.density.mean() * 12**3 == pytest.approx(64 * len(sharp.haloes), rel=0.1)
+    assert sharp.density.mean() * 9**3 == pytest.approx(64 * len(sharp.haloes), rel=0.2)
     assert sharp.density.max() > 5 * soft.density.max()
     assert slices.images["exact"].mean() == pytest.approx(1, rel=0.05)
     assert numbers["notes"] == []

@@ -16,8 +16,8 @@ from cosmoloom.statistics.storage import CloseUp
 
 HALO_SIZES = (20, 50, 150, 500)  # particles; each class runs up to the next, and the last is open
 MARGIN = 8  # spacings around a sub-volume; a halo of 100,000 particles has a radius of 5
-SLICE_DEPTH = CLOSE_UP_SIDE = 12  # spacings
-CLOSE_UP_PIXELS = 120
+SLICE_DEPTH = 12  # spacings
+CLOSE_UP_SIDE, CLOSE_UP_PIXELS = 9, 120  # spacings; along each side
 LARGEST_SEARCH = 512**3  # particles; a search of the whole box for haloes takes 55 bytes each
 
 

@@ -15,6 +15,7 @@ from cosmoloom.report.figures.style import (
     BLACK,
     BLUE,
     GREY,
+    SKY,
     VERMILION,
     new_figure,
     plain,
@@ -169,12 +170,17 @@ def draw_slices(slices: Slices, scores: Scores) -> Figure:
 
 
 def _draw_densities(
-    axes: list[Axes], images: dict[str, np.ndarray], extent: tuple[float, float], scale: LogNorm
+    axes: list[Axes],
+    images: dict[str, np.ndarray],
+    extent: tuple[float, float],
+    scale: LogNorm,
+    colours: str | None = None,
 ) -> None:
     for ax, name in zip(axes, LINES, strict=True):
         shown = ax.imshow(
             np.maximum(images[name], EMPTIEST).T,
             norm=scale,
+            cmap=colours,
             origin="lower",
             interpolation="bilinear",
             interpolation_stage="rgba",
@@ -188,9 +194,10 @@ def _draw_densities(
 def _draw_close_ups(axes: list[Axes], views: dict[str, CloseUp], particle_volume: float) -> None:
     half = views["exact"].side / 2
     images = {name: gaussian_filter(view.density, 0.8) for name, view in views.items()}
-    _draw_densities(axes, images, (-half, half), LogNorm(1, max(map(np.max, images.values()))))
+    scale = LogNorm(2, max(10.0, 0.5 * images["exact"].max()))
+    _draw_densities(axes, images, (-half, half), scale, colours="inferno")
     for ax, name in zip(axes, LINES, strict=True):
         for x, y, n_members in views[name].haloes:
             radius = np.cbrt(n_members * particle_volume / (4 / 3 * np.pi * HALO_DENSITY))
-            ax.add_patch(Circle((x, y), radius, fill=False, color=VERMILION, linewidth=1.2))
+            ax.add_patch(Circle((x, y), radius, fill=False, color=SKY, linewidth=0.9))
         ax.set_title(f"Around the largest halo: {len(views[name].haloes)} haloes circled")
