@@ -32,6 +32,7 @@ def test_init_writes_files_to_edit_and_keeps_edits(tmp_path):
 @pytest.mark.parametrize(
     ("job", "result"),
     [
+        ("mocks", "emulation/mock/galaxies.hdf5"),
         ("pairs", "emulation/model.h5"),
         ("cobaya", "constraints/lcdm/summary.json"),
         ("function", "constraints/decay/summary.json"),

@@ -13,6 +13,7 @@ from cosmoloom import __version__
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.launch import launched_ranks, run_on_ranks
 from cosmoloom.runtime.parallel import LAUNCH_ADVICE, World
+from cosmoloom.runtime.progress import waiting
 
 PIPELINE = Path(__file__).parent / "pipeline"
 PLACEMENT_FLAGS = "--cores", "-c", "--jobs", "-j", "--executor", "-e"
@@ -96,6 +97,8 @@ def predict(options: argparse.Namespace, world: World) -> None:
     predict_file(
         *files, world, output_length_unit=options.output_length_unit, **_reader_keywords(options)
     )
+    if world.is_root:
+        print(f"Wrote {options.output}.")
 
 
 def simulate(options: argparse.Namespace, world: World) -> None:
@@ -120,9 +123,10 @@ def haloes(options: argparse.Namespace, world: World) -> None:
 
     names = "linking_length", "min_members", "member_ids"
     search = {name: value for name in names if (value := getattr(options, name)) is not None}
-    summary = find_in_file(
-        options.snapshot, options.output, world, search, _reader_keywords(options)
-    )
+    with waiting("Finding haloes"):
+        summary = find_in_file(
+            options.snapshot, options.output, world, search, _reader_keywords(options)
+        )
     if world.is_root:
         print(f"{summary}\nWrote {options.output}.")
 

@@ -3,6 +3,7 @@ import logging
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -72,4 +73,13 @@ def test_progress_shows_users_text_as_it_is(monkeypatch, caplog, on_terminal):
     with caplog.at_level(logging.INFO, "cosmoloom"), progress.Progress("[red]a", 8) as bar:
         bar.update(3, "note")
     shown = screen.getvalue() if on_terminal else caplog.text
-    assert all(part in shown for part in ("[red]a", "3/8" if on_terminal else "3 of 8", "note"))
+    assert all(part in shown for part in ("[red]a", "3 of 8", "note"))
+
+
+def test_the_time_left_ignores_a_slow_first_step(monkeypatch, caplog):
+    clock = iter([0, 100, 112])
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    with caplog.at_level(logging.INFO, "cosmoloom"), progress.Progress("Steps", 9) as bar:
+        bar.update(1)
+        bar.update(3)
+    assert caplog.messages == ["Steps: 1 of 9", "Steps: 3 of 9, about 36 s left"]

@@ -27,11 +27,11 @@ def test_a_run_ends_with_its_results(run):
     (run.results / "report.html").unlink()
     status, lines = shown(run)
     assert status == 0
-    assert lines[0].startswith("[1/1] Write report")
+    assert lines[0].startswith("[1/1] Figures and report")
     (row,) = (line.split() for line in lines if line.startswith("  h "))
     assert [float(row[i]) for i in (1, 2, 4)] == pytest.approx([0.70, 0.69, 0.71], abs=1e-3)
     assert "results/report.html" in lines[-1]
-    assert len(lines) < 25
+    assert len(lines) < 35
 
 
 def test_a_failure_ends_with_its_cause_and_its_log(run):

@@ -34,7 +34,7 @@ def run_constraint(
     seed = seed if constraint.seed is None else constraint.seed
     if world.size > constraint.batch_size:
         logger.info("Raise batch_size from %d to keep every rank busy.", constraint.batch_size)
-    with Progress(f"{name}, calls of {problem.label}") as progress:
+    with Progress(f"{name}, calls") as progress:
         session = Session(
             calls=calls,
             theory_calls=theory_calls,

@@ -1,27 +1,24 @@
 """What a run shows on the terminal: its stages as they go, and its results in a few lines."""
 
 import os
-import re
 import textwrap
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from cosmoloom.report.page import Chapter, Table, by_kind
+from cosmoloom.runtime.progress import duration
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 WIDTH = 100
 MOST_ROWS, MOST_NOTICES = 14, 12
 PLAIN_SECONDS = 30.0
-"""Without a terminal, a stage that goes on is mentioned this often, and ever more seldom."""
-
-_PROGRESS = re.compile(r": ([\d,]+) of ([\d,]+), (\d+) s")
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+"""Without a terminal, a silence this long is broken, and ever more seldom as a run goes on."""
+DRAWING = "plot_", "draw_", "write_"
+"""Rules that begin so are shown as one stage."""
 
 
 def _aligned(table: Table) -> list[str]:
@@ -47,22 +44,31 @@ class _Stage:
     title: str
     total: int
     done: int = 0
+    running: int = 0
     note: str = ""
     start: float | None = None
-    mentioned: float = 0.0
-    """Seconds after its start."""
+    earlier: float = 0.0
+    """Seconds for which it ran before its latest `start`."""
 
     @property
     def elapsed(self) -> float:
-        return 0.0 if self.start is None else time.monotonic() - self.start
+        return self.earlier + (time.monotonic() - self.start if self.start else 0.0)
 
-    def outlook(self) -> str:
-        """The time left at the pace so far, where that can be told, and a job's latest word."""
-        left = self.elapsed * (self.total / self.done - 1) if self.done else None
-        if not self.done and (found := _PROGRESS.search(self.note)):
-            done, total, seconds = (int(number.replace(",", "")) for number in found.groups())
-            left = seconds * (self.total * total / done - 1) if done else None
-        return "; ".join(filter(None, [f"about {duration(left)} left" if left else "", self.note]))
+    @property
+    def count(self) -> str:
+        """How many of its jobs are done, and the time left at that pace."""
+        if self.total == 1:
+            return ""
+        left = self.done and self.elapsed * (self.total / self.done - 1)
+        return f"{self.done:,} of {self.total:,} jobs" + f", about {duration(left)} left" * (
+            left > 0
+        )
+
+
+def _title(rule: str) -> str:
+    if rule.startswith(DRAWING):
+        return "Figures and report"
+    return rule.partition("_with_list_")[0].replace("_", " ").capitalize()
 
 
 @dataclass
@@ -75,6 +81,7 @@ class RunDisplay:
 
     def __post_init__(self) -> None:
         self._live = None
+        self._begun = self._spoke = time.monotonic()
         if self.stream.isatty() and os.environ.get("TERM") != "dumb":
             from rich.console import Console
             from rich.live import Live
@@ -94,6 +101,7 @@ class RunDisplay:
             self._live.stop()
 
     def say(self, line: str) -> None:
+        self._spoke = time.monotonic()
         if self._live:
             self._live.console.print(line, markup=False, highlight=False, emoji=False)
         else:
@@ -108,22 +116,24 @@ class RunDisplay:
             elif len(self._notices) == MOST_NOTICES + 1:
                 self.say("Further notices are in the logs; --verbose shows all.")
 
-    def plan(self, jobs_by_stage: Mapping[str, int]) -> None:
-        self._stages = {
-            name: _Stage(name.replace("_", " ").capitalize(), total)
-            for name, total in jobs_by_stage.items()
-        }
+    def plan(self, jobs_by_rule: Mapping[str, int]) -> None:
+        self._stages = {}
+        for rule, n_jobs in jobs_by_rule.items():
+            self._stages.setdefault(_title(rule), _Stage(_title(rule), 0)).total += n_jobs
 
-    def start(self, name: str) -> None:
-        if self._stages[name].start is None:
-            self._stages[name].start = time.monotonic()
+    def start(self, rule: str) -> None:
+        stage = self._stages[_title(rule)]
+        stage.running += 1
+        stage.start = stage.start or time.monotonic()
 
-    def note(self, name: str, line: str) -> None:
-        self._stages[name].note = line
+    def note(self, rule: str, line: str) -> None:
+        self._stages[_title(rule)].note = line
 
-    def finish(self, name: str) -> None:
-        stage = self._stages[name]
-        stage.done, stage.note = stage.done + 1, ""
+    def finish(self, rule: str, *, failed: bool = False) -> None:
+        stage = self._stages[_title(rule)]
+        stage.done, stage.running, stage.note = stage.done + (not failed), stage.running - 1, ""
+        if not stage.running:
+            stage.earlier, stage.start = stage.elapsed, None
         if stage.done == stage.total:
             jobs = f", {stage.total:,} jobs" * (stage.total > 1)
             self.say(f"{self._count()} {stage.title}{jobs}: {duration(stage.elapsed)}")
@@ -137,28 +147,24 @@ class RunDisplay:
         return f"[{done:{len(str(total))}}/{total}]"
 
     def refresh(self) -> None:
-        going = [s for s in self._stages.values() if s.start is not None and s.done < s.total]
+        going, now = [stage for stage in self._stages.values() if stage.running], time.monotonic()
         if self._live:
-            return self._draw(going)
-        for stage in going:
-            if stage.elapsed > max(stage.mentioned + PLAIN_SECONDS, 1.2 * stage.mentioned):
-                stage.mentioned = stage.elapsed
-                so_far = f"{stage.done} of {stage.total} after {duration(stage.elapsed)}"
-                state = "; ".join(filter(None, [so_far, stage.outlook()]))
-                self.say(f"{self._count()} {stage.title}: {state}")
-        return None
+            self._live.update(self._drawn(going), refresh=True)
+        elif now - self._spoke > max(PLAIN_SECONDS, 0.2 * (now - self._begun)):
+            for stage in going:
+                state = filter(None, [f"{duration(stage.elapsed)} so far", stage.count, stage.note])
+                self.say(f"{self._count()} {stage.title}: {'; '.join(state)}")
 
-    def _draw(self, going: list[_Stage]) -> None:
-        from rich import table
-        from rich.progress_bar import ProgressBar
-        from rich.text import Text
+    def _drawn(self, going: list[_Stage]) -> "RenderableType":
+        """A bar for each stage, above the latest word of its jobs, and one for the whole run."""
+        from rich import console, progress_bar, table, text
 
-        columns = [table.Column(no_wrap=True, ratio=1 if i == 4 else None) for i in range(5)]
-        grid = table.Table.grid(*columns, padding=(0, 1), expand=True)
-        rows = [(s.title, s.done, s.total, duration(s.elapsed), s.outlook()) for s in going]
-        rows += [("All jobs", *self._totals(), "", "")] * bool(self._stages)
-        for title, done, total, elapsed, outlook in rows:
-            bar = ProgressBar(total, done, width=12, pulse=bool(elapsed) and not done)
-            grid.add_row(Text(title), bar, f"{done}/{total}", elapsed, Text(outlook, style="dim"))
-        assert self._live is not None
-        self._live.update(grid, refresh=True)
+        whole = _Stage("All jobs", *self._totals()[::-1], start=self._begun)
+        lines: list[RenderableType] = []
+        for stage in [*going, whole] if self._stages else []:
+            bar = progress_bar.ProgressBar(stage.total, stage.done, 12, pulse=not stage.done)
+            count = self._count() if stage is whole else stage.count
+            row = table.Table.grid(padding=(0, 1))
+            row.add_row(f"{stage.title:28}", bar, duration(stage.elapsed), text.Text(count))
+            lines += [row] + [text.Text(f"  {stage.note}", "dim", no_wrap=True)] * bool(stage.note)
+        return console.Group(*lines)

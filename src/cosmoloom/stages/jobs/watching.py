@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cosmoloom.report.terminal import RunDisplay, duration
-from cosmoloom.runtime.progress import SECONDS_VARIABLE
+from cosmoloom.report.terminal import RunDisplay
+from cosmoloom.runtime.progress import SECONDS_VARIABLE, duration
 from cosmoloom.stages.jobs.description import WARNING
 
 REFRESH_SECONDS = 0.25
@@ -138,6 +138,7 @@ class _Watcher(logging.Filter):
             display.finish(job.rule)
         elif event == "job_error" and record.jobid in self._running:
             job = self._running.pop(record.jobid)
+            display.finish(job.rule, failed=True)
             said = "\n".join([*self.errors[-1:], record.rule_msg or "", _tail(job.log)])
             if not job.log.is_file() or not job.log.stat().st_size:  # the shell could not write it
                 said += "".join(re.findall(r".*bash: .*\n", _tail(Path(self._hidden.name)))[-1:])
