@@ -10,9 +10,15 @@ _MODULES = {
     "InputError": "runtime.errors",
     "Cosmology": "cosmology.background",
     "read_snapshot": "snapshots.reading",
+    "open_snapshot": "snapshots.reading",
+    "Snapshot": "snapshots.snapshot",
+    "Header": "snapshots.snapshot",
     "write_snapshot": "snapshots.writing",
     "generate": "emulation.initial_conditions",
+    "draw_displacements": "emulation.initial_conditions",
+    "displaced_lattice": "emulation.initial_conditions",
     "simulate": "emulation.simulation",
+    "evolve": "emulation.particle_mesh.solver",
     "train": "emulation.transport.training",
     "load_model": "emulation.transport.model",
     "predict": "emulation.transport.prediction",
@@ -32,6 +38,7 @@ _MODULES = {
     "fit_coefficients": "distributions.cosine",
     "DistributionRegressor": "distributions.regressor",
     "map_region": "regions.mapping",
+    "SurrogateRegion": "regions.intervals.result",
 }
 __all__ = list(_MODULES)
 
