@@ -63,9 +63,9 @@ def accepted(
 def _with_radiation(header: Header, ratio: float | None) -> Header:
     """Add the radiation that a header leaves out, where the file clearly shows it.
 
-    Codes such as MUSIC and monofonIC scale a spectrum back with radiation, and GADGET's header
-    cannot say so. Their velocity per displacement, `ratio`, is then lower by 0.24% at z = 49.
-    Massive neutrinos hide that sign, but the codes that allow for them include radiation.
+    Some codes scale a spectrum back with radiation, and GADGET's header cannot say so. Their
+    velocity per displacement, `ratio`, is then lower by 0.24% at z = 49. Massive neutrinos hide
+    that sign, but the codes that allow for them include radiation.
     """
     stated, a = header.cosmology, header.scale_factor
     if header.generated or stated.TCMB or stated.h is None:
