@@ -153,3 +153,10 @@ def test_omega_m_counts_massive_neutrinos():
     assert problem.names == ["ombh2", "omch2", "h", "ns"]
     assert problem.values(np.array([0.02, 0.12, 0.5, 1]))["Omega_m"] == pytest.approx(0.6, 1e-3)
     assert "simulated" in problem.label
+
+
+def test_an_automatic_box_holds_the_joint_region_of_many_parameters(assembled):
+    priors = {f"z{n}": {"mean": 1, "sigma": 2} for n in range(30)}
+    space = assembled("def f(x): 0", priors=priors).space
+    assert space.bounds[0].tolist() == [0, 9]
+    assert np.mean(space.bounds[-1]) == pytest.approx(1) and space.bounds[-1, 1] > 1 + 2 * 46.2**0.5

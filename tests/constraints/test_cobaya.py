@@ -205,7 +205,9 @@ def test_the_search_is_a_cobaya_sampler(here):
 def test_the_sampler_resumes_under_a_larger_budget(here):
     model = MODEL | {"output": "chains/mine", "resume": True}
     assert not run_sampler(model, max_evaluations=12)["summary"]["converged"]
+    (here / "chains/mine_cosmoloom/intervals.tex").write_text("edited")
     run_sampler(model, max_evaluations=500)
+    assert [file.read_text() for file in here.glob("chains/*/earlier_*/*")] == ["edited"]
     summary = json.loads((here / "chains/mine_cosmoloom/summary.json").read_bytes())
     assert_is_the_models_answer(summary)
     journals = here.glob("chains/mine_cosmoloom/calls/*/*.journal")

@@ -65,3 +65,10 @@ def test_the_manuals_cobaya_input_gives_desis_published_result(here, shared, mon
     for name, published in {"omegam": (0.2975, 0.0086), "hrd": (101.54, 0.73)}.items():
         found = summary["posterior"][name]
         assert (found["mean"], found["std"]) == pytest.approx(published, abs=published[1] / 10)
+
+
+def test_the_budget_holds_while_a_box_widens(here, search_into):
+    (here / "mine.py").write_text(SOURCE)
+    settings = OWN | {"bounds": {"b": [-9, 9]}, "priors": {"a": {"mean": -1, "sigma": 0.1}}}
+    summary = search_into("out", **settings, function="mine.py:fit", max_evaluations=30)
+    assert summary["bounds"]["a"][1] > -0.5 and count("theory.log") <= 32  # two calls are checked

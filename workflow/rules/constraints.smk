@@ -14,6 +14,7 @@ with ending_on_mistakes("Error in the config"):
 
 # For time limits. A job that outlasts its limit is retried with more, and loses no call.
 CALL_SECONDS, TYPICAL_CALLS = 2, 1000
+ROOT_SECONDS = 300  # for the surrogate and the results, while the other ranks wait
 
 
 def constraint_of(wildcards):
@@ -32,8 +33,9 @@ def mirror_of(wildcards):
 def search_seconds(wildcards):
     """CPU time over all ranks, counting those that a small batch leaves idle."""
     constraint = constraint_of(wildcards)
-    waste = max((site.mpi_ranks if site else 1) / constraint.batch_size, 1)
-    return CALL_SECONDS * (constraint.max_evaluations or TYPICAL_CALLS) * waste
+    ranks = site.mpi_ranks if site else 1
+    calls = CALL_SECONDS * (constraint.max_evaluations or TYPICAL_CALLS)
+    return ranks * ((constraint.time_limit or calls / min(ranks, constraint.batch_size)) + ROOT_SECONDS)
 
 
 rule download_data:

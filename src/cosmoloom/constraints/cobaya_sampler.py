@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 from cobaya import mpi
@@ -11,6 +12,8 @@ from cobaya.yaml import yaml_dump
 from cosmoloom import __version__
 from cosmoloom.constraints.assembly import join_terms
 from cosmoloom.constraints.results.findings import Findings
+from cosmoloom.constraints.results.folder import move_in, strangers
+from cosmoloom.constraints.results.formats import FILES
 from cosmoloom.constraints.results.tables import interval_rows
 from cosmoloom.constraints.results.wording import headline
 from cosmoloom.constraints.results.writing import write_results
@@ -72,13 +75,25 @@ class Search(Sampler):
             return
         settings = self._settings.model_dump(include=set(SAMPLER_OPTIONS))
         provenance = {"version": __version__, "settings": settings, **identity}
-        summary = write_results(folder, Findings(problem, region), self._settings, seed, provenance)
+        results = Findings(problem, region), self._settings, seed, provenance
+        with TemporaryDirectory(dir=folder) as scratch:
+            summary = write_results(folder and Path(scratch), *results)
+            if folder:
+                self._set_aside(strangers(folder, FILES), folder)
+                move_in(Path(scratch), folder, FILES)
         self._products = {"summary": summary, "region": region}
         self.log.info("%s Least χ² %.2f.", headline(summary), region.chi2_min)
         for row in interval_rows(summary):
             self.log.info(
                 "%s = %s; 68%%: %s; 95%%: %s", row.label, row.best_fit, *row.intervals[:2]
             )
+
+    def _set_aside(self, files: list[Path], folder: Path) -> None:
+        if files:
+            kept = mkdtemp(prefix="earlier_", dir=folder)
+            self.log.warning("Edited or unknown files are kept in %s.", kept)
+            for file in files:
+                file.rename(Path(kept, file.name))
 
     def products(self, **options: Any) -> dict[str, Any]:
         return self._products

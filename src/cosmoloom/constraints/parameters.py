@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cosmoloom.constraints.settings import GaussianPrior, ParameterSettings
+from cosmoloom.constraints.widening import with_room_for
 from cosmoloom.cosmology.derived import derivable
 from cosmoloom.likelihoods.priors import REACH
 from cosmoloom.likelihoods.protocol import Description, Parameter, ParameterSpace, Prior, Values
@@ -25,6 +26,7 @@ def parameter_space(
     parameters = _free_parameters(terms, settings)
     _check(parameters, terms, settings)
     for name, each in parameters.items():
+        each = with_room_for(len(parameters), each)
         start, step = settings.start.get(name, each.start), settings.steps.get(name, each.step)
         start = start and float(np.clip(start, each.low, each.high))
         parameters[name] = replace(

@@ -54,7 +54,7 @@ def search(
     options |= {"seed": seed, "report": session.report}
     has_theory = any(term.has_theory for term in problem.terms)
     if has_theory and settings.method == "surrogate" and not problem.first_format:
-        region = _through_theory(problem, settings, session, options)
+        region = _through_theory(problem, settings, session, dict(options))
         if session.world.broadcast(region is not None):
             return region
         if session.world.is_root:
@@ -109,7 +109,7 @@ def _through_theory(
         likelihood = load() if session.world.is_root else None
 
         def search_once(space: ParameterSpace, number: int, **level: Any) -> SurrogateRegion | None:
-            return search_theory(
+            region = search_theory(
                 likelihood,
                 space,
                 calls,
@@ -119,6 +119,10 @@ def _through_theory(
                 n_probes=settings.n_probes,
                 **options | level,
             )
+            if region and options["max_evaluations"]:  # the next round has these calls for free
+                n_made = region.n_evaluations - getattr(region, "n_reused", 0)
+                options["max_evaluations"] = max(options["max_evaluations"] - n_made, 1)
+            return region
 
         return _in_rounds(search_once, problem.space, settings, session.world)
 

@@ -81,13 +81,14 @@ class Findings:
     def curves(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """Values of each parameter, and the rise of its profile there.
 
-        A derived one's is drawn through the ends of its intervals, if those say all about it.
+        A derived one's is drawn through the ends of its 68% and 95% intervals, if it has one mode.
         """
         region = self.region
         if isinstance(region, PosterRegion):
             return {}
         curves = {name: region.profile(index) for index, name in enumerate(self.problem.names)}
-        rises, extents = zip(*sorted(self.derived_extents.items()), strict=True)
+        rises = [self.levels["profile_68"], self.levels["profile_95"]]
+        extents = [self.derived_extents[rise] for rise in rises]
         sigmas = np.r_[-np.sqrt(rises[::-1]), 0, np.sqrt(rises)]
         grid = np.linspace(sigmas[0], sigmas[-1], _CURVE_POINTS)
         for row, name in enumerate(self.derived if len(region.modes) == 1 else ()):

@@ -38,6 +38,8 @@ def verdict(summary: Mapping[str, Any]) -> str:
             f"Converged in {calls}; {check['n_calls']} fresh ones matched the surrogate's χ² to "
             f"{check['rms_error']:.2g} rms"
         )
+    elif summary["hit_budget"] and "time limit" in summary["stop_reason"]:
+        state = f"NOT CONVERGED: the search hit its time limit after {calls}"
     elif summary["hit_budget"]:
         state = f"NOT CONVERGED: the search hit its budget of {calls}"
     else:
@@ -64,9 +66,8 @@ def notes(summary: Mapping[str, Any]) -> list[str]:
     if not summary["converged"]:
         said.append(summary["stop_reason"])
     if summary["hit_budget"]:
-        said.append(
-            "Raise max_evaluations or time_limit to go on; the calls made so far are reused."
-        )
+        limit = "time_limit" if "time limit" in summary["stop_reason"] else "max_evaluations"
+        said.append(f"Raise {limit} to go on; the calls made so far are reused.")
     if region["empty"]:
         said.append(
             f"No point was found under the limit: the least χ² is {summary['chi2_min']:.2f}. "
@@ -111,7 +112,9 @@ def in_order_of_interest(summary: Mapping[str, Any]) -> list[str]:
 
 def shifted(summary: Mapping[str, Any]) -> dict[str, float]:
     """Return the parameters whose posterior lies notably far from their profile, and how far."""
-    shifts = {name: each["profile_shift"] or 0 for name, each in summary["posterior"].items()}
+    shifts = {
+        n: summary["posterior"][n]["profile_shift"] or 0 for n in in_order_of_interest(summary)
+    }
     return {name: shift for name, shift in shifts.items() if abs(shift) > NOTABLE_SHIFT}
 
 

@@ -18,6 +18,7 @@ from cosmoloom.regions.calls.evaluations import (
 from cosmoloom.regions.search.history import BudgetSpentError
 from cosmoloom.regions.theory.problem import Comparison, SplitProblem
 from cosmoloom.regions.theory.products.model import Products
+from cosmoloom.runtime.errors import one_line
 
 
 class TheoryCall(NamedTuple):
@@ -127,7 +128,7 @@ class TheoryHistory:
         try:
             comparison = self._problem.compare(call.products, call.point)
         except Exception as error:
-            return TheoryCall(cube, from_outcome(call.point, error), call.products, None)
+            return TheoryCall(cube, failure(call.point, one_line(error)), call.products, None)
         terms, derived, residuals = comparison
         value = residuals if residuals is not None and len(residuals) > 1 else sum(terms.values())
         evaluation = from_outcome(call.point, Outcome(value, derived | terms))
