@@ -41,6 +41,17 @@ def test_a_gaussian_mean_bounded_at_zero(x, method):
     assert region.meets_wall(0).tolist() == [True, False]
 
 
+def test_a_profile_that_levels_off_at_the_wall_is_still_continued_beyond_it():
+    """As for neutrinos, the measured quantity goes as the square of a small mass."""
+    mass = np.linspace(0, 4, 200)
+    mean = np.hypot(mass, 0.15) - 0.15
+    rise = (mean + 1) ** 2 - 1
+    rise[0] = 0.01  # an error of the surrogate, which takes the best fit off the wall
+    high = unified_ends(Profile(mass, rise - rise.min(), np.array([True, False])), 0.95)[1]
+    exact, uncorrected = bounded_mean_interval(-1, 0.95)[1], np.sqrt(1 + 3.841) - 1
+    assert exact <= np.interp(high, mass, mean) < uncorrected - 0.04
+
+
 def test_an_upper_wall_is_a_mirror_image():
     low, high = measured(1, "gaussian", walls=(-12, 0)).feldman_cousins(0)
     assert (-high, -low) == pytest.approx(bounded_mean_interval(-1, 0.95), abs=0.015)

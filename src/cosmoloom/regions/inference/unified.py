@@ -14,6 +14,7 @@ from scipy.special import ndtr, ndtri
 # line, which says nothing of where that fit lies.
 _FARTHEST_BEYOND = 12.0
 _FITTED_RISE = 6.0
+_ON_WALL = 0.1  # a rise that a surrogate cannot tell from none
 _BISECTIONS = 40
 _MOST_BELT_VALUES = 10
 _SAME_VALUE = 0.1  # in standard deviations, over which the belt's correction is taken as constant
@@ -87,16 +88,16 @@ def _in_sigmas(profile: Profile) -> np.ndarray:
 def _beyond_wall(profile: Profile) -> float:
     """Return how many sigma beyond its wall the best fit would lie, by a parabola's continuation.
 
-    Where that cannot be told the answer is 0, which gives the widest interval.
+    Where that cannot be told the answer is 0, which gives the widest interval. The parabola's
+    height is free, since a profile may level off at the wall: light neutrinos act as m^2.
     """
-    best = int(profile.rise.argmin())
-    if 0 < best < len(profile.rise) - 1:
-        return 0.0
-    order = slice(None, None, -1 if best else 1)
-    rise, offsets = profile.rise[order], np.abs(profile.values - profile.values[best])[order]
+    order = slice(None, None, 1 if profile.rise[0] <= profile.rise[-1] else -1)
+    rise, values = profile.rise[order], profile.values[order]
     near = np.maximum.accumulate(rise) <= _FITTED_RISE
-    terms = (offsets[near, None] / offsets[-1]) ** [1, 2]
-    slope, curvature = np.linalg.lstsq(terms, rise[near])[0]
+    if rise[0] > _ON_WALL or near.sum() < 3:
+        return 0.0
+    offsets = (values[near] - values[0]) / (values[-1] - values[0])
+    _, slope, curvature = np.linalg.lstsq(offsets[:, None] ** [0, 1, 2], rise[near])[0]
     if not 0 < slope < 2 * _FARTHEST_BEYOND * np.sqrt(max(curvature, 0)):
         return 0.0
     return float(slope / (2 * np.sqrt(curvature)))
