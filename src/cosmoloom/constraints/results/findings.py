@@ -126,8 +126,7 @@ class Findings:
         if isinstance(self.region, PosterRegion):
             return cloud_derived_extent(self.region, function, delta_chi2)
         ends, at_wall, at_failure = self.region.derived_extent(function, delta_chi2)
-        if name not in self.formulae and np.any(at_wall | at_failure):
-            # Interpolated between calls, it seems to use every parameter, and so every wall.
+        if np.any(at_wall | at_failure):  # some parameter is on a wall, which need not hold this
             wider = self.region.derived_extent(function, _HIGHER * delta_chi2).ends
             is_held = np.abs(wider - ends) < _LEAST_MOVE * np.ptp(ends)
             at_wall, at_failure = at_wall & is_held, at_failure & is_held

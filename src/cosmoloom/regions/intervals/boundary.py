@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cosmoloom.regions.surrogate.chi2_model import Surrogate
-from cosmoloom.regions.surrogate.connections import connected, downhill
+from cosmoloom.regions.surrogate.connections import connected, downhill, valley_floors
 from cosmoloom.regions.surrogate.cuts import ON_CUT
 from cosmoloom.regions.surrogate.newton import Taylor, minimise
 
@@ -127,7 +127,14 @@ def extremes(
     if precise:
         level = surrogate.chi2_centre + rise * (1 + _RAY_TOLERANCE)
         cut_off = ~connected(surrogate, inside, points, surrogate.chi2(points), level)
-        points[cut_off] = inside[np.tile(scores[: len(inside)].argmax(axis=0), n_starts)[cut_off]]
+        if cut_off.any():  # it may lie round a bend; if not, the best point that is joined serves
+            floors = valley_floors(surrogate, inside[0], points[cut_off])
+            others = np.vstack([points[cut_off], floors, cloud[len(inside) :]])
+            chi2 = surrogate.chi2(others)
+            joined = connected(surrogate, inside, others, chi2, level) & (chi2 <= level)
+            others = np.vstack([inside, others[joined & (surrogate.cuts.excess(others) < ON_CUT)]])
+            scores = (goal(others)[0][:, :, None] * signs).reshape(len(others), -1)
+            points[cut_off] = others[np.tile(scores.argmax(axis=0), n_starts)[cut_off]]
     best = score(points, np.arange(len(points)))[0].reshape(n_starts, -1).argmax(axis=0)
     ends = points.reshape(n_starts, len(best), -1)[best, np.arange(len(best))]
     return ends.reshape(values.shape[1], 2, -1)

@@ -7,17 +7,35 @@ from cosmoloom.regions.surrogate.kernels import squared_distances
 from cosmoloom.regions.surrogate.newton import minimise
 
 _ALONG_PATH = np.array([0.2, 0.4, 0.6, 0.8])[:, None, None]
+_ALONG_VALLEY = np.linspace(0, 1, 17)[1:, None, None]
 
 
-def downhill(surrogate: Surrogate, points: np.ndarray) -> np.ndarray:
+def downhill(
+    surrogate: Surrogate, points: np.ndarray, fixed: np.ndarray | None = None
+) -> np.ndarray:
     """Return the surrogate's local minimum below each of `points`, ``(n, d)``."""
     return minimise(
         lambda trials, _: surrogate.taylor(trials),
         points,
         surrogate.ellipsoid.metric,
         tolerance=1e-6,
+        fixed=fixed,
         cuts=surrogate.cuts,
     )[0]
+
+
+def valley_floors(surrogate: Surrogate, root: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Return low points on the way from `root` to each of `ends`, to link them round a bend.
+
+    Points of the straight path slide down, with the parameter held that changes most along it.
+    """
+    ellipsoid, floors = surrogate.ellipsoid, []
+    ends = ends[np.unique(ellipsoid.whiten(ends).round(1), axis=0, return_index=True)[1]]
+    leading = np.argmax(np.abs(ends - root) / ellipsoid.extents, axis=1)
+    for held in np.unique(leading):
+        path = np.vstack(root + _ALONG_VALLEY * (ends[leading == held] - root))
+        floors.append(downhill(surrogate, path, fixed=np.arange(len(root)) == held))
+    return np.vstack(floors)
 
 
 def connected(
