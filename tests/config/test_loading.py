@@ -80,7 +80,7 @@ def load(tmp_path, monkeypatch):
         (
             "simulations: {a: {generate: {redshift: 1}}, b: {generate: {}}}\n"
             "emulation: {train: [a], predict: [b]}",
-            "found 1 for 'a' and 0 for 'b'",
+            "found the redshift 0; expected 1,",
         ),
     ],
 )

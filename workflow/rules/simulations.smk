@@ -10,8 +10,15 @@ QUEUE_SECONDS = 10
 SURELY_FITS = 2e9  # bytes
 MESH_ALONE = Solver(steps=24, softening=None)
 """What the shipped model's scores show as its untouched input."""
-SIMULATED = [] if simulations.train else simulations.predict
+SIMULATED = [] if getattr(settings.emulation, "has_own_model", False) else simulations.predict
 FAST_SOLVER = MESH_ALONE if SIMULATED else getattr(settings.emulation, "solver", Solver())
+DEFAULT_REDSHIFT = 0.0
+if EARLIER_MODEL := getattr(settings.emulation, "model", None):
+    from cosmoloom.emulation.transport.model import fast_run_of  # slow to import
+
+    with ending_on_mistakes("Error: emulation.model"):
+        evolved = [name for name in simulations.predict if not simulations[name].approximate]
+        FAST_SOLVER, DEFAULT_REDSHIFT = fast_run_of(EARLIER_MODEL, evolved)
 
 
 def snapshot_files(role):
@@ -168,7 +175,8 @@ def final_time(wildcards):
     name = pacesetter(wildcards.simulation)
     if simulations[name].exact:
         return {"until": simulations.source(name, "exact"), "paired": name == wildcards.simulation}
-    return {"until": simulations.redshifts(name) or [0.0]}
+    redshifts = simulations.redshifts(name) or [DEFAULT_REDSHIFT]
+    return {"until": redshifts if name == wildcards.simulation else redshifts[-1:]}
 
 
 def final_time_files(wildcards):
@@ -243,7 +251,7 @@ if SIMULATED:
         method=METHOD,
     )
 
-if not simulations.train:  # then the other generated boxes are themselves results
+if not (simulations.train or EARLIER_MODEL):  # then the other generated boxes are themselves results
     for name in sorted(set(simulations.generated) - set(SIMULATED)):
         TARGETS += simulations.files(name, "initial")
         for epoch in simulations.epochs(name) if simulations.has_exact(name) else ():

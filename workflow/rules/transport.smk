@@ -4,19 +4,20 @@
 def pair_labels(name):
     return {
         "simulation": name,
-        "input": "Input (fast solver)" if uses_fast_run(name) else "Input",
+        "input": "Input (mesh alone)" if SIMULATED else "Input (fast solver)" if uses_fast_run(name) else "Input",
         "exact": "Reference (built-in solver)" if simulations[name].generate else "Exact",
     }
 
 
 if simulations.train and settings.emulation.method == "transport":
     PAIR = "approximate", "exact"
-    TRAINING_SIZES = [simulations.n_particles(name) for name in simulations.train]
+    TAUGHT = [(name, epoch) for name in simulations.train for epoch in simulations.epochs(name)]
+    TRAINING_SIZES = [simulations.n_particles(name) for name, _ in TAUGHT]
 
     rule train_transport:
         """Learn where particles go, and score the model on a cube that it has not seen."""
         input:
-            [simulations.files(name, role) for name in simulations.train for role in PAIR],
+            [simulations.files(name, role, epoch) for name, epoch in TAUGHT for role in PAIR],
         output:
             model=RESULTS / "emulation/model.h5",
             held_out=RESULTS / "emulation/held_out_scores.json",
@@ -25,7 +26,7 @@ if simulations.train and settings.emulation.method == "transport":
         params:
             **job(
                 "transport.train_transport",
-                pairs=[[simulations.source(name, role) for role in PAIR] for name in simulations.train],
+                pairs=[[simulations.source(name, role, e) for role in PAIR] for name, e in TAUGHT],
                 solver=FAST_SOLVER if all(map(uses_fast_run, simulations.train)) else None,
                 labels=pair_labels(simulations.train[0]),
                 seed=SEED,
@@ -39,15 +40,27 @@ if simulations.train and settings.emulation.method == "transport":
         shell:
             RUN_MPI
 
+    TARGETS += rules.train_transport.output
+    REPORT += [
+        chapter(
+            "emulation.held_out_chapter",
+            name=textwrap.shorten(", ".join(simulations.train), 60, placeholder=" ..."),
+            numbers=rules.train_transport.output.held_out,
+            pictures=[],
+        )
+    ]
+
+if settings.emulation and settings.emulation.method == "transport" and not SIMULATED:
+
     rule predict_particles:
         """Give every particle the position and velocity that the exact run would."""
         input:
             snapshot_files("approximate"),
-            model=rules.train_transport.output.model,
+            model=EARLIER_MODEL or RESULTS / "emulation/model.h5",
         output:
-            predicted=RESULTS / "emulation/{simulation}/predicted.hdf5",
+            predicted=RESULTS / "emulation/{simulation}{epoch}/predicted.hdf5",
         log:
-            LOGS / "predict_particles/{simulation}.log",
+            LOGS / "predict_particles/{simulation}{epoch}.log",
         params:
             **job(
                 "transport.predict_particles",
@@ -64,12 +77,12 @@ if simulations.train and settings.emulation.method == "transport":
         shell:
             RUN_MPI
 
-    TARGETS += rules.train_transport.output
+
+if settings.emulation and settings.emulation.method == "transport" and settings.catalogues.keep_particles:
     REPORT += [
-        chapter(
-            "emulation.held_out_chapter",
-            name=textwrap.shorten(", ".join(simulations.train), 60, placeholder=" ..."),
-            numbers=rules.train_transport.output.held_out,
-            pictures=[],
-        )
+        chapter("emulation.expected_chapter", name=box, predicted=RESULTS / f"emulation/{box}/predicted.hdf5")
+        for name in simulations.predict
+        if not (simulations.has_exact(name) or simulations.member(name))
+        and (not SIMULATED or settings.emulation.simulation.uses_model)
+        for box in simulations.boxes(name)
     ]

@@ -8,7 +8,7 @@ from cosmoloom.config.thesis import Thesis
 from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.settings import Method
 from cosmoloom.emulation.transport.settings import BIN_SIZE
-from cosmoloom.runtime.settings import Name, Section
+from cosmoloom.runtime.settings import ExistingPath, Name, Section
 
 
 class Emulation(Section):
@@ -20,8 +20,11 @@ class Emulation(Section):
     )
     train: list[Name] = Field(
         default=[],
-        description="Simulations to learn from; each has `exact` or `generate`. Without any, the "
-        "shipped model is used.",
+        description="Simulations to learn from; each has `exact` or `generate`. Without any, or "
+        "a `model`, the shipped model is used.",
+    )
+    model: ExistingPath | None = Field(
+        default=None, description="A `model.h5` that an earlier run trained, in place of `train`."
     )
     predict: list[Name] = Field(
         default=[], description="Simulations to emulate; without `train`, all by default."
@@ -43,6 +46,10 @@ class Emulation(Section):
     thesis: Thesis = Field(Thesis(), description="Settings of the thesis's method.")
 
     @property
+    def has_own_model(self) -> bool:
+        return bool(self.train or self.model)
+
+    @property
     def simulation(self) -> Method:
-        """How boxes are simulated if there is nothing to train on."""
+        """How boxes are simulated without a model of the user's own."""
         return Method(accuracy=self.accuracy, corrected=self.corrected)

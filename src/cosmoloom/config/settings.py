@@ -89,9 +89,12 @@ class Settings(Section):
         if not emulation:
             return
         stated = emulation.model_dump(exclude_defaults=True)
-        if emulation.train:
-            for key in stated.keys() & {"accuracy", "corrected"}:
-                yield f"emulation.{key}: has no effect with emulation.train; remove one"
+        if emulation.has_own_model:
+            source = "train" if emulation.train else "model"
+            needless = {"accuracy", "corrected"}
+            needless |= {"model"} if emulation.train else {"method", "solver"}
+            for key in sorted(stated.keys() & needless):
+                yield f"emulation.{key}: has no effect with emulation.{source}; remove one"
         else:
             for key in sorted(stated.keys() & {"method", "solver", "bin_size"}):
                 yield f"emulation.{key}: is for a model of your own; remove it, or add train"
@@ -99,7 +102,7 @@ class Settings(Section):
                 if name in self.simulations and self.simulations[name].approximate:
                     yield (
                         f"emulation.predict: '{name}' has `approximate`, and the shipped model "
-                        "starts from `initial`; give that, or add emulation.train"
+                        "starts from `initial`; give that, or add emulation.train or .model"
                     )
         for key, method in ("thesis", "thesis"), ("bin_size", "transport"):
             if stated.get(key) and emulation.method != method:

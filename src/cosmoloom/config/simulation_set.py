@@ -91,13 +91,28 @@ class SimulationSet:
     def _check_redshifts(self) -> None:
         if self._settings.paper.simulation and self.epochs(self.paper) != [""]:
             raise InputError(f"paper.simulation: '{self.paper}' lists redshifts; give it one")
-        modelled = self.train + self.predict if self.train else []
-        by_redshift = {z: name for name in modelled for z in self.redshifts(name) or ()}
+        if getattr(self._settings.emulation, "method", None) == "thesis":
+            return self._check_one_redshift(self.train + self.predict)
+        trained = [self.redshifts(name) for name in self.train]
+        if known := all(trained) and [z for redshifts in trained for z in redshifts or ()]:
+            low, high = min(known), max(known)
+            span = f"{low:g}" + f" to {high:g}" * (high > low)
+            for name in self.predict:
+                if beyond := [z for z in self.redshifts(name) or () if not low <= z <= high]:
+                    raise InputError(
+                        f"simulations.{name}: found the redshift {beyond[0]:g}; expected "
+                        f"{span}, as in emulation.train. Train at that redshift too."
+                    )
+        return None
+
+    def _check_one_redshift(self, names: list[str]) -> None:
+        serves = "the thesis's method serves one redshift"
+        by_redshift = {z: name for name in names for z in self.redshifts(name) or ()}
         if len(by_redshift) > 1:
             found = " and ".join(f"{z:g} for '{name}'" for z, name in by_redshift.items())
-            raise InputError(f"generate.redshift: found {found}; a model serves one redshift")
-        if listing := [name for name in modelled if self.epochs(name) != [""]]:
-            raise InputError(f"simulations.{listing[0]}: a model serves one redshift; give no list")
+            raise InputError(f"generate.redshift: found {found}; {serves}")
+        if listing := [name for name in names if self.epochs(name) != [""]]:
+            raise InputError(f"simulations.{listing[0]}: {serves}; give no list")
 
     def _check_spectra(self) -> None:
         for name, simulation in self._settings.simulations.items():

@@ -1,11 +1,13 @@
 """Applying a stored model of either method to a snapshot's files."""
 
+import logging
 import math
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from cosmoloom import __version__
+from cosmoloom.emulation.expected_error import in_words
 from cosmoloom.emulation.fast_run import LATEST_START
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.files import describe_file
@@ -15,6 +17,8 @@ from cosmoloom.snapshots.locating import snapshot_files
 from cosmoloom.snapshots.reading import SnapshotReader, open_snapshot
 from cosmoloom.snapshots.writing import FORMAT as SNAPSHOT
 from cosmoloom.snapshots.writing import check_output
+
+logger = logging.getLogger(__name__)
 
 
 def predict_file(
@@ -57,8 +61,19 @@ def predict_file(
 
         transport, unit = load_model(model), output_length_unit or "Mpc/h"
         refuse_replacing(output, SNAPSHOT)
-        reader = _open(snapshot, keywords, world, transport.redshift if transport.solver else None)
-        predict_to_file(transport, reader, output, world, length_unit=unit, provenance=provenance)
+        asked, (low, high) = keywords.get("redshift"), transport.coverage.ranges["redshift"]
+        has_choice = transport.solver and len(transport.epochs) > 1
+        target = asked if has_choice and asked is not None and low <= asked <= high else None
+        evolved_to = transport.redshift if target is None else target
+        reader = _open(snapshot, keywords, world, evolved_to if transport.solver else None)
+        options: dict[str, Any] = {
+            "redshift": target,
+            "length_unit": unit,
+            "provenance": provenance,
+        }
+        error = predict_to_file(transport, reader, output, world, **options)
+        if world.is_root:
+            logger.info(in_words(error))
 
 
 def _open(

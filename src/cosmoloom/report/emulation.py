@@ -1,11 +1,14 @@
 """The report's chapters on how well the emulator does."""
 
+import json
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from cosmoloom.emulation.expected_error import in_words
 from cosmoloom.emulation.thesis.scoring import FORMAT as BIN_SCORES
 from cosmoloom.report.page import Chapter, Number, Table
+from cosmoloom.runtime.hdf5 import open_hdf5
 from cosmoloom.statistics.storage import MEASURES, read_scores
 
 DOUBTFUL_POWER_ERROR = 0.1
@@ -110,6 +113,27 @@ def held_out_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapter:
         title=f"Held-out check of the model trained on {name}",
         in_brief=None,
         tables=[*chapter.tables, Table("What the model accepts", ["", "From", "To"], covered)],
+    )
+
+
+def expected_chapter(name: str, predicted: Path) -> Chapter:
+    """For a prediction that has no exact run to be scored against."""
+    with open_hdf5(predicted) as file:
+        error = json.loads(file.attrs["provenance"]).get("expected_error")
+    if not error:  # it is from before 0.2.0
+        return Chapter(f"Prediction: {name}", "The file records no expected error.")
+    rows = [
+        ["Error of the power", *(f"{value:.1%}" for value in error["power"])],
+        ["In redshift space", *(f"{value:.1%}" for value in error["redshift_space_power"])],
+        ["Correlation", *(f"{value:.3f}" for value in error["correlation"])],
+    ]
+    return Chapter(
+        f"Prediction: {name}",
+        in_words(error),
+        doubtful=max(error["power"]) > DOUBTFUL_POWER_ERROR,
+        notes=[error["basis"]],
+        tables=[Table("Expected", ["k [h/Mpc]", *(f"{k:.2g}" for k in error["k"])], rows)],
+        key_numbers=[Number("Expected error of the power", max(error["power"]), ".1%")],
     )
 
 

@@ -1,6 +1,7 @@
 """Dark-matter particles in a periodic box, in the units that the whole package uses."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -71,12 +72,16 @@ class Snapshot:
         Peculiar km/s, shape ``(n, 3)``; None if the file has none or they were not asked for.
     ids
         int64, shape ``(n,)``; None likewise.
+    expected_error
+        Of a prediction, against N-body: at each `k` in h/Mpc, the relative error of `power` and of
+        `redshift_space_power`, and the `correlation`; and in words their `basis`.
     """
 
     header: Header
     positions: np.ndarray
     velocities: np.ndarray | None = None
     ids: np.ndarray | None = None
+    expected_error: dict[str, Any] | None = None
 
     @property
     def box_size(self) -> float:

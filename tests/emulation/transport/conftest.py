@@ -28,15 +28,15 @@ def simulate():
     """Matched runs of a small box with a spacing of 1 Mpc/h."""
 
     @cache
-    def runs(seed, side=24):
+    def runs(seed, side=24, redshift=0.0):
         displacements = draw_displacements(power, side=side, box_size=float(side), seed=seed)
         first_order = displacements._replace(second=0 * displacements.second)
         initial = displaced_lattice(displacements, COSMOLOGY, 49.0)
         return Runs(
             initial,
-            displaced_lattice(displacements, COSMOLOGY, 0.0),
-            displaced_lattice(first_order, COSMOLOGY, 0.0),
-            evolve(initial, 0.0, steps=48, mesh_factor=2, softening=0.13),
+            displaced_lattice(displacements, COSMOLOGY, redshift),
+            displaced_lattice(first_order, COSMOLOGY, redshift),
+            evolve(initial, redshift, steps=48, mesh_factor=2, softening=0.13),
         )
 
     return runs

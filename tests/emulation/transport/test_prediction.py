@@ -56,9 +56,7 @@ def test_bin_sizes_agree_everywhere(lpt_model, simulate):
 
 
 def test_ranks_change_neither_training_nor_prediction(simulate, saved, tmp_path):
-    paths = [
-        saved(run) for seed in (3, 4) for run in (simulate(seed, 20).lpt, simulate(seed, 20).exact)
-    ]
+    paths = [saved(run) for seed in (1, 2) for run in (simulate(seed).lpt, simulate(seed).exact)]
     for size in "1", "3":
         command = [sys.executable, "-m", "mpi4py", "-c", ON_RANKS, size, tmp_path / size, *paths]
         subprocess.run(["mpiexec", "-n", size, *command], check=True, timeout=600)
@@ -79,9 +77,7 @@ def test_the_order_of_rows_does_not_matter(lpt_model, simulate):
 
 
 @pytest.mark.parametrize(("kind", "floor"), [("lpt", 0.93), ("initial", 0.995)])
-def test_another_box_size_at_the_same_spacing(
-    lpt_model, solver_model, simulate, caplog, kind, floor
-):
+def test_another_box_size_at_the_same_spacing(lpt_model, solver_model, simulate, kind, floor):
     runs = simulate(2, 36)
     predicted = predict(lpt_model if kind == "lpt" else solver_model, getattr(runs, kind))
     at_k_of_one = Reference(runs.exact.positions, 36.0, 1.0, wavenumbers=[1.0])
@@ -89,8 +85,50 @@ def test_another_box_size_at_the_same_spacing(
     assert comparison.correlation[0] > floor
     if kind == "initial":
         assert comparison.power_ratio[0] == pytest.approx(1, abs=0.02)
-    assert ("never seen" in caplog.text) == (kind == "lpt")
     assert predicted.redshift == 0
+
+
+def test_a_cluster_beyond_the_model_is_refused_and_nothing_written(
+    lpt_model, simulate, saved, tmp_path
+):
+    box = simulate(2, 48).lpt
+    positions, velocities = box.positions.copy(), box.velocities.copy()
+    offsets = nearest_image(positions - 6, 48)
+    rows = np.linalg.norm(offsets, axis=1) < 15
+    positions[rows] = (6 + offsets[rows] / 5) % 48
+    velocities[rows] = 0
+    path = saved(replace(box, positions=positions, velocities=velocities))
+    wide = replace(
+        lpt_model.coverage, signatures=[s._replace(side=1) for s in lpt_model.coverage.signatures]
+    )
+    with pytest.raises(InputError, match="cluster too large"):
+        predict_to_file(
+            replace(lpt_model, coverage=wide), open_snapshot(path), tmp_path / "out.hdf5"
+        )
+    assert not list(tmp_path.iterdir())
+
+
+def test_one_model_serves_its_redshifts_and_those_between(simulate, saved, tmp_path):
+    pairs = [
+        (saved(runs.lpt), saved(runs.exact)) for runs in (simulate(1, 24, z) for z in (1.5, 0.5))
+    ]
+    train(pairs).save(tmp_path / "model.h5")
+    model = load_model(tmp_path / "model.h5")
+    for redshift in 0.5, 1.0, 1.5:
+        runs = simulate(2, 24, redshift)
+        predicted = predict(model, runs.lpt)
+        comparison = Reference(runs.exact.positions, 24.0, 1.0).compare(predicted.positions)
+        np.testing.assert_allclose(comparison.power_ratio[1:4], 1, atol=0.12)
+        assert predicted.redshift == redshift
+        assert "reference solver" in predicted.expected_error["basis"]
+    with pytest.raises(InputError, match="redshift 0, expected"):
+        predict(model, simulate(2).lpt)
+
+
+def test_a_redshift_that_the_model_cannot_give_is_refused(lpt_model, solver_model, simulate):
+    for model, snapshot in (lpt_model, simulate(2).lpt), (solver_model, simulate(2).initial):
+        with pytest.raises(InputError, match=r"redshift.1"):
+            predict(model, snapshot, redshift=1)
 
 
 def test_training_on_patches_of_a_large_box(simulate, saved, monkeypatch):
@@ -179,12 +217,10 @@ def test_other_kinds_of_input_are_refused(lpt_model, solver_model, simulate):
 def test_pairs_that_do_not_belong_together_are_refused(simulate, saved):
     first, second = simulate(1), simulate(2)
     pair = saved(first.lpt), saved(first.exact)
-    earlier = tuple(saved(with_header(run, redshift=1.0)) for run in (second.lpt, second.exact))
     for pairs, cause in (
         ([(pair[0], saved(second.exact))], "not a matched pair"),
         ([(saved(second.initial), pair[1])], "not a matched pair"),
         ([pair, (saved(second.initial), saved(second.exact))], "another kind of approximation"),
-        ([pair, earlier], "one redshift"),
         (pair, "list of"),
     ):
         with pytest.raises(InputError, match=cause):

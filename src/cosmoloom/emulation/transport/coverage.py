@@ -97,10 +97,18 @@ def take_signature(particles: np.ndarray, cube: Cube) -> Signature:
 
 @dataclass(frozen=True)
 class Coverage:
-    """The lowest and highest value accepted of each quantity, and the training signatures."""
+    """The lowest and highest value accepted of each quantity, and the training signatures.
+
+    Attributes
+    ----------
+    densest
+        The highest log density accepted, at the coarsest scale that the first pass sees; None
+        where a larger cluster is left as it is, and in a model from before 0.2.0.
+    """
 
     ranges: dict[str, tuple[float, float]]
     signatures: list[Signature]
+    densest: float | None = None
 
     @classmethod
     def of(
@@ -138,10 +146,27 @@ class Coverage:
         if found := self.outlier(header, self.ranges):
             raise InputError(f"{name} has {found}, which the model covers. {_RETRAIN}")
 
-    def check_signature(self, signature: Signature, name: object, *, same_solver: bool) -> None:
-        """Refuse input unlike every training input. The `same_solver` vouches for its kind."""
+    def check_densest(self, log_density: float, name: object) -> None:
+        """Refuse input with a cluster beyond any that the model is measured to handle."""
+        if self.densest is not None and log_density > self.densest:
+            raise InputError(
+                f"{name} holds a cluster too large for the model: around it the density is "
+                f"{math.exp(log_density):.3g} times the mean, expected at most "
+                f"{math.exp(self.densest):.3g}. Train on a pair with a larger cluster, or evolve "
+                "the initial conditions with 'cosmoloom simulate'."
+            )
+
+    def check_signature(
+        self, signature: Signature, name: object, *, same_solver: bool, also: Sequence[Signature]
+    ) -> None:
+        """Refuse input unlike every training input and those that are `also` expected.
+
+        The `same_solver` vouches for its kind.
+        """
         cause = "cosmology" if same_solver else "kind of approximation"
-        if found := signature.departure(self.signatures, ["clustering"] if same_solver else None):
+        if found := signature.departure(
+            [*self.signatures, *also], ["clustering"] if same_solver else None
+        ):
             raise InputError(
                 f"{name} is not of the {cause} that the model was trained on: {found}. {_RETRAIN}"
             )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -19,14 +20,19 @@ from cosmoloom.emulation.transport.passes import (
 from cosmoloom.emulation.transport.patches import Patch
 from cosmoloom.runtime.parallel import SERIAL, World
 
-APPROACH_VIEWS = View(0.45, (1.0, 2.0, 4.0)), View(0.0, (0.7, 1.4, 2.8))
+APPROACH_VIEWS = View(0.45, (1.0, 2.4, 5.5)), View(0.0, (0.7, 1.6, 3.6))
 FINISH_VIEW = View(0.0, (0.5, 1.0, 2.0))
 # Input with less than this share of the exact power at k = 1.9 has yet to form its haloes.
 FORMED_POWER, FORMED_BAND = 0.6, BANDS.index(1.9)
 # Input with more than this share is better left alone, in clusters larger than any in training,
 # than corrected by extrapolation.
 CLOSE_POWER = 0.9
-MAGNIFICATION = 1.5  # shows the networks clusters three times as massive as the patches hold
+# A cluster's streams spread as far as it is large, so networks that have met only small ones gather
+# a large one in clumps. Gravity has no scale: magnified copies show them 3 and 12 times the mass.
+MAGNIFICATIONS = 1.0, 1.5, 2.3
+# How far input may go beyond the densest in training, in log density: where haloes have yet to form
+# that of the largest copy, and else that of the patches.
+UNFORMED_MARGIN, FORMED_MARGIN = 0.3, 1.5
 # Amplitudes calibrated on the very haloes that the networks were fitted to leave other boxes short
 # of power. At a magnification in between, the haloes are new to the networks.
 UNSEEN_MAGNIFICATION = 1.25
@@ -36,15 +42,30 @@ UNFORMED_POSITION_START, UNFORMED_VELOCITY_START = (1.0, 0.4), (1.0, 1.0)
 FORMED_START = (0.0, 0.1)  # the effect of scatter has no slope at zero
 
 
-def fit_passes(patches: Sequence[Patch], *, seed: int = 0, world: World = SERIAL) -> list[Pass]:
-    """Learn to turn cheap particles into exact ones. Collective; `patches` are this rank's."""
+class Fit(NamedTuple):
+    """The `passes` of each epoch, which differ only in amplitudes, and `Coverage.densest`."""
+
+    passes: list[list[Pass]]
+    densest: float | None
+
+
+def fit_passes(
+    patches: Sequence[Patch], epochs: Sequence[int], *, seed: int = 0, world: World = SERIAL
+) -> Fit:
+    """Learn to turn cheap particles into exact ones. Collective.
+
+    `patches` are this rank's, and `epochs` give the number of each one's.
+    """
     with threadpool_limits(1):
         ratios = [Mismatch(p).power_ratios(p.particles["position"])[FORMED_BAND] for p in patches]
-        power = np.mean(world.joined(ratios))
+        all_epochs, all_ratios = np.array(world.joined(list(epochs))), world.joined(ratios)
+        power = min(np.bincount(all_epochs, all_ratios) / np.bincount(all_epochs))
         formed = power > FORMED_POWER
-        zooms = (1.0,) if formed else (1.0, MAGNIFICATION)
+        zooms = (1.0,) if formed else MAGNIFICATIONS
         copies = [patch.magnified(zoom) for patch in patches for zoom in zooms]
         unseen = [patch.magnified(1.0 if formed else UNSEEN_MAGNIFICATION) for patch in patches]
+        first_view = FINISH_VIEW if formed else APPROACH_VIEWS[0]
+        densest = max(world.joined([_densest(copy, first_view) for copy in copies]))
         rng = np.random.default_rng(seed)
 
         passes: list[Pass] = []
@@ -64,10 +85,20 @@ def fit_passes(patches: Sequence[Patch], *, seed: int = 0, world: World = SERIAL
             np.pad(starts[0], (0, N_POSITION_TERMS - 2)),
             np.pad(starts[1], (0, N_VELOCITY_TERMS - 2)),
             seed,
-            max(world.joined(list(map(_densest, patches)))) if power > CLOSE_POWER else np.inf,
+            densest if power > CLOSE_POWER else np.inf,
         )
         del copies
-        return [*passes, calibrate(finish, unseen, world)]
+        by_epoch = [
+            [
+                *passes,
+                calibrate(
+                    finish, [p for p, e in zip(unseen, epochs, strict=True) if e == epoch], world
+                ),
+            ]
+            for epoch in range(all_epochs.max() + 1)
+        ]
+        limit = densest + (FORMED_MARGIN if formed else UNFORMED_MARGIN)
+        return Fit(by_epoch, None if power > CLOSE_POWER else limit)
 
 
 def transported(patch: Patch, passes: Sequence[Pass]) -> np.ndarray:
@@ -85,10 +116,15 @@ def advance(patch: Patch, step: Pass) -> None:
         step.apply(patch.particles[rows], surroundings.features(rows))
 
 
-def _densest(patch: Patch) -> float:
-    """The highest log density, at the finish's coarsest scale, around a usable particle."""
-    surroundings = Surroundings(patch.particles, FINISH_VIEW, patch.side, mass=patch.mass)
-    return float(surroundings.sample(np.flatnonzero(patch.usable)).scalar(LOG_DENSITY)[-1].max())
+def _densest(patch: Patch, view: View) -> float:
+    """The highest log density, at the view's coarsest scale, around a usable particle."""
+    return float(_coarse_densities(patch, view).max())
+
+
+def _coarse_densities(patch: Patch, view: View) -> np.ndarray:
+    coarse = view._replace(scales=view.scales[-1:])
+    surroundings = Surroundings(patch.particles, coarse, patch.side, mass=patch.mass)
+    return surroundings.sample(np.flatnonzero(patch.usable)).scalar(LOG_DENSITY)[0]
 
 
 def _fit_networks(
@@ -99,7 +135,11 @@ def _fit_networks(
     examples = []
     for patch in patches:
         rows = np.flatnonzero(patch.usable)
-        rows = rows[np.linspace(0, len(rows) - 1, min(quota, len(rows))).astype(int)]
+        # A magnified copy is there for its clusters, so the denser places give more examples.
+        favour = 1 - 1 / patch.mass
+        shares = np.cumsum(np.exp(favour * _coarse_densities(patch, view)), dtype=float)
+        wanted = min(quota, len(rows))
+        rows = rows[np.searchsorted(shares, (np.arange(wanted) + 0.5) * shares[-1] / wanted)]
         features = Surroundings(patch.particles, view, patch.side, mass=patch.mass).sample(rows)
         lacking = [patch.exact[name][rows] - patch.particles[name][rows] for name in fields]
         examples.append((features, np.array(lacking)))

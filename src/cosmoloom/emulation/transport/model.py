@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,15 @@ import numpy as np
 from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.transport.coverage import Coverage, Signature
+from cosmoloom.emulation.transport.epochs import Epoch
 from cosmoloom.emulation.transport.features import View
 from cosmoloom.emulation.transport.network import Network
 from cosmoloom.emulation.transport.passes import Approach, Finish, Pass
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Format, Provenance, damaged
 from cosmoloom.runtime.hdf5 import new_hdf5, open_stored
 
-FORMAT = Format("cosmoloom transport model", 1)
+FORMAT = Format("cosmoloom transport model", 2)
 LARGEST_WEIGHT = 1e4  # trained weights reach about 50
 
 
@@ -29,7 +31,7 @@ class Model:
     Attributes
     ----------
     redshift
-        Of the exact runs, to which initial conditions are evolved.
+        The lowest of the exact runs, to which initial conditions are evolved by default.
     cosmology
         Of the first pair. Where an input records no Ωm, it sets the particles' mass.
     solver
@@ -39,6 +41,8 @@ class Model:
         Each pair's files and header.
     held_out
         Scores, as in ``scores.json``, of a cube that training did not use.
+    epochs
+        One for each redshift and spacing among the pairs; none in a model from before 0.2.0.
     """
 
     passes: list[Pass]
@@ -48,6 +52,7 @@ class Model:
     coverage: Coverage
     trained_on: list[dict[str, Any]]
     held_out: dict[str, Any]
+    epochs: list[Epoch] = field(default_factory=list)
 
     def description(self) -> dict[str, Any]:
         """Everything but the passes, as plain JSON values."""
@@ -59,6 +64,7 @@ class Model:
             | {"signatures": [signature._asdict() for signature in self.coverage.signatures]},
             "trained_on": self.trained_on,
             "held_out": self.held_out,
+            "epochs": [epoch._asdict() for epoch in self.epochs],
         }
 
     def save(self, path: str | os.PathLike[str], provenance: Provenance | None = None) -> None:
@@ -79,12 +85,25 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         fields["coverage"] = Coverage(
             {name: (low, high) for name, (low, high) in ranges.items()},
             [Signature(**signature) for signature in signatures],
+            fields["coverage"].get("densest"),
         )
+        fields["epochs"] = [Epoch(**epoch) for epoch in json.loads(file.attrs.get("epochs", "[]"))]
         fields["cosmology"] = Cosmology(**fields["cosmology"])
         fields["solver"] = fields["solver"] and Solver(**fields["solver"])
         if "checksum" not in file.attrs and not all(map(_is_plausible, passes)):
             raise damaged(Path(path), "it holds numbers that no training gives")
     return Model(passes, **fields)
+
+
+def fast_run_of(path: Path, simulations: list[str]) -> tuple[Solver, float]:
+    """The solver and the default redshift with which a stored model evolves these simulations."""
+    model = load_model(path)
+    if simulations and not model.solver:
+        raise InputError(
+            f"{path} was trained on approximations, and '{simulations[0]}' has none; give "
+            f"simulations.{simulations[0]}.approximate, or a model trained on `initial`"
+        )
+    return model.solver or Solver(), model.redshift
 
 
 def _is_plausible(step: Pass) -> bool:

@@ -5,6 +5,7 @@ the truth about it.
 """
 
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ class Network(NamedTuple):
 
     def predict(self, features: Features) -> Estimate:
         """The vector of each particle."""
-        outputs = _activations(self.layers, features.scalars)[-1]
+        outputs = activations(self.layers, features.scalars)[-1]
         spread = np.exp(np.minimum(outputs[-1], MAX_LOG_SPREAD))
         return Estimate(np.einsum("vn,vdn->dn", outputs[:-1], features.vectors), spread)
 
@@ -62,25 +63,13 @@ def fit_network(features: Features, targets: np.ndarray, rng: np.random.Generato
     vectors = np.divide(features.vectors.transpose(2, 0, 1), lengths[:, None], order="C")
     targets = targets / unit
 
-    sizes = len(centres), *HIDDEN, len(lengths) + 1
-    layers = [
-        (rng.standard_normal((m, n), np.float32) / n**0.5, np.zeros((m, 1), np.float32))
-        for n, m in itertools.pairwise(sizes)
-    ]
-    layers[-1][0][:] = 0
-    parameters = [array for layer in layers for array in layer]
-    moments = [(np.zeros_like(array), np.zeros_like(array)) for array in parameters]
+    layers = initial_layers((len(centres), *HIDDEN, len(lengths) + 1), rng)
     n_steps = max(EPOCHS * len(targets) // BATCH, MIN_STEPS)
-    for step in range(n_steps):
+    descent = Descent(layers, n_steps, rate=LEARNING_RATE, decay=WEIGHT_DECAY)
+    for _ in range(n_steps):
         batch = rng.integers(len(targets), size=BATCH)
         examples = (array.take(batch, axis=0) for array in (scalars, vectors, targets))
-        gradients = _gradients(layers, *examples)
-        rate = LEARNING_RATE * min((step + 1) / WARM_UP_STEPS, 1 - step / n_steps)
-        for array, gradient, (mean, square) in zip(parameters, gradients, moments, strict=True):
-            mean += (1 - GRADIENT_MEMORY) * (gradient - mean)
-            square += (1 - SQUARE_MEMORY) * (gradient**2 - square)
-            size = np.sqrt(square / (1 - SQUARE_MEMORY ** (step + 1))) + 1e-6
-            array -= rate * (mean / size + WEIGHT_DECAY * array)
+        descent.step(_gradients(layers, *examples))
 
     # Fold the units into the first and last layers.
     weights, biases = layers[0]
@@ -92,26 +81,65 @@ def fit_network(features: Features, targets: np.ndarray, rng: np.random.Generato
     return Network(layers)
 
 
-def _activations(layers: list[Layer], scalars: np.ndarray) -> list[np.ndarray]:
+def initial_layers(sizes: Sequence[int], rng: np.random.Generator) -> list[Layer]:
+    """Random layers with these numbers of inputs and outputs, whose last gives zero."""
+    layers = [
+        (rng.standard_normal((m, n), np.float32) / n**0.5, np.zeros((m, 1), np.float32))
+        for n, m in itertools.pairwise(sizes)
+    ]
+    layers[-1][0][:] = 0
+    return layers
+
+
+class Descent:
+    """Adam with decoupled weight `decay`, at a `rate` that falls to zero over `n_steps`."""
+
+    def __init__(self, layers: list[Layer], n_steps: int, *, rate: float, decay: float) -> None:
+        self._arrays = [array for layer in layers for array in layer]
+        self._moments = [(np.zeros_like(array), np.zeros_like(array)) for array in self._arrays]
+        self._n_steps, self._done, self._rate, self._decay = n_steps, 0, rate, decay
+
+    def step(self, gradients: Sequence[np.ndarray]) -> None:
+        """Change the layers in place."""
+        done = self._done
+        rate = self._rate * min((done + 1) / WARM_UP_STEPS, 1 - done / self._n_steps)
+        for array, slope, (mean, square) in zip(
+            self._arrays, gradients, self._moments, strict=True
+        ):
+            mean += (1 - GRADIENT_MEMORY) * (slope - mean)
+            square += (1 - SQUARE_MEMORY) * (slope**2 - square)
+            size = np.sqrt(square / (1 - SQUARE_MEMORY ** (done + 1))) + 1e-6
+            array -= rate * (mean / size + self._decay * array)
+        self._done += 1
+
+
+def activations(layers: list[Layer], scalars: np.ndarray) -> list[np.ndarray]:
     """The input of each layer, and the output of the last."""
-    activations = [scalars]
+    found = [scalars]
     for depth, (weights, biases) in enumerate(layers, start=1):
-        values = weights @ activations[-1]
+        values = weights @ found[-1]
         values += biases
-        activations.append(np.maximum(values, 0, out=values) if depth < len(layers) else values)
-    return activations
+        found.append(np.maximum(values, 0, out=values) if depth < len(layers) else values)
+    return found
 
 
 def _gradients(
     layers: list[Layer], scalars: np.ndarray, vectors: np.ndarray, targets: np.ndarray
 ) -> list[np.ndarray]:
     """The loss's gradient by each layer's weights and biases, for a batch with a row a particle."""
-    *inputs, outputs = _activations(layers, scalars.T)
+    *inputs, outputs = activations(layers, scalars.T)
     errors = (outputs[:-1].T[:, None] @ vectors)[:, 0] - targets
     squares = np.einsum("nd,nd->n", errors, errors)
     pull = errors / np.sqrt(1 + squares)[:, None]
     surprise = np.minimum(np.sqrt(squares / 3) * np.exp(-outputs[-1]), MAX_SURPRISE)
     slopes = np.vstack([(vectors @ pull[:, :, None])[..., 0].T, SPREAD_WEIGHT * (1 - surprise)])
+    return propagate_back(layers, inputs, slopes)
+
+
+def propagate_back(
+    layers: list[Layer], inputs: list[np.ndarray], slopes: np.ndarray
+) -> list[np.ndarray]:
+    """The gradient by each layer's weights and biases, from the `slopes` by the last's outputs."""
     gradients: list[np.ndarray] = []
     for (weights, _), below in zip(layers[::-1], inputs[::-1], strict=True):
         gradients[:0] = slopes @ below.T, slopes.sum(axis=1, keepdims=True)

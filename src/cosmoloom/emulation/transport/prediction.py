@@ -5,12 +5,16 @@ import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from cosmoloom.emulation.expected_error import expected_error
 from cosmoloom.emulation.fast_run import LATEST_START, are_initial_conditions, run_fast
-from cosmoloom.emulation.transport.coverage import take_signature
+from cosmoloom.emulation.transport.coverage import Signature, take_signature
+from cosmoloom.emulation.transport.epochs import around, errors_in, interpolated
 from cosmoloom.emulation.transport.model import Model
 from cosmoloom.emulation.transport.particles import (
     PARTICLE,
@@ -19,6 +23,7 @@ from cosmoloom.emulation.transport.particles import (
     to_particles,
     to_snapshot,
 )
+from cosmoloom.emulation.transport.passes import Finish
 from cosmoloom.emulation.transport.patches import Cube
 from cosmoloom.emulation.transport.relocation import Batch, Bins, file_in_bins, relocate
 from cosmoloom.emulation.transport.settings import BIN_SIZE
@@ -40,15 +45,18 @@ TRUSTED_SIDE = 48  # spacings; a smaller training box holds no massive cluster
 Input = Snapshot | SnapshotReader
 
 
-def predict(model: Model, snapshot: Snapshot, *, bin_size: int = BIN_SIZE) -> Snapshot:
+def predict(
+    model: Model, snapshot: Snapshot, *, redshift: float | None = None, bin_size: int = BIN_SIZE
+) -> Snapshot:
     """Emulate the exact run of `snapshot`, which is of the kind that `model` was trained on.
 
-    The result has the same particles in the same rows. For a snapshot too large for memory, see
-    `predict_to_file`.
+    The result has the same particles in the same rows, and its `expected_error`. Initial
+    conditions are evolved to `redshift`, by default the lowest that the model was trained at. For
+    a snapshot too large for memory, see `predict_to_file`.
     """
     if not isinstance(snapshot, Snapshot):
         raise InputError(f"found {snapshot!r}; expected a snapshot, as from read_snapshot(path)")
-    header = _accept(model, snapshot, evolved=False)
+    header = _accept(model, snapshot, redshift, evolved=False)
     require_physical(snapshot, _name(snapshot))
     ids = np.arange(1, header.n_particles + 1) if snapshot.ids is None else snapshot.ids
     if not IdSummary.of(ids).is_a_full_range:
@@ -59,7 +67,8 @@ def predict(model: Model, snapshot: Snapshot, *, bin_size: int = BIN_SIZE) -> Sn
     positions, velocities, found = map(np.concatenate, zip(*parts, strict=True))
     rows = np.empty_like(ids)
     rows[np.argsort(ids)] = np.argsort(found)
-    return Snapshot(header, wrap(positions[rows], header.box_size), velocities[rows], ids)
+    wrapped = wrap(positions[rows], header.box_size)
+    return Snapshot(header, wrapped, velocities[rows], ids, _expected_error(model, header))
 
 
 def predict_to_file(
@@ -70,16 +79,20 @@ def predict_to_file(
     *,
     bin_size: int = BIN_SIZE,
     evolved: bool = False,
+    redshift: float | None = None,
     length_unit: str = "Mpc/h",
     provenance: Provenance | None = None,
-) -> None:
+) -> dict[str, Any]:
     """Stream `snapshot` through `model` into a GADGET HDF5 file. Collective.
 
     `evolved` says that the model's own fast run has already been applied. If it has not, the root
-    rank runs it.
+    rank runs it, to `redshift` as in `predict`. Returns the expected error, which is also in the
+    file's provenance.
     """
     output = Path(output)
-    header = _accept(model, snapshot, evolved)
+    header = _accept(model, snapshot, redshift, evolved)
+    error = _expected_error(model, header)
+    provenance = (provenance or {}) | {"expected_error": error}
     check_output(output, snapshot_files(snapshot.path))
     with (
         scratch_folder(output.parent, world) as folder,
@@ -91,17 +104,29 @@ def predict_to_file(
             assert part.velocities is not None
             assert part.ids is not None
             writer.append(part.positions, part.velocities, part.ids, order=order)
+    return error
+
+
+def _expected_error(model: Model, header: Header) -> dict[str, Any]:
+    epochs = [epoch for epoch, _ in around(model.epochs, header)] if model.epochs else []
+    return expected_error(
+        [epoch.errors for epoch in epochs] or [errors_in(model.held_out)],
+        header.spacing,
+        basis="Measured in a cube of the training pairs that the model did not learn from",
+        against_reference=any(epoch.against_reference for epoch in epochs),
+    )
 
 
 def _name(source: Input) -> object:
     return source.path if isinstance(source, SnapshotReader) else "The snapshot"
 
 
-def _accept(model: Model, source: Input, evolved: bool) -> Header:
+def _accept(model: Model, source: Input, redshift: float | None, evolved: bool) -> Header:
     """The prediction's header, if the model covers what the input's header says."""
     header, name = source.header, _name(source)
     require_velocities(header, name)
-    initial = are_initial_conditions(header, model.redshift)
+    target = model.redshift if redshift is None else redshift
+    initial = are_initial_conditions(header, target)
     if model.solver and not evolved:
         if not initial:
             raise InputError(
@@ -109,12 +134,17 @@ def _accept(model: Model, source: Input, evolved: bool) -> Header:
                 f"trained on another kind of input, initial conditions (z >= {LATEST_START:g}). "
                 "Give those, or train a model on approximations like this one."
             )
-        header = replace(header, redshift=model.redshift)
+        header = replace(header, redshift=target)
     elif initial:
         raise InputError(
             f"{name} holds initial conditions, at redshift {header.redshift:.3g}; the model was "
             f"trained on approximations at redshift {model.redshift:.3g}. Give one of those, or "
             "train a model on 'initial'."
+        )
+    elif redshift is not None and abs(redshift - header.redshift) > 5e-3:
+        raise InputError(
+            f"Found redshift={redshift:g}, but {name} is an approximation at redshift "
+            f"{header.redshift:.3g}, which the model does not evolve; leave the keyword out."
         )
     model.coverage.check_header(header, name)
     if header.cosmology.omega_m or header.omega_in_particles:
@@ -136,7 +166,7 @@ def _predict_bins(
     if header.cosmology.omega_m is None:  # for the unit of velocity, not for the output's header
         header = replace(header, cosmology=model.cosmology)
     if model.solver and not evolved:
-        chunks = _chunks(run_fast(source, model.redshift, model.solver)) if world.is_root else []
+        chunks = _chunks(run_fast(source, header.redshift, model.solver)) if world.is_root else []
     elif isinstance(source, SnapshotReader):
         check_unique_ids(source, folder, world)
         chunks = ((r.start, source.read(r.start, r.stop)) for r in source.chunk_ranges(world))
@@ -155,17 +185,25 @@ def _predict_bins(
     bins = Bins.no_wider_than(bin_size, box_side(header))
     file_in_bins(batches(), model.passes[0].view, bins, folder / "0", world)
     signature = take_signature(np.concatenate(world.allgather(np.concatenate(in_cube))), cube)
-    model.coverage.check_signature(signature, name, same_solver=bool(model.solver))
+    passes, between = list(model.passes), []
+    if model.epochs and isinstance(passes[-1], Finish):
+        at_epoch = partial(interpolated, around(model.epochs, header))
+        between = [Signature(*at_epoch("signature"), side=signature.side)]  # type: ignore[misc]
+        fields = "position_amplitudes", "velocity_amplitudes"
+        passes[-1] = passes[-1]._replace(**{field: at_epoch(field) for field in fields})  # type: ignore[arg-type]
+    model.coverage.check_signature(signature, name, same_solver=bool(model.solver), also=between)
     in_cube.clear()
     trained_side = max(known.side for known in model.coverage.signatures)
-    if len(model.passes) > 1 and trained_side < min(signature.side, TRUSTED_SIDE) and world.is_root:
+    unchecked = len(passes) > 1 and model.coverage.densest is None
+    if unchecked and trained_side < min(signature.side, TRUSTED_SIDE) and world.is_root:
         logger.warning(
             "Warning: the model learnt to form haloes in a box of %.0f spacings, and has never "
             "seen the clusters of a larger one; their power may be 25%% low. Train on %d or more.",
             trained_side,
             TRUSTED_SIDE,
         )
-    for number, particles in relocate(model.passes, bins, folder, world):
+    check = partial(model.coverage.check_densest, name=name)
+    for number, particles in relocate(passes, bins, folder, world, check):
         predicted = to_snapshot(particles, header)
         require_physical(predicted, "The model", "it is damaged; restore it, or train it again")
         yield number, predicted
@@ -174,5 +212,5 @@ def _predict_bins(
 def _chunks(snapshot: Snapshot) -> Iterator[tuple[int, Snapshot]]:
     for start in range(0, len(snapshot.positions), CHUNK_ROWS):
         rows = slice(start, start + CHUNK_ROWS)
-        rest = (c if c is None else c[rows] for c in (snapshot.velocities, snapshot.ids))
-        yield start, Snapshot(snapshot.header, snapshot.positions[rows], *rest)
+        velocities, ids = (c if c is None else c[rows] for c in (snapshot.velocities, snapshot.ids))
+        yield start, Snapshot(snapshot.header, snapshot.positions[rows], velocities, ids)

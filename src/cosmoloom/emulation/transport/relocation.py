@@ -5,7 +5,7 @@ Each pass files the particles under bins with margins; the ranks then take bins 
 
 import math
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cosmoloom.distributions.binning import cell_indices
-from cosmoloom.emulation.transport.features import Surroundings, View, blocks
+from cosmoloom.emulation.transport.features import LOG_DENSITY, Surroundings, View, blocks
 from cosmoloom.emulation.transport.particles import PARTICLE, TILES_ACROSS, tile_numbers
 from cosmoloom.emulation.transport.passes import Pass
 from cosmoloom.runtime.buckets import Buckets, group_by_key, write_buckets
@@ -95,24 +95,32 @@ def file_in_bins(
             writer.append(numbers, np.take(particles, rows), order=order)
 
 
-def relocate(passes: Sequence[Pass], bins: Bins, folder: Path, world: World) -> Iterator[Batch]:
+def relocate(
+    passes: Sequence[Pass], bins: Bins, folder: Path, world: World, check: Callable[[float], None]
+) -> Iterator[Batch]:
     """Make all passes over the particles that are filed in ``folder / "0"``. Collective.
 
-    Yields the finished particles of this rank's bins.
+    Yields the finished particles of this rank's bins. After the first pass, `check` is given the
+    highest log density that it met at its coarsest scale.
     """
     for number, step in enumerate(passes):
         source, label = folder / str(number), f"Pass {number + 1} of {len(passes)}, bins"
-        batches = _apply(step, Buckets(source), bins, world, label)
+        densest = [-math.inf]
+        batches = _apply(step, Buckets(source), bins, world, label, densest)
         if number + 1 < len(passes):
             file_in_bins(batches, passes[number + 1].view, bins, folder / str(number + 1), world)
         else:
             yield from batches
-        world.barrier()
+        highest = max(world.allgather(max(densest)))
+        if not number:
+            check(highest)
         if world.is_root:
             shutil.rmtree(source)
 
 
-def _apply(step: Pass, filed: Buckets, bins: Bins, world: World, label: str) -> Iterator[Batch]:
+def _apply(
+    step: Pass, filed: Buckets, bins: Bins, world: World, label: str, densest: list[float]
+) -> Iterator[Batch]:
     share = world.share(bins.n_bins)
     with (
         Threads(n_threads()) as threads,
@@ -121,12 +129,12 @@ def _apply(step: Pass, filed: Buckets, bins: Bins, world: World, label: str) -> 
     ):
         for done, number in enumerate(share, start=1):
             if filed.counts[number]:
-                yield Batch(number, _apply_in_bin(step, filed, bins, number, threads))
+                yield Batch(number, _apply_in_bin(step, filed, bins, number, threads, densest))
             progress.update(done)
 
 
 def _apply_in_bin(
-    step: Pass, filed: Buckets, bins: Bins, number: int, threads: Threads
+    step: Pass, filed: Buckets, bins: Bins, number: int, threads: Threads, densest: list[float]
 ) -> np.ndarray:
     particles = filed.read(number)
     particles, n_own = bins.own_first(number, particles, step.view.points(particles, bins.side))
@@ -135,7 +143,9 @@ def _apply_in_bin(
 
     def apply_to_runs(start: int, stop: int) -> None:
         for rows in runs[start:stop]:
-            step.apply(particles[rows], surroundings.features(rows))
+            features = surroundings.features(rows)
+            densest.append(float(features.scalar(LOG_DENSITY)[-1].max()))
+            step.apply(particles[rows], features)
 
     threads.loop(apply_to_runs, len(runs))
     return particles[:n_own]

@@ -14,6 +14,7 @@ import numpy as np
 from cosmoloom.emulation.fast_run import are_initial_conditions, run_fast
 from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.transport.coverage import Coverage, Signature, check_side, take_signature
+from cosmoloom.emulation.transport.epochs import Epoch, epoch_numbers, errors_in, maturity
 from cosmoloom.emulation.transport.learning import fit_passes, transported
 from cosmoloom.emulation.transport.model import Model
 from cosmoloom.emulation.transport.particles import require_velocities
@@ -50,7 +51,8 @@ def train(
     ----------
     pairs
         Each is an approximation or the initial conditions, then the exact run: paths, or the
-        results of `open_snapshot`. Initial conditions are known by their redshift.
+        results of `open_snapshot`. Initial conditions are known by their redshift. Pairs may
+        differ in redshift, spacing and cosmology; the model then covers what lies between.
     solver
         Settings of the fast run that evolves initial conditions.
     """
@@ -86,7 +88,11 @@ def train_on_pairs(
     `solver` is the fast run that made every approximation, if one did.
     """
     pairs = [_sharing_cosmology(pair) for pair in pairs]
-    _check_alike(pairs)
+    for pair in pairs:
+        check_side(pair.exact.header, pair.exact.path)
+        for reader in pair:
+            require_velocities(reader.header, reader.path)
+    firsts = epoch_numbers([pair.exact.header for pair in pairs])
     per_pair = math.ceil(WANTED_PATCHES / len(pairs))
     cubes = [Cube.along_diagonal(pair.exact.header, per_pair) for pair in pairs]
     numbered = [(number, cube) for number, of_pair in enumerate(cubes) for cube in of_pair]
@@ -99,25 +105,49 @@ def train_on_pairs(
                 patches.append(Patch.of(cheap, exact, cube))
                 own_signatures.append(take_signature(patches[-1].particles, cube))
     signatures = world.joined(own_signatures)
-    if not solver:
-        _check_one_kind([pairs[number] for number, _ in numbered], signatures)
+    of_patch = [firsts[number] for number, _ in numbered]
+    leading = {first: of_patch.index(first) for first in firsts}  # each epoch's first patch
+    for first in () if solver else leading:
+        alike = [i for i, epoch in enumerate(of_patch) if epoch == first]
+        _check_one_kind([pairs[numbered[i][0]] for i in alike], [signatures[i] for i in alike])
 
-    core = cubes[0][0].core
-    held_out, holds_first = Cube(core.corner, core.side / 2), numbered[0] in own
-    if holds_first:
-        patches[0] = patches[0].without(held_out)
-    passes = fit_passes(patches, seed=seed, world=world)
-    scores = world.allgather(_score(passes, patches[0], held_out) if holds_first else None)
+    held_out = {}  # by the place among this rank's patches
+    for place, i in enumerate(world.share(len(numbered))):
+        if i in leading.values():
+            held_out[place] = Cube(numbered[i][1].core.corner, numbered[i][1].core.side / 2)
+            patches[place] = patches[place].without(held_out[place])
+    own_epochs = [list(leading).index(firsts[number]) for number, _ in own]
+    fit = fit_passes(patches, own_epochs, seed=seed, world=world)
+    scores = world.joined(
+        [_score(fit.passes[own_epochs[i]], patches[i], cube) for i, cube in held_out.items()]
+    )
 
     headers = [pair.approximate.header for pair in pairs]
+    epochs = [
+        Epoch(
+            pairs[first].exact.header.redshift,
+            headers[first].spacing,
+            maturity(headers[first]),
+            finish.position_amplitudes.tolist(),  # type: ignore[union-attr]
+            finish.velocity_amplitudes.tolist(),  # type: ignore[union-attr]
+            list(signatures[patch][:4]),
+            errors_in(of_epoch),
+            pairs[first].exact.header.generated,
+        )
+        for (first, patch), (*_, finish), of_epoch in zip(
+            leading.items(), fit.passes, scores, strict=True
+        )
+    ]
+    coverage = Coverage.of(headers, signatures, formed=len(fit.passes[0]) == 1)
     return Model(
-        passes,
-        pairs[0].exact.header.redshift,
+        fit.passes[0],
+        min(epoch.redshift for epoch in epochs),
         headers[0].cosmology,
         solver,
-        Coverage.of(headers, signatures, formed=len(passes) == 1),
+        replace(coverage, densest=fit.densest),
         _plain([{"approximate": a.path, "exact": e.path, **asdict(a.header)} for a, e in pairs]),
-        next(filter(None, scores)),
+        scores[0],
+        epochs,
     )
 
 
@@ -129,19 +159,6 @@ def _sharing_cosmology(pair: Pair) -> Pair:
     """The pair with one cosmology, of all that either file records."""
     cosmology = pair.approximate.header.cosmology.filled_from(pair.exact.header.cosmology)
     return Pair(*(replace(r, header=replace(r.header, cosmology=cosmology)) for r in pair))
-
-
-def _check_alike(pairs: Sequence[Pair]) -> None:
-    first = Coverage.of([pairs[0].exact.header], [], formed=True)
-    for pair in pairs:
-        check_side(pair.exact.header, pair.exact.path)
-        for reader in pair:
-            require_velocities(reader.header, reader.path)
-        if found := first.outlier(pair.exact.header, ("redshift", "spacing")):
-            raise InputError(
-                f"{pair.exact.path} has {found} like {pairs[0].exact.path}. A model serves one "
-                "redshift and one spacing; train one on each."
-            )
 
 
 def _check_one_kind(pairs: Sequence[Pair], signatures: Sequence[Signature]) -> None:
