@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from cosmoloom.emulation.particle_mesh.settings import FAST, REFERENCE, Solver
+from cosmoloom.emulation.particle_mesh.settings import CHEAP, FAST, REFERENCE, Solver
 from cosmoloom.runtime.settings import Section
 
 STARTING_REDSHIFT = 49.0
@@ -59,12 +59,18 @@ class Method(Section):
     )
 
     @property
+    def uses_model(self) -> bool:
+        return self.corrected and self.accuracy == "fast"
+
+    @property
     def solver(self) -> Solver:
-        return REFERENCE if self.accuracy == "reference" else FAST
+        return CHEAP if self.uses_model else REFERENCE if self.accuracy == "reference" else FAST
 
     @property
     def label(self) -> str:
         """What a snapshot's provenance calls it."""
+        if self.uses_model:
+            return "cheap run of the built-in solver, corrected by the shipped model"
         return f"{self.accuracy} run of the built-in solver, not of an N-body code"
 
 

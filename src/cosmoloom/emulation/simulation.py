@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cosmoloom import __version__
+from cosmoloom.emulation.expected_error import in_words
 from cosmoloom.emulation.fast_run import accepted
 from cosmoloom.emulation.particle_mesh.checkpoints import Checkpointing
 from cosmoloom.emulation.particle_mesh.limits import (
@@ -21,6 +22,7 @@ from cosmoloom.emulation.particle_mesh.particles import Particles
 from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.particle_mesh.solver import evolve_shares, in_rows_of
 from cosmoloom.emulation.settings import Method, redshift_folder
+from cosmoloom.emulation.shipped.model import shipped_model
 from cosmoloom.runtime.files import describe_file
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.hdf5 import refuse_replacing
@@ -50,6 +52,9 @@ def simulate_shares(
     header, fluid = particles.header, method.fluid
     if fluid is None:
         fluid = header.generated or header.spacing > COARSEST_LATTICE
+    if method.uses_model:
+        model = shipped_model()
+        return model.evolve_shares(particles, redshifts, fluid=fluid, checkpointing=checkpointing)
     return evolve_shares(
         particles, redshifts, method.solver, fluid=fluid, checkpointing=checkpointing
     )
@@ -72,9 +77,11 @@ def simulate(
     redshift
         One, or a list from one run.
     accuracy
-        "fast", or "reference" for the solver at its best.
+        "fast" for a cheap run that the shipped model corrects, or "reference" for the solver at
+        its best.
     corrected
-        False leaves the fast run to the solver alone.
+        False leaves the fast run to the solver alone, which takes finer steps and has no limits
+        of cosmology or spacing.
     fluid
         Whether linear waves grow as in a fluid, or as slowly as an N-body code makes them grow on
         the initial lattice. By default the first for generated boxes and spacings above 5 Mpc/h.
@@ -83,6 +90,7 @@ def simulate(
     -------
     evolved
         The same particles in the same rows: a `Snapshot`, or a list in the order of `redshift`.
+        A corrected one has its `expected_error` by scale.
     """
     method = Method.of(accuracy=accuracy, corrected=corrected, fluid=fluid)
     redshifts = np.atleast_1d(np.asarray(redshift, float)).tolist()
@@ -102,7 +110,12 @@ class Output(NamedTuple):
     def write(self, path: Path, share: Snapshot, world: World) -> None:
         """Join the ranks' shares in one snapshot. Collective."""
         assert share.velocities is not None and share.ids is not None
-        with write_piecewise(path, share.header, world, **self._asdict()) as writer:
+        options, error = self._asdict(), share.expected_error
+        if error:
+            options["provenance"] = self.provenance | {"expected_error": error}
+        if error and world.is_root:
+            logger.info("z = %g: %s", share.redshift, in_words(error))
+        with write_piecewise(path, share.header, world, **options) as writer:
             for start in range(0, len(share.ids), CHUNK_ROWS):
                 rows = slice(start, start + CHUNK_ROWS)
                 writer.append(share.positions[rows], share.velocities[rows], share.ids[rows])

@@ -79,13 +79,16 @@ class Gravity:
         header = self._header
         self._initial_rms = self._measure_rms(initial)
         growth = header.cosmology.growth(np.array([header.scale_factor, *outputs])).factor
-        counts = map(self._n_steps, self._initial_rms * growth[1:] / growth[0])
+        counts = map(self._n_steps, growth[1:] / growth[0])
         alone = dict(zip(outputs, counts, strict=True))
         return time_steps(header.cosmology, header.scale_factor, alone, self._solver)
 
-    def _n_steps(self, rms: float) -> float:
-        """For an output at which the resolved density has this linear rms."""
-        return self._solver.n_steps(rms)
+    def _n_steps(self, growth: float) -> float:
+        """For an output by which linear waves have grown so much."""
+        return self._solver.n_steps(self._initial_rms * growth)
+
+    def _examine(self, modes: Modes) -> None:
+        """Is shown each block of the initial density's modes."""
 
     def snapshot(self, pieces: list[np.ndarray], header: Header, moment: Moment) -> Snapshot:
         """A copy of the one array in `pieces`, which is sorted and has had its last kick."""
@@ -96,6 +99,7 @@ class Gravity:
         n, nyquist = self.n_mesh, self.n_mesh / self._spacing / 2
 
         def variance(modes: Modes) -> float:
+            self._examine(modes)
             x, y, z = modes.wavenumbers()
             square = x**2 + y**2 + z**2
             window = (np.sinc(x / n) * np.sinc(y / n) * np.sinc(z / n)) ** 4

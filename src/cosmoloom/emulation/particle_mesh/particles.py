@@ -70,14 +70,21 @@ def to_mesh_units(rows: np.ndarray, header: Header, n_mesh: int, origin: np.ndar
     _rescale(rows, scales, np.concatenate([origin, np.zeros(3)]))
 
 
-def as_snapshot(rows: np.ndarray, header: Header, n_mesh: int, origin: np.ndarray) -> Snapshot:
-    """A copy in Mpc/h and km/s."""
+def as_snapshot(
+    rows: np.ndarray,
+    header: Header,
+    n_mesh: int,
+    origin: np.ndarray,
+    state: tuple[np.ndarray, np.ndarray] | None = None,
+) -> Snapshot:
+    """A copy in Mpc/h and km/s. A `state` is positions and momenta to convert in its place."""
     cell = header.box_size / n_mesh
-    positions = rows[:, :3] - origin.astype(np.float32)
+    positions, velocities = state or (rows[:, :3].copy(), rows[:, 3:6].copy())
+    positions -= origin.astype(np.float32)
     positions *= np.float32(cell)
     for start in range(0, len(rows), CHUNK_ROWS):
         wrap(positions[start : start + CHUNK_ROWS], header.box_size)
-    velocities = rows[:, 3:6] * np.float32(HUBBLE * cell / header.scale_factor)
+    velocities *= np.float32(HUBBLE * cell / header.scale_factor)
     return Snapshot(header, positions, velocities, _ids(rows).copy())
 
 

@@ -68,6 +68,8 @@ class Solver(Section):
         return max(round(self.mesh_factor * n_particles ** (1 / 3)), MIN_MESH)
 
 
+CHEAP = Solver(steps=36, softening=None, reach=2)
+"""The mesh beneath the shipped model, and the steps that it takes at a spacing of 0.5 Mpc/h."""
 FAST = Solver(steps=26, softening=0.16, reach=2.9)
 """The cheapest setting whose power is within 2% of N-body's, to k = 3 per particle spacing."""
 REFERENCE = Solver(steps=80, softening=0.08, reach=2.9, merging=1, widening=1, adaptive=True)

@@ -67,7 +67,7 @@ def in_rows_of(initial: Snapshot, evolved: Snapshot) -> Snapshot:
     rows[evolved.ids - 1] = np.arange(len(rows))
     header = replace(evolved.header, has_ids=initial.header.has_ids)
     positions, velocities = (v.take(rows, axis=0) for v in (evolved.positions, evolved.velocities))
-    return Snapshot(header, positions, velocities, initial.ids)
+    return Snapshot(header, positions, velocities, initial.ids, evolved.expected_error)
 
 
 def evolve_shares(

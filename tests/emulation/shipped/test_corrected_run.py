@@ -1,0 +1,95 @@
+import json
+import runpy
+import subprocess
+import sys
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+
+from cosmoloom import Cosmology, InputError, read_snapshot, simulate, write_snapshot
+from cosmoloom.snapshots.snapshot import nearest_image
+from cosmoloom.statistics.spectra import Reference
+
+
+@pytest.mark.parametrize(
+    ("run", "exact", "redshift"),
+    [("seed2", "nbody_fine.hdf5", 0), ("z1_seed11", "nbody.hdf5", 1)],
+)
+def test_it_passes_for_gadget(shared, tmp_path, run, exact, redshift):
+    folder, tool = shared / "data/nbody" / run, runpy.run_path(shared / "tools/score-snapshot")
+    predicted = simulate(folder / "ics.hdf5", redshift)
+    write_snapshot(tmp_path / "predicted.hdf5", predicted)
+    scores = tool["score"](*map(tool["read"], [tmp_path / "predicted.hdf5", folder / exact]))
+
+    np.testing.assert_allclose(scores["power_ratio"], 1, atol=0.05)
+    assert scores["correlation"][-1] >= 0.97
+    np.testing.assert_allclose(scores["redshift_space_power_ratio"][:4], 1, atol=0.05)
+    assert sum(scores["halos"][1:]) == pytest.approx(sum(scores["halos_exact"][1:]), rel=0.05)
+
+
+def test_each_of_several_outputs_is_near_the_solver_alone(box):
+    initial, redshifts = box(side=32, spacing=2.0), [0, 3, 1]
+    alone = simulate(initial, redshifts, corrected=False)
+    for predicted, exact in zip(simulate(initial, redshifts), alone, strict=True):
+        comparison = Reference(exact.positions, 64.0, 2.0).compare(predicted.positions)
+        np.testing.assert_allclose(comparison.power_ratio, 1, atol=0.05)
+        assert comparison.correlation[-1] > 0.97
+        assert exact.expected_error is None
+
+
+def test_tiles_change_nothing(box, monkeypatch):
+    whole = simulate(box(side=30))
+    monkeypatch.setattr("cosmoloom.emulation.shipped.finish.WHOLE_BOX", 0)
+    monkeypatch.setattr("cosmoloom.emulation.shipped.finish.TILE", 11)
+    tiled = simulate(box(side=30))
+    assert abs(nearest_image(tiled.positions - whole.positions, 30)).max() < 1e-4
+    np.testing.assert_allclose(tiled.velocities, whole.velocities, atol=0.01)
+
+
+def test_three_ranks_write_what_one_computes_with_its_error(box, tmp_path):
+    initial, output = box(side=20), tmp_path / "out.hdf5"
+    write_snapshot(tmp_path / "ics.hdf5", initial)
+    command = [sys.executable, "-m", "cosmoloom", "simulate", tmp_path / "ics.hdf5", "-o", output]
+    subprocess.run(["mpiexec", "-n", "3", *command], check=True, timeout=600)
+
+    found, expected = read_snapshot(output), simulate(tmp_path / "ics.hdf5")
+    rows = np.argsort(found.ids)
+    assert abs(nearest_image(found.positions[rows] - expected.positions, 20)).max() < 1e-4
+    np.testing.assert_allclose(found.velocities[rows], expected.velocities, atol=0.01)
+    with h5py.File(output) as file:
+        assert json.loads(file.attrs["provenance"])["expected_error"] == expected.expected_error
+
+
+@pytest.mark.parametrize(
+    ("changes", "redshift", "cause"),
+    [
+        ({"spacing": 0.2}, 0, "spacing of 0.2"),
+        ({"side": 8, "power": 40}, 0, "linear rms"),
+        ({"spacing": 4.0, "generated": False}, 12, "linear rms"),
+        ({}, -0.3, "redshift -0.3"),
+    ],
+)
+def test_what_it_is_not_measured_to_handle_is_refused(box, changes, redshift, cause):
+    with pytest.raises(InputError, match=f"{cause}.*--uncorrected"):
+        simulate(box(**changes), redshift)
+
+
+@pytest.mark.parametrize(
+    "stated", [{"omega_m": 0.6}, {"omega_m": 0.3, "w0": -0.2}, {"omega_m": 0.3, "omega_k": 0.2}]
+)
+def test_a_far_cosmology_is_refused(box, stated):
+    initial = box(side=8, cosmology=Cosmology(**stated))
+    speed = initial.header.cosmology.velocity_per_displacement(0.02)
+    factor = speed / box(side=8).header.cosmology.velocity_per_displacement(0.02)
+    with pytest.raises(InputError, match=f"{list(stated)[-1]} = .*--uncorrected"):
+        simulate(replace(initial, velocities=initial.velocities * factor))
+
+
+def test_a_cluster_beyond_the_model_is_foreseen(box, monkeypatch):
+    initial = box(side=24, power=2)
+    monkeypatch.setattr("cosmoloom.emulation.shipped.limits.LARGEST_CLUSTER", 300)
+    with pytest.raises(InputError, match=r"collapse into a cluster.*--uncorrected"):
+        simulate(initial)
+    assert simulate(initial, 5).redshift == 5
