@@ -9,6 +9,7 @@ from cosmoloom.snapshots.locating import parts_folder
 CATALOGUES = settings.catalogues
 STATISTICS, BINNING = CATALOGUES.statistics, CATALOGUES.statistics.binning
 MEASURED = simulations.predict if settings.emulation and settings.emulation.method == "transport" else []
+MOST_DRAWN = 12  # simulations; a figure takes as long as a small box, so others are drawn on request
 BOX = RESULTS / "emulation/{simulation}{epoch}"
 
 
@@ -239,11 +240,12 @@ def results_of(name):
 
 
 SEEDED = {member for members in simulations.realisations.values() for member in members}
-for name in (name for name in MEASURED if name not in SEEDED):
-    TARGETS += results_of(name) + of_boxes(rules.plot_statistics.output, name)
+for number, name in enumerate(name for name in MEASURED if name not in SEEDED):
+    figures = of_boxes(rules.plot_statistics.output, name) if number < MOST_DRAWN else []
+    TARGETS += results_of(name) + figures
     for epoch in simulations.epochs(name):
         tables = [str(table).format(simulation=name, epoch=epoch) for table in TABLES]
-        picture = FIGURES / f"statistics_{name}{epoch}.png"
+        pictures = [FIGURES / f"statistics_{name}{epoch}.png"] * bool(figures)
         REPORT += [
-            chapter("catalogues.statistics_chapter", name=name + epoch, tables=tables, pictures=[picture])
+            chapter("catalogues.statistics_chapter", name=name + epoch, tables=tables, pictures=pictures)
         ]

@@ -1,6 +1,10 @@
 """The page that ends a run."""
 
+from snakemake.settings.enums import Quietness
+
 from cosmoloom.stages.jobs.watching import closing_files
+
+MOST_LISTED = 100  # simulations; a dry run would take as long to list their jobs as to plan them
 
 
 if unscored := [name for name in simulations.predict if not simulations.has_exact(name)]:
@@ -20,6 +24,9 @@ def results_to_report(_):
     if not TARGETS:
         raise SystemExit("Error in the config: found nothing to do; add emulation or constraints")
     closing_files.append(RESULTS.absolute() / "report.html")
+    shown = workflow.output_settings
+    if workflow.dryrun and len(simulations.by_name) > MOST_LISTED and not shown.printshellcmds:
+        shown.quiet = {Quietness.RULES, Quietness.PROGRESS}
     return TARGETS
 
 

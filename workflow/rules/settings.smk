@@ -1,6 +1,5 @@
 """Check the configuration before any job starts."""
 
-import re
 import textwrap
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +8,7 @@ from cosmoloom.config.loading import load_settings
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.config.simulation_set import SimulationSet
 from cosmoloom.stages.jobs.cluster import read_site
+from cosmoloom.stages.jobs.wildcards import one_of
 
 
 @contextmanager
@@ -41,11 +41,6 @@ TARGETS, PAPER_TARGETS, REPORT = [], [], []
 def chapter(function, **arguments):
     """For `REPORT`: the chapter that `cosmoloom.report.<function>` makes of these arguments."""
     return function, arguments
-
-
-def one_of(names):
-    """A wildcard constraint that admits just these names."""
-    return "|".join(map(re.escape, names)) or "(?!)"
 
 
 wildcard_constraints:
