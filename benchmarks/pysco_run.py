@@ -8,6 +8,7 @@ It needs only PySCo and h5py, so that it can run in an environment of its own.
 import sys
 import tempfile
 import time
+from contextlib import suppress
 
 import h5py
 import numpy as np
@@ -16,7 +17,7 @@ import pysco.main
 PARAMETERS = {
     **{"theory": "newton", "H0": 70, "Om_m": 0.27, "T_cmb": 0, "N_eff": 3.044, "w0": -1, "wa": 0},
     **{"linear_newton_solver": "fft", "mass_scheme": "TSC", "gradient_stencil_order": 5},
-    **{"integrator": "leapfrog", "Courant_factor": 1.0, "n_reorder": 50, "z_start": 49},
+    **{"integrator": "leapfrog", "Courant_factor": 1.0, "n_reorder": 25, "z_start": 49},
     **{"nthreads": 1, "verbose": 0, "save_power_spectrum": "no"},
 }
 
@@ -34,15 +35,16 @@ def main(initial: str, output: str, cells: str, per_cent: str) -> None:
     def finish(positions: np.ndarray, *_: object) -> None:
         clock["end"] = time.process_time()
         np.save(output, positions * box)
+        raise StopIteration  # rounding can leave its own loop short of the last output
 
     # Its own reader and writer give way to these, so that only the steps are timed.
     pysco.main.initial_conditions.generate = start
     pysco.main.iostream.write_snapshot_particles = finish
     stated = {"boxlen": box, "npart": len(positions), "ncoarse": int(cells).bit_length() - 1}
-    for redshift, step in (40, 0.5), (0, float(per_cent)):  # the first compiles
-        with tempfile.TemporaryDirectory() as base:
+    for redshift, step in (40, 0.7), (0, float(per_cent)):  # the first compiles
+        with tempfile.TemporaryDirectory() as base, suppress(StopIteration):
             run = {"base": base, "z_out": f"[{redshift}]", "max_aexp_stepping": step}
-            pysco.main.run(PARAMETERS | stated | run | {"n_reorder": 25})
+            pysco.main.run(PARAMETERS | stated | run)
     print(clock["end"] - clock["start"])
 
 

@@ -2,7 +2,8 @@
 
     python -m benchmarks.solver_emulator [--uncorrected] [--side 256] [--response-side 128]
 
-EUCLID_PYTHON names a Python that has ``euclidemu2``, if this one lacks it.
+EUCLID_PYTHON names a Python that has ``euclidemu2``, if this one lacks it. The pair's first half
+runs on one rank and its second on two, which also times the ranks.
 """
 
 import argparse
@@ -10,14 +11,16 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmarks.solver_accuracy import per_cent
-from benchmarks.solver_scale import COSMOLOGY, SPACING
+from benchmarks.solver_scale import COSMOLOGY, COSTS, SPACING, costs
 from benchmarks.timing import print_table
 from cosmoloom import Cosmology, generate, power_spectrum, simulate
 from cosmoloom.cosmology.boltzmann import WAVENUMBERS, matter_spectra
@@ -49,13 +52,9 @@ def boosts(cosmology: Cosmology, k: np.ndarray) -> np.ndarray:
     return np.array([np.interp(k, tabulated, row) for row in rows])
 
 
-def over_emulator(cosmology: Cosmology, side: int, phases: list[str], corrected: bool) -> Any:
+def over_emulator(cosmology: Cosmology, side: int, measured: Any) -> Any:
     """The power of all matter over the emulator's, by redshift and bin. Neutrinos stay linear."""
-    box_size, measured = SPACING * side, []
-    for each in phases:
-        initial = generate(side, box_size, cosmology, seed=1, amplitudes="fixed", phases=each)
-        boxes = simulate(initial, REDSHIFTS, corrected=corrected)
-        measured.append([power_spectrum(box, k_edges=EDGES).power for box in boxes])
+    box_size = SPACING * side
     most = int(EDGES[-1] * box_size / (2 * np.pi))
     squares = np.arange(-most, most + 1) ** 2
     counts = np.bincount(sum(np.meshgrid(*[squares] * 3, sparse=True)).ravel())
@@ -68,22 +67,34 @@ def over_emulator(cosmology: Cosmology, side: int, phases: list[str], corrected:
     spectra = matter_spectra(cosmology, REDSHIFTS)
     cold, total = ([np.interp(k, WAVENUMBERS, row) for row in s] for s in spectra[1:3])
     share = cosmology.omega_cold / cosmology.omega_m
-    ours = in_bins(total) + share**2 * (np.mean(measured, axis=0) - in_bins(cold))
+    ours = in_bins(total) + share**2 * (np.array(measured) - in_bins(cold))
     return ours / in_bins(total * boosts(cosmology, k))
 
 
-def rows(side: int, response_side: int, corrected: bool) -> Iterator[tuple[object, ...]]:
-    def listed(name: str, ratios: np.ndarray) -> Iterator[tuple[object, ...]]:
-        return ((name, z, per_cent(row)) for z, row in zip(REDSHIFTS, ratios, strict=True))
+def spectra_of(boxes: Iterable[Any]) -> list[np.ndarray]:
+    return [power_spectrum(box, k_edges=EDGES).power for box in boxes]
 
-    if response_side:
-        unchanged = over_emulator(COSMOLOGY, response_side, ["drawn"], corrected)
-        for name, change in CHANGES.items():
-            found = over_emulator(replace(COSMOLOGY, **change), response_side, ["drawn"], corrected)
-            yield from listed(f"Response to {name}, {response_side}³", found / unchanged)
-    if side:
-        paired = over_emulator(COSMOLOGY, side, ["drawn", "inverted"], corrected)
-        yield from listed(f"A fixed pair of {side}³", paired)
+
+def responses(side: int, corrected: bool) -> Iterator[tuple[object, ...]]:
+    def ratios(cosmology: Cosmology) -> Any:
+        initial = generate(side, SPACING * side, cosmology, seed=1, amplitudes="fixed")
+        boxes = simulate(initial, REDSHIFTS, corrected=corrected)
+        return over_emulator(cosmology, side, spectra_of(boxes))
+
+    unchanged = ratios(COSMOLOGY)
+    for name, change in CHANGES.items():
+        for z, row in zip(REDSHIFTS, ratios(replace(COSMOLOGY, **change)) / unchanged, strict=True):
+            yield name, z, per_cent(row)
+
+
+def pair(side: int, corrected: bool, folder: Path) -> Iterator[tuple[object, ...]]:
+    measured, rows = [], []
+    for n_ranks, phases in (1, "drawn"), (2, "inverted"):
+        rows += costs(folder, side, n_ranks, phases, redshifts=REDSHIFTS, corrected=corrected)
+        measured.append(spectra_of(folder / f"z{z:g}/box.hdf5" for z in REDSHIFTS))
+    print_table("cosmoloom simulate to z = 1 and 0", COSTS, rows)
+    ratios = over_emulator(COSMOLOGY, side, np.mean(measured, axis=0))
+    return (("Fixed and paired", z, per_cent(r)) for z, r in zip(REDSHIFTS, ratios, strict=True))
 
 
 def main() -> None:
@@ -93,8 +104,11 @@ def main() -> None:
     parser.add_argument("--uncorrected", action="store_true")
     options = parser.parse_args()
     header = ["", "z", "Power over the emulator's, %, in seven bins of k = 0.1 to 1 h/Mpc"]
-    found = rows(options.side, options.response_side, not options.uncorrected)
-    print_table("Against EuclidEmulator2", header, found)
+    if side := options.response_side:
+        print_table(f"Responses, {side}³", header, responses(side, not options.uncorrected))
+    if side := options.side:
+        with tempfile.TemporaryDirectory() as folder:
+            print_table(f"{side}³", header, pair(side, not options.uncorrected, Path(folder)))
 
 
 if __name__ == "__main__":

@@ -31,12 +31,13 @@ from cosmoloom.runtime.usage import cpu_seconds, peak_megabytes
 
 SPACING = 1.5
 COSMOLOGY = Cosmology(0.319, h=0.67, omega_b=0.049, ns=0.96, lnA=np.log(21), TCMB=2.7255)
-CASES = "32x1 32x2 32x3 32x8 128x2 256x1 256x2 512x2"
+CASES = "32x1 32x2 32x3 32x8 128x2 512x2"
+COSTS = ["Box", "Ranks", "Seconds", "CPU µs a particle", "Peak bytes a particle", "Bytes sent"]
 PROJECTED_SIDE, NODES, CORES, BYTES_PER_SECOND, DISK_BYTES_PER_SECOND = 2048, 16, 64, 3e9, 5e9
 
 
-def draw(path: Path, side: int, world: World) -> None:
-    box = Box(particles=side, box_size=SPACING * side, seed=1, amplitudes="fixed")
+def draw(path: Path, side: int, phases: str, world: World) -> None:
+    box = Box(particles=side, box_size=SPACING * side, seed=1, amplitudes="fixed", phases=phases)
     share = generated_box(box, partial(linear_power, cosmology=COSMOLOGY), COSMOLOGY, world)
     Output({}).write(path, share, world)
 
@@ -44,10 +45,10 @@ def draw(path: Path, side: int, world: World) -> None:
 def as_a_rank(task: dict[str, Any], world: World) -> None:
     start = time.perf_counter(), cpu_seconds()
     if "side" in task:
-        draw(Path(task["output"]), task["side"], world)
+        draw(Path(task["output"]), task["side"], task["phases"], world)
     else:
         method = Method(corrected=task["corrected"])
-        simulate_file(Path(task["initial"]), [0.0], Path(task["output"]), method, world)
+        simulate_file(Path(task["initial"]), task["redshifts"], Path(task["output"]), method, world)
     used = cpu_seconds() - start[1], 2**20 * peak_megabytes(), world.bytes_sent
     totals = np.sum(world.allgather(used), axis=0).tolist()
     if world.is_root:
@@ -61,23 +62,30 @@ def launched(n_ranks: int, **task: Any) -> Any:
     return json.loads(subprocess.check_output(command, env=os.environ | {"OMP_NUM_THREADS": "1"}))
 
 
+def costs(
+    folder: Path, side: int, n_ranks: int, phases: str = "drawn", **run: Any
+) -> Iterator[tuple[Any, ...]]:
+    """The `COSTS` to draw a box, unless it is in `folder`, and to evolve it to `box.hdf5`."""
+    initial = folder / f"{phases}{side}.hdf5"
+    drawing = {"side": side, "phases": phases, "output": initial}
+    running = {"initial": initial, "output": folder / "box.hdf5", **run}
+    for name, task in [("Drawing ", drawing), ("", running)][initial.exists() :]:
+        wall, cpu, peak, sent = launched(n_ranks, **task)
+        yield f"{name}{side}³", n_ranks, wall, 1e6 * cpu / side**3, peak / side**3, sent / side**3
+
+
 def rows(cases: list[str], folder: Path, corrected: bool) -> Iterator[tuple[object, ...]]:
     spectra: dict[int, np.ndarray] = {}
     for side, n_ranks in (map(int, case.split("x")) for case in cases):
-        initial, output, n = folder / f"initial{side}.hdf5", folder / f"box{side}.hdf5", side**3
-        if not initial.exists():
-            wall, cpu, peak, sent = launched(n_ranks, side=side, output=initial)
-            yield f"Drawing {side}³", n_ranks, wall, 1e6 * cpu / n, peak / n, sent / n, ""
-        wall, cpu, peak, sent = launched(
-            n_ranks, initial=initial, output=output, corrected=corrected
-        )
+        *drawing, run = costs(folder, side, n_ranks, redshifts=[0.0], corrected=corrected)
+        yield from ((*row, "") for row in drawing)
         change = ""
         if sum(case.startswith(f"{side}x") for case in cases) > 1:
-            power = power_spectrum(output).power
+            power = power_spectrum(folder / "box.hdf5").power
             change = f"{np.abs(power / spectra.setdefault(side, power) - 1).max():.1g}"
-        yield f"{side}³", n_ranks, wall, 1e6 * cpu / n, peak / n, sent / n, change
+        yield *run, change
         if side >= 512 and n_ranks > 1:
-            yield projection(cpu / n, sent / n * n_ranks / (n_ranks - 1))
+            yield projection(run[3] / 1e6, run[5] * n_ranks / (n_ranks - 1))
 
 
 def projection(cpu: float, sent: float) -> tuple[object, ...]:
@@ -102,11 +110,9 @@ def main() -> None:
     options = parser.parse_args()
     if options.rank:
         sys.exit(run_on_ranks(None, partial(as_a_rank, options.rank)))
-    header = ["Box", "Ranks", "Seconds", "CPU µs a particle", "Peak bytes a particle"]
-    header += ["Bytes sent a particle", "Change in power"]
     with tempfile.TemporaryDirectory() as scratch:
         found = rows(options.cases, options.folder or Path(scratch), not options.uncorrected)
-        print_table("cosmoloom simulate to z = 0", header, found)
+        print_table("cosmoloom simulate to z = 0", [*COSTS, "Change in power"], found)
 
 
 if __name__ == "__main__":

@@ -88,6 +88,23 @@ def test_substeps_keep_a_dense_halo_together():
     assert core_count(10) == pytest.approx(core_count(150), rel=0.1)
 
 
+def test_adaptive_steps_keep_a_giant_cluster_together():
+    rng, n = np.random.default_rng(2), 4096
+    radii = 1.5 * rng.uniform(0, 1, (n, 1))
+    directions = rng.normal(size=(n, 3))
+    positions = 8 + radii * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    header = Header(16.0, 0.5, n, MATTER_ONLY)
+    cluster = Snapshot(header, positions, rng.normal(0, 1250, (n, 3)))
+
+    def core_count(steps, adaptive):
+        box = evolve(cluster, 0.0, steps=steps, mesh_factor=2, softening=0.2, adaptive=adaptive)
+        return (np.linalg.norm(box.positions - np.median(box.positions, axis=0), axis=1) < 1).sum()
+
+    converged = core_count(100, False)
+    assert core_count(3, False) < 0.7 * converged
+    assert core_count(3, True) == pytest.approx(converged, rel=0.1)
+
+
 @pytest.mark.parametrize("run", ["seed1/nbody_fine.hdf5", "z1_seed11/nbody.hdf5"])
 def test_the_reference_matches_gadget(shared, run):
     path = shared / "data/nbody" / run

@@ -48,6 +48,13 @@ class Checkpointing(NamedTuple):
             shutil.rmtree(folder, ignore_errors=True)
 
 
+class State(NamedTuple):
+    """This rank's particles, and the factor of the kick that they are still `owed`."""
+
+    rows: np.ndarray
+    owed: float = 0.0
+
+
 class Checkpoints:
     """The checkpoints of one run, by name. Its methods are collective."""
 
@@ -74,8 +81,8 @@ class Checkpoints:
         manifests = self._folder.glob("[!.]*.json") if self._world.is_root else ()
         return self._world.broadcast(sorted(manifest.stem for manifest in manifests))
 
-    def save(self, name: str, rows: np.ndarray) -> None:
-        world, start = self._world, time.monotonic()
+    def save(self, name: str, state: State) -> None:
+        world, rows, start = self._world, state.rows, time.monotonic()
         self.remove(name)
         self._folder.mkdir(parents=True, exist_ok=True)
         with (self._folder / f"{name}.{world.rank}").open("wb") as file:
@@ -84,7 +91,7 @@ class Checkpoints:
             os.fsync(file.fileno())
         manifest = {"counts": world.allgather(len(rows)), "rows": hex(self._checksum(rows))}
         if world.is_root:
-            FORMAT.write_json(self._folder / f"{name}.json", manifest)
+            FORMAT.write_json(self._folder / f"{name}.json", manifest | {"owed": state.owed})
         self._schedule(writing_seconds=time.monotonic() - start)
 
     def remove(self, name: str) -> None:
@@ -94,7 +101,7 @@ class Checkpoints:
                 part.unlink()
         self._world.barrier()
 
-    def load(self, name: str) -> np.ndarray | None:
+    def load(self, name: str) -> State | None:
         """This rank's share of a state, or None on all ranks if it is damaged."""
         rows, expected = np.empty((0, 8), np.float32), None
         try:
@@ -103,7 +110,7 @@ class Checkpoints:
         except (OSError, InputError):
             pass  # the checksum fails on every rank
         if all(self._world.allgather(hex(self._checksum(rows)) == expected)):
-            return rows
+            return State(rows, manifest["owed"])
         if self._world.is_root:
             logger.warning("The checkpoint in %s is damaged; starting again.", self._folder)
         return None

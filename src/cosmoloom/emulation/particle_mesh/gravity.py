@@ -13,9 +13,9 @@ import numpy as np
 from cosmoloom.cosmology.neutrinos import neutrino_field
 from cosmoloom.emulation.particle_mesh.mesh_force import cloud, mesh_kick
 from cosmoloom.emulation.particle_mesh.pair_force import pair_kick
-from cosmoloom.emulation.particle_mesh.particles import as_snapshot
+from cosmoloom.emulation.particle_mesh.particles import as_snapshot, count_by_speed
 from cosmoloom.emulation.particle_mesh.settings import Solver
-from cosmoloom.emulation.particle_mesh.time_steps import Moment, Step, time_steps
+from cosmoloom.emulation.particle_mesh.time_steps import Moment, Step, divided, time_steps
 from cosmoloom.runtime.mesh.columns import Columns, sort_into_columns
 from cosmoloom.runtime.mesh.fourier import Mesh, Modes
 from cosmoloom.runtime.mesh.slabs import Slabs
@@ -26,6 +26,9 @@ from cosmoloom.snapshots.snapshot import Header, Snapshot
 # The linear rms of the resolved density over which a fluid takes on the short waves. Sooner, and
 # the lattice slows growth; later, and growth outruns a finer box's, where small haloes resist it.
 GRAININESS_FROM, GRAININESS_BY = 0.13, 0.52
+# The mesh's force takes no substeps, and dissolves a cluster whose particles cross it in a few
+# steps. So an adaptive step is divided until only this share of all particles go so many spacings:
+RUSHING_SHARE, LONGEST_DRIFT, MAX_PARTS = 2e-3, 0.8, 8
 # Relative costs, for the balance:
 WORK_PER_CELL, WORK_PER_PARTICLE, WORK_PER_MEETING = 3, 25, 1
 
@@ -62,7 +65,7 @@ class Gravity:
     def __init__(
         self, header: Header, solver: Solver, world: World, threads: Threads, *, fluid: bool
     ) -> None:
-        self.world, self.threads, self._solver = world, threads, solver
+        self.world, self.threads, self.solver = world, threads, solver
         self._header, self._fluid = header, fluid
         side = header.box_size / header.spacing
         self.n_mesh = solver.n_mesh(header.n_particles)
@@ -81,14 +84,23 @@ class Gravity:
         growth = header.cosmology.growth(np.array([header.scale_factor, *outputs])).factor
         counts = map(self._n_steps, growth[1:] / growth[0])
         alone = dict(zip(outputs, counts, strict=True))
-        return time_steps(header.cosmology, header.scale_factor, alone, self._solver)
+        return time_steps(header.cosmology, header.scale_factor, alone, self.solver)
 
     def _n_steps(self, growth: float) -> float:
         """For an output by which linear waves have grown so much."""
-        return self._solver.n_steps(self._initial_rms * growth)
+        return self.solver.n_steps(self._initial_rms * growth)
 
     def _examine(self, modes: Modes) -> None:
         """Is shown each block of the initial density's modes."""
+
+    def parts_of(self, step: Step, pieces: list[np.ndarray]) -> list[Step]:
+        """`step`, or shorter ones in its place if these particles are too fast for it."""
+        if not self.solver.adaptive:
+            return [step]
+        unit = LONGEST_DRIFT * self._spacing / step.drift
+        counts = self.world.total(sum(count_by_speed(rows, unit, MAX_PARTS) for rows in pieces))
+        n_parts = 1 + counts.cumsum().searchsorted((1 - RUSHING_SHARE) * counts.sum())
+        return divided(step, n_parts, self._header.cosmology)
 
     def snapshot(self, pieces: list[np.ndarray], header: Header, moment: Moment) -> Snapshot:
         """A copy of the one array in `pieces`, which is sorted and has had its last kick."""
@@ -116,7 +128,7 @@ class Gravity:
 
     def kick(self, columns: Columns, factor: float, moment: Moment) -> np.ndarray | None:
         """Add `factor` times the force to the momenta, and return what `kick_pairs` does."""
-        solver, graininess = self._solver, self._graininess(moment.growth)
+        solver, graininess = self.solver, self._graininess(moment.growth)
 
         def source(k: np.ndarray) -> np.ndarray:
             fluid = (k < np.pi / self._spacing).astype(float)
@@ -132,7 +144,7 @@ class Gravity:
 
     def _grain(self, k: np.ndarray, moment: Moment) -> np.ndarray:
         """The transform of the shape that a particle has on the mesh."""
-        return cloud(k, self._solver.reach) if self._solver.softening else np.ones_like(k)
+        return cloud(k, self.solver.reach) if self.solver.softening else np.ones_like(k)
 
     def kick_pairs(
         self, columns: Columns, factor: float, moment: Moment, sorter: Sorter
@@ -142,7 +154,7 @@ class Gravity:
         if not (moment.softening and mass):
             sorter.note_work(columns, 0)
             return None
-        lengths = {"reach": self._solver.reach, "softening": moment.softening * self._spacing}
+        lengths = {"reach": self.solver.reach, "softening": moment.softening * self._spacing}
         stiffness, meetings = pair_kick(columns, factor * mass, self.threads, **lengths)
         sorter.note_work(columns, meetings)
         stiffness *= np.float32(mass / (4 * np.pi))

@@ -94,6 +94,18 @@ def drift(rows: np.ndarray, factor: float, shift: np.ndarray, threads: Threads) 
 
 
 @kernel
+def count_by_speed(rows: np.ndarray, unit: float, n_bins: int) -> np.ndarray:
+    """How many particles have momenta below one `unit`, two, ...; the last bin has no end."""
+    counts = np.zeros(n_bins, np.int64)
+    for p in range(len(rows)):
+        square = rows[p, 3] ** 2 + rows[p, 4] ** 2 + rows[p, 5] ** 2
+        if square > unit**2:
+            counts[int(min(np.sqrt(square) / unit, n_bins - 1))] += 1
+    counts[0] = len(rows) - counts[1:].sum()
+    return counts
+
+
+@kernel
 def _rescale(rows: np.ndarray, scales: np.ndarray, offsets: np.ndarray) -> None:
     for p in range(len(rows)):
         for column in range(6):

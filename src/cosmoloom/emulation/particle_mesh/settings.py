@@ -6,6 +6,7 @@ from cosmoloom.runtime.settings import Section
 
 MIN_MESH = 16  # the pair force needs room for its reach on both sides
 MAX_CUBES = 32  # of merged sources, across a column
+FEWEST_STEPS = 20  # to which adapting lowers them; fewer lose the second-order growth
 USUAL_RMS = 2.9  # of the linear density that a spacing of 1 Mpc/h resolves today, with σ8 = 0.8
 
 
@@ -45,15 +46,22 @@ class Solver(Section):
     widening: float = Field(
         default=2, ge=1, le=4, description="Of the softening, long before an output."
     )
+    substep_phase: float = Field(
+        default=0.7, ge=0.1, le=2, description="Radians of the fastest orbit in a substep."
+    )
     adaptive: bool = Field(
         default=False,
         description="Scale `steps` by the root of the linear density contrast at the spacing, "
-        "from a half to double. The factor is 1 for 1 Mpc/h at z = 0.",
+        "from a half to double. The factor is 1 for 1 Mpc/h at z = 0. Also divide the steps that "
+        "are too long for large clusters.",
     )
 
     def n_steps(self, rms: float) -> float:
         """For an output at which the resolved density has this linear rms."""
-        return self.steps * (min(max(rms / USUAL_RMS, 0.25), 4) ** 0.5 if self.adaptive else 1)
+        if not self.adaptive:
+            return self.steps
+        scaled = self.steps * min(max(rms / USUAL_RMS, 0.25), 4) ** 0.5
+        return max(scaled, min(self.steps, FEWEST_STEPS))
 
     def columns_and_layers(self, n_particles: float) -> tuple[int, int]:
         """How many of each span the box. A column is at least as wide as the reach."""
@@ -70,7 +78,7 @@ class Solver(Section):
 
 CHEAP = Solver(steps=36, softening=None, reach=2)
 """The mesh beneath the shipped model, and the steps that it takes at a spacing of 0.5 Mpc/h."""
-FAST = Solver(steps=26, softening=0.16, reach=2.9)
-"""The cheapest setting whose power is within 2% of N-body's, to k = 3 per particle spacing."""
+FAST = Solver(steps=24, softening=0.16, reach=2.9, substep_phase=1.1, adaptive=True)
+"""The solver alone at little cost: within about 3% of N-body's power, to k = 3 per spacing."""
 REFERENCE = Solver(steps=80, softening=0.08, reach=2.9, merging=1, widening=1, adaptive=True)
-"""The solver at its best: more steps or less softening come no closer to GADGET-4."""
+"""The solver at its best: within 1% of GADGET-4, which is itself good to about half of that."""

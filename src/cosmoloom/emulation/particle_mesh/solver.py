@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cosmoloom.emulation.particle_mesh.checkpoints import Checkpointing, Checkpoints
+from cosmoloom.emulation.particle_mesh.checkpoints import Checkpointing, Checkpoints, State
 from cosmoloom.emulation.particle_mesh.gravity import Gravity
 from cosmoloom.emulation.particle_mesh.limits import check_run
 from cosmoloom.emulation.particle_mesh.particles import Particles, to_mesh_units
@@ -112,19 +112,21 @@ def evolve_shares(
         def share(held: list[np.ndarray], moment: Moment) -> Snapshot:
             return gravity.snapshot(held, replace(header, redshift=outputs[moment.a]), moment)
 
-        done = _resume(pieces, store, steps, outputs) if store else 0
-        for i, step in enumerate(steps[:done]):
+        done, owed = _resume(pieces, store, steps, outputs) if store else (0, 0.0)
+        for i, step in enumerate(steps[:done], start=1):
             if store and step.end.a in outputs:  # the interrupted run's files may be gone
-                yield share([store.load(f"output{i + 1}")], step.end)  # type: ignore[list-item]
+                yield share([store.load(f"output{i}").rows], step.end)  # type: ignore[union-attr]
         with Progress("Gravity steps", len(steps)) as progress:
             for i, step in enumerate(steps[done:], start=done):
-                # Except at an output, a step's second kick is given with the next one's first.
-                owed = steps[i - 1].kicks[1] if i and step.start.a not in outputs else 0.0
-                _take_step(pieces, step, owed, gravity, store if i > done else None, i)
+                due = store if store and i > done and store.is_due() else None
+                for part in gravity.parts_of(step, pieces):
+                    _take_step(pieces, part, owed, gravity, due, i)
+                    owed, due = part.kicks[1], None  # its second kick goes with the next's first
                 if step.end.a in outputs:
-                    _finish_step(pieces, step, gravity)
+                    _finish_step(pieces, owed, step.end, gravity)
+                    owed = 0.0
                     if store and step is not steps[-1]:
-                        store.save(f"output{i + 1}", pieces[0])
+                        store.save(f"output{i + 1}", State(pieces[0]))
                     yield share([pieces.pop()] if step is steps[-1] else pieces, step.end)
                 progress.update(i + 1)
 
@@ -144,9 +146,9 @@ def _take_step(
     n_done: int,
 ) -> None:
     columns = gravity.all_particles.sort(pieces)
-    if store and store.is_due():
+    if store:
         superseded = [name for name in store.names() if name.startswith("step")]
-        store.save(f"step{n_done}", columns.own)
+        store.save(f"step{n_done}", State(columns.own, owed))
         for name in set(superseded) - {f"step{n_done}"}:
             store.remove(name)
     stiffness = gravity.kick(columns, owed + step.kicks[0], step.start)
@@ -155,23 +157,23 @@ def _take_step(
     drift_with_substeps(pieces, stiffness, step, gravity)
 
 
-def _finish_step(pieces: list[np.ndarray], step: Step, gravity: Gravity) -> None:
+def _finish_step(pieces: list[np.ndarray], owed: float, end: Moment, gravity: Gravity) -> None:
     columns = gravity.all_particles.sort(pieces)
-    gravity.kick(columns, step.kicks[1], step.end)
+    gravity.kick(columns, owed, end)
     pieces.append(columns.own)
 
 
 def _resume(
     pieces: list[np.ndarray], store: Checkpoints, steps: list[Step], outputs: dict[float, float]
-) -> int:
-    """Replace the particles by the latest sound state, if any, and return its number of steps."""
+) -> tuple[int, float]:
+    """Replace the particles by the latest sound state, if any. Returns its steps and owed kick."""
     by_step = {int(name.lstrip(ascii_lowercase)): name for name in store.names()}
     done = max(by_step, default=0)
     earlier = [f"output{i + 1}" for i, step in enumerate(steps[:done]) if step.end.a in outputs]
     if not done or any(store.load(name) is None for name in earlier):
-        return 0
-    if (rows := store.load(by_step[done])) is None:
-        return 0
+        return 0, 0.0
+    if (state := store.load(by_step[done])) is None:
+        return 0, 0.0
     logger.info("Resuming from a checkpoint after step %d of %d.", done, len(steps))
-    pieces[:] = [rows]
-    return done
+    pieces[:] = [state.rows]
+    return done, state.owed

@@ -6,8 +6,6 @@ taken out of the main kicks and applied in substeps (Tuckerman, Berne & Martyna 
 """
 
 import math
-from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -16,9 +14,9 @@ from cosmoloom.emulation.particle_mesh.particles import drift
 from cosmoloom.emulation.particle_mesh.time_steps import Moment, Step
 from cosmoloom.runtime.compiling import kernel
 
-# Phase advances in radians, by the upper estimate of `PairSums.stiffness`:
-FAST_PHASE = 0.25  # per main step, above which a particle takes substeps; more cools haloes
-SUBSTEP_PHASE = 0.7  # per substep, of the fastest particle
+# A particle takes substeps if its phase advances in a main step by this share of what the fastest
+# particle's may in a substep. More cools haloes.
+FAST_SHARE = 0.25 / 0.7
 MAX_SUBSTEPS = 16
 MIN_STIFFNESS = 8.0  # lone particles stay below it, even in the long first steps
 
@@ -33,9 +31,10 @@ def drift_with_substeps(
     """
     shift, span = step.end.origin - step.start.origin, step.drift * sum(step.kicks)
     stiffest = 0 if stiffness is None else max(gravity.world.allgather(stiffness.max(initial=0)))
-    n_substeps = min(math.ceil(math.sqrt(stiffest * span) / SUBSTEP_PHASE), MAX_SUBSTEPS)
+    phase = gravity.solver.substep_phase
+    n_substeps = min(math.ceil(math.sqrt(stiffest * span) / phase), MAX_SUBSTEPS)
     if stiffness is not None and stiffest > MIN_STIFFNESS and n_substeps > 1:
-        is_fast = stiffness > max(MIN_STIFFNESS, FAST_PHASE**2 / span)
+        is_fast = stiffness > max(MIN_STIFFNESS, (FAST_SHARE * phase) ** 2 / span)
         fast = [_selected(pieces[0], is_fast)]
         pieces[0] = _selected(pieces[0], ~is_fast)
         factors = np.linspace(*step.kicks, n_substeps + 1) * 2 / n_substeps
@@ -43,14 +42,9 @@ def drift_with_substeps(
         for i, factor in enumerate(factors):
             if i:
                 drift(fast[0], step.drift / n_substeps, shift / n_substeps, gravity.threads)
-            _kick_among(fast, factor, _within(step, i / n_substeps), gravity)
+            _kick_among(fast, factor, step.at(i / n_substeps), gravity)
         pieces += fast
     drift(pieces[0], step.drift, shift, gravity.threads)
-
-
-def _within(step: Step, fraction: float) -> Moment:
-    pairs: Iterable[tuple[Any, Any]] = zip(step.start, step.end, strict=True)
-    return Moment(*(start + fraction * (end - start) for start, end in pairs))
 
 
 def _kick_among(fast: list[np.ndarray], factor: float, moment: Moment, gravity: Gravity) -> None:

@@ -1,9 +1,9 @@
 """The solver's kicks and drifts, which follow linear growth exactly (FastPM: Feng et al. 2016)."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,11 @@ class Step(NamedTuple):
     kicks: tuple[float, float]
     drift: float
 
+    def at(self, fraction: float) -> Moment:
+        """The moment so far through the step."""
+        pairs: Iterable[tuple[Any, Any]] = zip(self.start, self.end, strict=True)
+        return Moment(*(start + fraction * (end - start) for start, end in pairs))
+
 
 def scale_factors(start: float, outputs: Mapping[float, float], solver: Solver) -> list[float]:
     """The ends of all steps. Each output is reached in steps no longer than it would have alone."""
@@ -65,21 +70,31 @@ def time_steps(
     Each is mapped to the number of steps that would reach it if it were the only one.
     """
     times = np.array(scale_factors(start, outputs, solver))
-    middles = (times[1:] + times[:-1]) / 2
-
-    def momentum(a: np.ndarray) -> np.ndarray:
-        return a * cosmology.velocity_per_displacement(a) / HUBBLE * cosmology.growth(a).factor
-
-    growth, at_ends, at_middles = cosmology.growth(times).factor, momentum(times), momentum(middles)
-    ends = np.array(list(outputs))
+    growth, ends = cosmology.growth(times).factor, np.array(list(outputs))
     widening = np.clip(
         (times / ends[ends.searchsorted(times)]) ** SOFTENING_SLOPE, 1, solver.widening
     )
-    moments = [
-        Moment(a, growth[i] / growth[0], (solver.softening or 0) * widening[i], origin)
-        for i, a in enumerate(times)
-        for origin in [(i + 1) * MESH_SHIFT % 1]
-    ]
+    softenings = (solver.softening or 0) * widening
+    origins = np.outer(np.arange(1, len(times) + 1), MESH_SHIFT) % 1
+    return _between(list(map(Moment, times, growth / growth[0], softenings, origins)), cosmology)
+
+
+def divided(step: Step, n_parts: int, cosmology: Cosmology) -> list[Step]:
+    """Steps of equal length in a that together make `step`."""
+    if n_parts == 1:
+        return [step]
+    return _between(
+        [step.start, *(step.at(i / n_parts) for i in range(1, n_parts)), step.end], cosmology
+    )
+
+
+def _between(moments: list[Moment], cosmology: Cosmology) -> list[Step]:
+    def momentum(a: np.ndarray) -> np.ndarray:
+        return a * cosmology.velocity_per_displacement(a) / HUBBLE * cosmology.growth(a).factor
+
+    times = np.array([moment.a for moment in moments])
+    growth, at_ends = cosmology.growth(times).factor, momentum(times)
+    at_middles = momentum((times[1:] + times[:-1]) / 2)
     before = (at_middles - at_ends[:-1]) / growth[:-1]
     after = (at_ends[1:] - at_middles) / growth[1:]
     drifts = np.diff(growth) / at_middles
