@@ -90,8 +90,10 @@ def responses(side: int, corrected: bool) -> Iterator[tuple[object, ...]]:
 def pair(side: int, corrected: bool, folder: Path) -> Iterator[tuple[object, ...]]:
     measured, rows = [], []
     for n_ranks, phases in (1, "drawn"), (2, "inverted"):
-        rows += costs(folder, side, n_ranks, phases, redshifts=REDSHIFTS, corrected=corrected)
-        measured.append(spectra_of(folder / f"z{z:g}/box.hdf5" for z in REDSHIFTS))
+        rows += costs(
+            folder / phases, side, n_ranks, phases, redshifts=REDSHIFTS, corrected=corrected
+        )
+        measured.append(spectra_of(folder / phases / f"z{z:g}/box.hdf5" for z in REDSHIFTS))
     print_table("cosmoloom simulate to z = 1 and 0", COSTS, rows)
     ratios = over_emulator(COSMOLOGY, side, np.mean(measured, axis=0))
     return (("Fixed and paired", z, per_cent(r)) for z, r in zip(REDSHIFTS, ratios, strict=True))
@@ -102,13 +104,15 @@ def main() -> None:
     parser.add_argument("--side", type=int, default=256)
     parser.add_argument("--response-side", type=int, default=128)
     parser.add_argument("--uncorrected", action="store_true")
+    parser.add_argument("--folder", type=Path, help="in which to keep the pair")
     options = parser.parse_args()
     header = ["", "z", "Power over the emulator's, %, in seven bins of k = 0.1 to 1 h/Mpc"]
     if side := options.response_side:
         print_table(f"Responses, {side}³", header, responses(side, not options.uncorrected))
     if side := options.side:
-        with tempfile.TemporaryDirectory() as folder:
-            print_table(f"{side}³", header, pair(side, not options.uncorrected, Path(folder)))
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = options.folder or Path(scratch)
+            print_table(f"{side}³", header, pair(side, not options.uncorrected, folder))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """From initial conditions to snapshots, at a named accuracy: `simulate` and its command."""
 
 import logging
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -137,7 +138,7 @@ def evolve_to_files(
         "Evolving %s particles, in about %.1f GB and %s core-seconds.",
         f"{n_particles:,}",
         memory_needed(n_particles, solver, world.size) / 1e9,
-        f"{cpu_seconds_needed(n_particles, solver, len(paths)):,.0f}",
+        f"{math.ceil(cpu_seconds_needed(n_particles, solver, len(paths))):,}",
     )
     particles, checkpointing = Particles.of(initial, world), Checkpointing(last, checkpoint_seconds)
     if isinstance(run, Solver):

@@ -21,7 +21,7 @@ WORKING_BYTES_PER_PARTICLE = 12  # orbital frequencies, messages, and the ranks'
 BYTES_PER_RANK = 300e6  # Python and its libraries
 PLANES_PER_RANK = 24  # of the mesh: its margins, the neighbours' particles, and the FFT's blocks
 # One core's seconds for a step, in a clustered box:
-SECONDS_PER_CELL, SECONDS_PER_PARTICLE, PAIR_SECONDS_PER_PARTICLE = 9e-9, 60e-9, 350e-9
+SECONDS_PER_CELL, SECONDS_PER_PARTICLE, PAIR_SECONDS_PER_PARTICLE = 10e-9, 150e-9, 300e-9
 
 _ELSEWHERE = "Run a code with that physics and pass its snapshot as 'approximate'."
 
