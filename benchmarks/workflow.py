@@ -1,5 +1,6 @@
-"""What a user waits for: start-up, the demo from cold, and a run with nothing to do."""
+"""What a user waits for: start-up, the demo from cold, a run with nothing to do, a plan."""
 
+import json
 import os
 import subprocess
 import sys
@@ -19,12 +20,16 @@ def main() -> None:
             return best_time(lambda: subprocess.run(command, **options), repeats=repeats)
 
         demo = "-m", "cosmoloom", "run", "--cores", "2"
+        boxes = {f"box{i}": {"generate": {}} for i in range(1000)}
+        many = {"simulations": boxes, "emulation": {"train": ["box0"], "predict": list(boxes)}}
+        Path(folder, "many.yaml").write_text(json.dumps(many))
         rows = [
             ("`import cosmoloom`", seconds("-c", "import cosmoloom")),
             ("`cosmoloom --help`", seconds("-m", "cosmoloom", "--help")),
             ("The demo, compiling every kernel", seconds(*demo, repeats=1)),
             ("A run with nothing to do", seconds(*demo)),
             ("The demo, compiled", seconds(*demo, "--config", "results=again", repeats=1)),
+            ("A dry run of 1,000 simulations", seconds(*demo, "-n", "--configfile", "many.yaml")),
         ]
     print_table("Workflow, on two cores", ["", "Seconds"], rows)
 

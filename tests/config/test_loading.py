@@ -192,7 +192,7 @@ def test_a_users_file_replaces_the_demo(load):
 def test_lesser_keys_on_the_command_line_adjust_the_demo():
     settings = load_settings({"seed": 5}, files=[], demo=DEMO)
     assert settings.seed == 5
-    assert settings.emulation.train == ["training"]
+    assert settings.emulation.predict == ["box"]
 
 
 def test_a_file_saved_on_windows_reads_the_same(load):

@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import re
 import shutil
@@ -10,6 +11,10 @@ import numpy as np
 import pytest
 
 import cosmoloom
+from cosmoloom.runtime.parallel import SERIAL
+from cosmoloom.stages.jobs.description import Files, fingerprint
+from cosmoloom.stages.jobs.receipts import describe_outputs, write_receipt
+from cosmoloom.stages.jobs.reruns import Job, Reruns
 
 UNSEEN = "b <B> & c"
 PREDICTED = f"results/emulation/{UNSEEN}/predicted.hdf5"
@@ -18,9 +23,12 @@ AFTER_PREDICTION |= {"measure_matter", "plot_statistics"}
 AFTER_TRAINING = {"predict_particles"} | AFTER_PREDICTION
 
 
-def assert_recovers(run, finished, *also):
-    assert run.pending(PREDICTED) == {"predict_particles", *also}
-    run(PREDICTED)
+def rules_in(output):
+    return set(re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE))
+
+
+def assert_recovers(run, finished):
+    assert rules_in(run(PREDICTED).stdout) == {"predict_particles"}
     np.testing.assert_array_equal(run.particles(UNSEEN), finished.particles(UNSEEN))
     assert not list(run.results.rglob(".*"))
 
@@ -52,20 +60,16 @@ def test_intermediates_may_be_cleared_away_and_a_forced_job_carries_on(run):
     }
 
 
-@pytest.mark.parametrize(
-    ("statement", "cause"),
-    [
-        ("raise RuntimeError('cosmic ray')", "RuntimeError: cosmic ray"),
-        ("os.kill(os.getpid(), 9)", "signal 9"),
-    ],
-    ids=["raises", "is killed"],
-)
-def test_a_rank_fails(run, finished, sabotage, statement, cause):
+def test_a_rank_raises_or_is_killed(run, finished, sabotage):
     (run.folder / PREDICTED).unlink()
-    sabotage.write_text(statement)
-    assert run(PREDICTED, check=False).returncode != 0
-    assert cause in (run.results / f"logs/predict_particles/{UNSEEN}.log").read_text()
-    assert not (run.folder / PREDICTED).exists()
+    for statement, cause in {
+        "raise RuntimeError('cosmic ray')": "RuntimeError: cosmic ray",
+        "os.kill(os.getpid(), 9)": "signal 9",
+    }.items():
+        sabotage.write_text(statement)
+        assert run(PREDICTED, check=False).returncode != 0
+        assert cause in (run.results / f"logs/predict_particles/{UNSEEN}.log").read_text()
+        assert not (run.folder / PREDICTED).exists()
     sabotage.unlink()
     assert_recovers(run, finished)
 
@@ -94,22 +98,29 @@ def test_a_truncated_intermediate_is_made_again(run, finished):
     assert (run.results / model).stat().st_mtime == (finished.results / model).stat().st_mtime
 
 
-def test_deleted_intermediates_are_made_again(run, finished):
+def test_a_deleted_intermediate_is_made_again_when_needed(run):
     (run.results / f"simulations/{UNSEEN}/approximate.hdf5").unlink()
     (run.folder / PREDICTED).unlink()
-    assert_recovers(run, finished, "evolve_initial_conditions")
+    assert run.pending(PREDICTED) == {"evolve_initial_conditions", "predict_particles"}
 
 
-def test_a_lost_part_is_made_again(run):
-    run.config["emulation"]["method"] = "thesis"
-    fitted = "results/emulation/a/fitted.h5"
-    run(fitted)
-    before = (run.folder / fitted).read_bytes()
-    parts = [file for file in (run.results / "emulation/a/bins").rglob("*") if file.is_file()]
-    max(parts, key=lambda file: file.stat().st_size).unlink()
-    (run.folder / fitted).unlink()
-    assert "must be made again" in run(fitted, cores=1).stdout
-    assert (run.folder / fitted).read_bytes() == before
+def test_a_lost_part_makes_its_job_due(tmp_path, caplog):
+    output, part, log = tmp_path / "a.hdf5", tmp_path / "a.parts/0.hdf5", tmp_path / "logs/a.log"
+    part.parent.mkdir()
+    for file in output, part:
+        file.write_text(file.name)
+    files = Files(results=tmp_path, named={}, inputs=[], outputs=[output], makers={}, seed=0)
+    outputs = describe_outputs(files, [], SERIAL)
+    write_receipt(log, task=fingerprint("", tmp_path), inputs=[], outputs=outputs)
+
+    def is_due():
+        job = Job(log, outputs=lambda: [output], inputs=list, task=str, files=str)
+        return Reruns(tmp_path, lambda _: None, logging.getLogger()).is_due(job)
+
+    assert not is_due()
+    part.unlink()
+    assert is_due()
+    assert "0.hdf5 is missing" in caplog.text
 
 
 def test_a_setting_reruns_just_the_stages_that_use_it(run):

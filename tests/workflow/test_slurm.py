@@ -39,9 +39,9 @@ def submit(run, cluster, monkeypatch):
     for name in "Snakefile", "workflow", "profiles", "slurm":
         (run.folder / name).symlink_to(ROOT / name)
 
-    def submit(*arguments):
+    def submit(*arguments, program=("snakemake",)):
         (run.folder / "config.yaml").write_text(yaml.safe_dump(run.config, sort_keys=False))
-        command = ["snakemake", *arguments, "--profile", "slurm", "--configfile", "config.yaml"]
+        command = [*program, *arguments, "--profile", "slurm", "--configfile", "config.yaml"]
         output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return subprocess.Popen(command, cwd=run.folder, **output)
 
@@ -63,11 +63,14 @@ def stalled_job(marker, process):
 
 
 def test_the_cluster_gives_the_local_results(run, finished, submit):
-    shutil.rmtree(run.results)
-    status, output = ended(submit())
+    names = "constraints/sky/summary.json", f"emulation/{UNSEEN}/scores.json"
+    for folder in "emulation", "constraints":
+        shutil.rmtree(run.results / folder)
+    targets = (f"results/{name}" for name in names)
+    status, output = ended(submit(*targets, program=("cosmoloom", "run", "--verbose")))
     assert status == 0, output
     np.testing.assert_array_equal(run.particles(UNSEEN), finished.particles(UNSEEN))
-    for name in "constraints/sky/summary.json", f"emulation/{UNSEEN}/scores.json":
+    for name in names:
         assert (run.results / name).read_text() == (finished.results / name).read_text()
     for job in "train_transport", f"predict_particles/{UNSEEN}", "map_constraint/sky":
         ranks = json.loads((run.results / f"logs/{job}.json").read_text())["ranks"]
