@@ -8,7 +8,7 @@ import pytest
 import yaml
 from hypothesis import settings
 
-from tests.stage_outputs import compare, jobs_by_rule
+from tests.stage_outputs import compare
 
 ROOT = Path(__file__).parents[1]
 
@@ -58,15 +58,3 @@ def pytest_collection_modifyitems(config, items):
 def assert_as_recorded(pytestconfig):
     """Hold a stage's files against those of its version; see stage_outputs.py."""
     return partial(compare, record=pytestconfig.option.record)
-
-
-@pytest.fixture(scope="session")
-def assert_run_as_recorded(assert_as_recorded):
-    """The same for one job of each rule, or of those whose name or stage begins so."""
-
-    def check(results, only="", run=""):
-        for rule, (stage, files, after) in jobs_by_rule(results).items():
-            if rule.startswith(only) or stage.startswith(only):
-                assert_as_recorded(stage, files, case=run + rule, after=after)
-
-    return check

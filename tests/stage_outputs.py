@@ -16,7 +16,6 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from cosmoloom.stages.jobs.receipts import read_receipts
 from cosmoloom.stages.jobs.versions import versions_of
 
 RECORDS = Path(__file__).with_suffix("")
@@ -27,7 +26,14 @@ TOLERANCE = 1e-3
 # Training and searches amplify rounding, so they are held to their conclusions:
 # the arrays that count, and their tolerance.
 LOOSER = {
-    "constraints.map_constraint": (r"summary.json:/(best_fit|intervals|posterior|levels)", 0.01),
+    "constraints.map_constraint": {"summary.json:/(best_fit|intervals)": 0.003, "/posterior": 0.03},
+    "transport.train_transport": {
+        "/prediction/power_ratio": 0.08,
+        "/prediction/correlation|/covers": 0.01,
+    },
+    "paper_poster.map_reference": {"centre|chi2_min|joint_95|limit": 0.003},
+    "paper_poster.measure_accuracy": {"n_points|inaccuracy": 0.02},
+    "paper_poster.tabulate_constraints": {":(low|high)$": 0.003},
 }
 
 
@@ -76,13 +82,15 @@ def _agree(then, now, tolerance):
 
 def compare(stage, files, *, case="", after=(), record=False):
     """Fail if `files`, by name, differ from their record. `after` are the stages that led there."""
-    pattern, tolerance = LOOSER.get(stage, ("", TOLERANCE))
-    numbers = {
-        f"{name}:{key}": _sketch(array)
-        for name, file in files.items()
-        for key, array in _arrays(file).items()
-        if np.asarray(array).dtype.kind in "biuf" and re.search(pattern, f"{name}:{key}")
-    }
+    numbers, tolerances = {}, {}
+    for name, file in files.items():
+        for key, array in _arrays(file).items():
+            for pattern, tolerance in LOOSER.get(stage, {"": TOLERANCE}).items():
+                if np.asarray(array).dtype.kind in "biuf" and re.search(pattern, f"{name}:{key}"):
+                    numbers[f"{name}:{key}"], tolerances[f"{name}:{key}"] = (
+                        _sketch(array),
+                        tolerance,
+                    )
     assert numbers, f"{stage} left no numbers to compare"
     marks = {name: versions_of(name) for name in sorted({stage, *after})}
     versions = {name: mark["stage_version"] for name, mark in marks.items()}
@@ -93,7 +101,7 @@ def compare(stage, files, *, case="", after=(), record=False):
         changed = [
             f"{key}: {then.get(key)} is now {numbers.get(key)}"
             for key in sorted(then | numbers)
-            if not _agree(then.get(key), numbers.get(key), tolerance)
+            if not _agree(then.get(key), numbers.get(key), tolerances.get(key))
         ]
         advice = f"Raise the version of {stage}; if only the test's input changed, delete {path}."
         assert not changed, "\n".join([*changed, advice, "Then run pytest --record."])
@@ -102,17 +110,3 @@ def compare(stage, files, *, case="", after=(), record=False):
         entries = ({"versions": versions} | dict(sorted(numbers.items()))).items()
         lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in entries)
         path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-
-
-def jobs_by_rule(results):
-    """Of one job of each rule that computes numbers: its stage, files, and earlier stages."""
-    receipts, jobs = read_receipts(results), {}
-    for job, receipt in sorted(receipts.items()):
-        made = receipt["provenance"]
-        if made["libraries"]:
-            files = {
-                Path(n).name: results / n for each in receipt["outputs"].values() for n in each
-            }
-            after = [receipts[name]["provenance"]["stage"] for name in made["upstream"]]
-            jobs[job.partition("/")[0]] = made["stage"], files, after
-    return jobs

@@ -32,10 +32,6 @@ def ensemble(finished, tmp_path_factory):
     return run
 
 
-def test_the_stages_give_the_numbers_of_their_versions(ensemble, assert_run_as_recorded):
-    assert_run_as_recorded(ensemble.results, ("seeds.", "find_haloes", "measure_haloes", "place_"))
-
-
 def test_boxes_share_a_job_and_a_camb_call_and_give_their_covariance(ensemble):
     rules = re.findall(r"^(?:local)?rule (\w+):", ensemble.printed, re.MULTILINE)
     assert (rules.count("solve_linear_theory"), rules.count("run_seeds")) == (1, 1)

@@ -2,10 +2,13 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
+
+from cosmoloom.stages.jobs.receipts import read_receipts
 
 OTHER = "b <&> 'x'"
 
@@ -49,8 +52,16 @@ def test_the_run_writes_coefficients_scores_and_a_figure(folder):
     assert (results / "figures" / f"emulation_{OTHER}_scores.png").stat().st_size > 10_000
 
 
-def test_the_stages_give_the_numbers_of_their_versions(folder, assert_run_as_recorded):
-    assert_run_as_recorded(folder / "results", "thesis.")
+def test_the_stages_give_the_numbers_of_their_versions(folder, assert_as_recorded):
+    results, earlier = folder / "results", ["thesis.check_snapshots"]
+    receipts = {
+        each["provenance"]["stage"]: each for _, each in sorted(read_receipts(results).items())
+    }
+    for name in "bin_simulation", "fit_bins", "train", "predict", "score":
+        outputs = receipts[f"thesis.{name}"]["outputs"].values()
+        files = {Path(file).name: results / file for output in outputs for file in output}
+        assert_as_recorded(f"thesis.{name}", files, after=earlier)
+        earlier.append(f"thesis.{name}")
 
 
 def test_the_number_of_ranks_changes_nothing(folder, simulations, tmp_path):
