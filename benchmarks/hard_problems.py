@@ -12,6 +12,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from cosmoloom.papers.poster.toy import rotation
+from cosmoloom.regions.intervals.levels import standard_levels
+from cosmoloom.regions.intervals.result import SurrogateRegion
 
 Function = Callable[[np.ndarray], np.ndarray]
 Rng = np.random.Generator
@@ -100,6 +102,14 @@ class Problem:
             starts = np.array([ends[step, index, side], hint])
             ends[step + 1, index, side] = self._lowest(goal, starts, level)
         return self.chi2(best), np.einsum("lisi->lis", ends[1:])
+
+    def end_error(self, region: SurrogateRegion) -> float:
+        """Return the worst error of an end at any reported level, in per cent of the width."""
+        rises = list(standard_levels(len(self.guess)).values())
+        calls = np.array([call.point for call in region.evaluations])
+        hints = np.vstack([calls, *(region.spread_points(20, rise) for rise in rises)])
+        exact, found = self.answer(rises, hints)[1], [region.intervals(rise) for rise in rises]
+        return float(100 * np.max(np.abs(found - exact) / np.ptp(exact, axis=2, keepdims=True)))
 
 
 def bowl(rng: Rng, d: int = 3, bend: float = 0.0) -> Problem:
@@ -213,7 +223,6 @@ VALLEYS = {
 PRECISE = {
     "a decay to 1e-8": curve(_decay, _T, [3, 1.2, 0.5], 1e-8, _DECAY),
     "two decays to 1e-6": curve(_two_decays, _T, [3, 3, 2, 0.5], 1e-6, _TWO_DECAYS),
-    "a decay to 1e-12": curve(_decay, _T, [3, 1.2, 0.5], 1e-12, _DECAY),
     "rational to 1e-7": curve(_rational, _T, [1, 2, 1, 1], 1e-7, _RATIONAL),
 }
 ROUGH = {

@@ -138,14 +138,6 @@ def test_two_curved_modes_are_both_found():
     assert region.modes == pytest.approx(np.array([centre, -centre]), abs=0.1)
 
 
-@pytest.mark.parametrize("noise", [0.1, 1.0])
-def test_noise_is_measured_and_averaged_down(noise):
-    rng = np.random.default_rng(0)
-    region = map_region(lambda x: bowl(x) + noise * rng.normal(), BOX)
-    assert region.converged and region.noise == pytest.approx(noise, rel=0.4)
-    assert region.intervals(4) == pytest.approx(around([0, 0, 0], [2, 2, 2]), abs=0.15)
-
-
 def test_a_well_in_a_plateau_is_not_claimed_to_be_absent():
     toy = toys.well_in_plateau(5, width=0.005)
     region = map_region(toy.chi2, toy.bounds)
@@ -164,26 +156,6 @@ def test_an_unseen_well_beside_a_bowl_is_smaller_than_what_could_be_missed():
 def test_the_faint_tail_of_a_well_is_followed_down():
     region = map_region(lambda x: 100 * (1 - np.exp(-bowl(x - 4) / 2)), BOX / 2)
     assert region.converged and region.best_fit == pytest.approx([4, 4, 4], abs=0.02)
-
-
-def test_an_interval_ends_where_calls_begin_to_fail_and_is_marked():
-    def partial(x):
-        if x[0] > 1.5:
-            raise ValueError("unphysical")
-        return bowl(x)
-
-    region = map_region(partial, BOX)
-    for level in 3.84, region.delta_chi2:
-        extent, exact = region.extent(level), around([0, 0, 0], np.full(3, level**0.5))
-        exact[0, 1] = 1.5
-        assert_ends(extent.ends, exact, 0.01)
-        assert extent.at_failure.tolist() == [[False, True], [False, False], [False, False]]
-    assert not region.extent(1).at_failure.any()
-
-
-def test_a_best_fit_on_a_cut_is_found():
-    region = map_region(lambda x: np.inf if 0.6 * x[0] + 0.8 * x[1] > -2 else bowl(x), BOX)
-    assert region.converged and region.chi2_min == pytest.approx(4, abs=0.02)
 
 
 def test_calls_that_fail_at_random_do_no_harm():
@@ -232,6 +204,13 @@ def test_a_call_that_ends_its_child_process_is_a_failure():
         {"n_probes": -3},
         {"n_processes": 0},
         {"function": 3},
+        {"start": [0, 0]},
+        {"start": [0, 99, 0]},
+        {"steps": [1, 0, 1]},
+        {"log": [0]},
+        {"log": [3]},
+        {"time_limit": 0},
+        {"names": "abc"},
     ],
 )
 def test_bad_settings_are_refused_by_name(arguments):

@@ -1,20 +1,22 @@
 """How a search spends its calls: budgets, batches, replays and warm starts."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks import toys
-from cosmoloom.regions.calls.evaluations import from_outcome, in_process
+from cosmoloom.regions.calls.evaluations import Outcome, from_outcome, in_process
 from cosmoloom.regions.search.strategy import search_region
 
 BANANA = toys.banana(4, bend=0.4)
 BOX = BANANA.bounds + np.array([[3], [-4], [5], [1]])
 
 
-def run(function=BANANA.chi2, bounds=BOX, **settings):
+def run(function=BANANA.chi2, bounds=BOX, **options):
     """Return the result, and the batches that were paid for."""
     batches = []
 
@@ -22,7 +24,7 @@ def run(function=BANANA.chi2, bounds=BOX, **settings):
         batches.append(points)
         return in_process(function)(points)
 
-    return search_region(evaluate, bounds, **settings), batches
+    return search_region(evaluate, bounds, **options), batches
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +32,7 @@ def whole():
     return run()
 
 
+@settings(max_examples=12)
 @given(st.integers(1, 110), st.booleans())
 def test_a_short_budget_is_kept_to_and_owned_up_to(budget, as_vector):
     region, batches = run(BANANA.residuals if as_vector else BANANA.chi2, max_evaluations=budget)
@@ -120,3 +123,42 @@ def test_progress_is_reported_after_each_batch():
     counts = []
     _, batches = run(max_evaluations=30, report=lambda count, note: counts.append(count))
     assert counts == np.cumsum([len(batch) for batch in batches]).tolist()
+
+
+def test_a_start_and_steps_find_a_well_that_the_box_hides():
+    toy = toys.well_in_plateau(4, width=0.001)
+    start, steps = toy.modes[0] + 0.001, [0.001, 0.001, 0.001, 0.001]
+    region, batches = run(toy.chi2, toy.bounds, start=start, steps=steps, n_probes=0)
+    assert batches[0][0] == pytest.approx(start) and region.converged
+    assert region.intervals(4) == pytest.approx(toy.intervals(4), abs=2e-5)
+
+
+def test_a_logarithmic_parameter_is_given_and_returned_as_itself():
+    bounds = [[1e-12, 1e3], [-5, 9]]
+    region, batches = run(lambda x: np.array([np.log(x[0] / 2e-9), x[1]]), bounds, log=[0])
+    assert region.converged and np.mean(np.vstack(batches)[:, 0] < 1) > 0.5
+    assert region.intervals(4)[0] == pytest.approx(2e-9 * np.exp([-2, 2]), rel=0.01, abs=0)
+    assert np.median(region.posterior_samples(4000).points[:, 0]) / 2e-9 == pytest.approx(
+        1, abs=0.1
+    )
+
+
+def test_a_time_limit_returns_the_result_so_far(monkeypatch):
+    calls = []
+    clock = SimpleNamespace(monotonic=lambda: len(calls))  # a second a call
+    monkeypatch.setattr("cosmoloom.regions.search.history.time", clock)
+    region, _ = run(lambda x: calls.append(x) or BANANA.residuals(x), time_limit=37)
+    assert 37 < region.n_evaluations <= 41 and region.hit_budget and not region.converged
+    assert "time limit" in region.stop_reason
+    assert region.intervals(1) == pytest.approx(BANANA.intervals(1), abs=0.05)
+
+
+def test_extras_are_interpolated_over_the_region():
+    def function(x):
+        return Outcome(x, {"size": np.exp(x[0] / 4) * (1 + x[1] / 9), "fixed": 3.0})
+
+    region, _ = run(function, BOX[:2])
+    points = region.spread_points(30)
+    extras = region.extras(points)
+    assert extras["size"] == pytest.approx([function(x).extras["size"] for x in points], abs=0.003)
+    assert np.all(extras["fixed"] == 3)

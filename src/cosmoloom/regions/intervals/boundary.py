@@ -181,7 +181,8 @@ def _climb(
         kept = active[misfit < (_RAY_TOLERANCE if precise else _ROUGH_TOLERANCE)]
         within[kept] = points[kept]
         change = np.clip(stiffness[active] * misfit, -_STIFFNESS, _STIFFNESS)
-        stopped = (change < -0.4) & np.all(points[active] == before, axis=1)
+        moves = (points[active] - before) @ surrogate.ellipsoid.whitening
+        stopped = (change < -0.4) & (np.linalg.norm(moves, axis=1) < ON_CUT * height**-0.5)
         # A point that lingers on a shelf, or in a dip outside, goes back under a stiffer penalty.
         lingers = misfit / last_misfit[active] > 0.5
         weight[active] *= np.exp(change)

@@ -143,10 +143,6 @@ class Basin:
         rise = chi2 - self.history.chi2_min
         return _TOLERANCE * np.sqrt(np.maximum(rise, 1)) * min(self.delta_chi2, 1)
 
-    def note_errors(self, points: np.ndarray, misses: np.ndarray) -> None:
-        """Record by how many tolerances the predictions at `points` missed."""
-        self.misses += [pair for pair in zip(points, misses, strict=True) if np.isfinite(pair[1])]
-
     def allowed(self, points: np.ndarray) -> np.ndarray:
         """Return `points`, with any beyond a stated cut drawn back to it."""
         return self._cut_finder.allowed(points, self._ellipsoid)

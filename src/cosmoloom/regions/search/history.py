@@ -54,6 +54,8 @@ class CallHistory:
         """The chi2 of each call with its noise, which `chi2` has lost wherever it was smoothed."""
         self.noise = 0.0
         """The rms noise of chi2, once it has been measured."""
+        self.latest_error = np.nan
+        """The rms error of chi2 at the latest calls that were predicted first."""
 
     @property
     def n_parameters(self) -> int:
@@ -90,8 +92,8 @@ class CallHistory:
         """Which calls speak of a cut: those that failed, unless a call just beside them did not."""
         excluded = np.isnan(self.chi2)
         for row, retries in self._retries.items():
-            excluded[row] &= np.isnan(self.chi2[retries]).all()
             excluded[retries] = False
+            excluded[row] = np.isnan(self.chi2[retries]).all()
         return excluded
 
     @property
@@ -162,17 +164,24 @@ class CallHistory:
             points = self.box.drawn_back(points, self.points[self.best])
         wanted = self.box.from_cube(points)
         unpaid = [*{p.tobytes(): p for p in wanted if p.tobytes() not in self._rows}.values()]
+        # Under a time limit the clock is read after every batch, however many points are wanted.
+        size = self._batch_size if np.isfinite(self._deadline) else max(len(unpaid), 1)
+        for start in range(0, len(unpaid), size):
+            self._pay_for(np.array(unpaid[start : start + size]), note)
+        return np.array([self._rows[point.tobytes()] for point in wanted], dtype=int)
+
+    def _pay_for(self, points: np.ndarray, note: str) -> None:
         is_late = self._first_success is not None and time.monotonic() > self._deadline
-        affordable = [] if is_late else unpaid[: self.remaining]
-        if affordable:
-            self._enter(self._evaluate(np.array(affordable)))
+        affordable = points[: 0 if is_late else self.remaining]
+        if len(affordable):
+            self._enter(self._evaluate(affordable))
             if self._first_success is None or len(self.chi2) > _CALLS_TO_GET_CLEAR:
                 require_successes(self.evaluations)
             if self._report is not None and self._first_success is not None:
-                self._report(len(self.evaluations), f"{note}; least χ² {self.chi2_min:.2f}")
-        if len(affordable) < len(unpaid):
+                error = "" if np.isnan(self.latest_error) else f" ± {self.latest_error:.2f}"
+                self._report(len(self.evaluations), f"least χ² {self.chi2_min:.2f}{error}; {note}")
+        if len(affordable) < len(points):
             raise BudgetSpentError
-        return np.array([self._rows[point.tobytes()] for point in wanted], dtype=int)
 
     def _enter(self, evaluations: Iterable[Evaluation]) -> None:
         n_before = len(self.evaluations)

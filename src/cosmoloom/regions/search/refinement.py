@@ -9,7 +9,8 @@ from cosmoloom.regions.search.basin import LONG_ARM, Basin
 from cosmoloom.regions.search.cut_checks import have_held, locate_cuts
 from cosmoloom.regions.search.design import around, most_informative
 from cosmoloom.regions.search.roughness import WILD, find_cliff, measure_noise
-from cosmoloom.regions.search.validation import errors_at, unchecked_points, validate
+from cosmoloom.regions.search.validation import errors_at, rms, unchecked_points, validate
+from cosmoloom.regions.surrogate.cuts import PRECISION
 
 # The least certain points err more than typical ones: this many tolerances promise a pass.
 _READY = 1.1
@@ -39,10 +40,10 @@ def refine(basin: Basin, rng: np.random.Generator) -> None:
     basin.refit_region()
     while basin.chi2 < basin.level and not _stalled(progress, basin):
         batch = _informative_batch(basin, rng, with_ends=len(progress) >= 4 * d)
-        rms = _rms(errors_at(basin, batch, "refining the boundary")[1])
+        error = rms(errors_at(basin, batch, "refining the boundary")[1])
         basin.refit_region()
-        progress += [_Progress(rms, np.ptp(history.points[basin.members], axis=0))] * len(batch)
-        if rms < _READY and history.remaining > 6 * d:
+        progress += [_Progress(error, np.ptp(history.points[basin.members], axis=0))] * len(batch)
+        if error < _READY and history.remaining > 6 * d:
             basin.has_lost_cuts = not locate_cuts(basin, rng)
             basin.is_confirmed = not basin.has_lost_cuts and _confirm(basin, rng)
             n_attempts_at_cuts += basin.has_lost_cuts
@@ -100,19 +101,14 @@ def _confirm(basin: Basin, rng: np.random.Generator) -> bool:
         points, n_before = unchecked_points(basin, rng, overcaution=overcaution), len(history.chi2)
         if not len(points):
             return True
-        rms = _rms(errors_at(basin, points, "checking the result")[1])
+        error = rms(errors_at(basin, points, "checking the result")[1])
         basin.refit_region()
-        if np.inf > rms > 2 * _READY or not n_before < len(history.chi2) < n_most:
+        if np.inf > error > 2 * _READY or not n_before < len(history.chi2) < n_most:
             break
         overcaution = (
-            min(1.5 * overcaution, _MOST_OVERCAUTION) if rms < 0.5 and not history.noise else 1
+            min(1.5 * overcaution, _MOST_OVERCAUTION) if error < 0.5 and not history.noise else 1
         )
     return False
-
-
-def _rms(misses: np.ndarray) -> float:
-    answered = misses[np.isfinite(misses)]
-    return float(np.sqrt(np.mean(answered**2))) if len(answered) else np.inf
 
 
 def _looks_noisy(basin: Basin) -> bool:
@@ -142,15 +138,16 @@ def _informative_batch(basin: Basin, rng: np.random.Generator, *, with_ends: boo
         candidates = np.vstack([candidates, islands(patch, rng)])
     allowed, required = basin.tolerance(basin.surrogate.chi2(candidates)), _better_fit(basin)
     # A process that has lately been right is believed when it says that few calls are needed.
-    is_reliable = _rms(np.array([miss for _, miss in basin.misses[-size:]])) < _READY
+    is_reliable = rms(np.array([miss for _, miss in basin.misses[-size:]])) < _READY
     enough = 0.3 if is_reliable and not basin.history.noise else 0.0
     return most_informative(basin, required, candidates, size, tolerances=allowed, enough=enough)
 
 
 def _better_fit(basin: Basin) -> np.ndarray:
     """Return the surrogate's minimum as ``(1, d)``, or ``(0, d)`` if it is not worth a call."""
-    surrogate = basin.surrogate
-    point = basin.mode.lowest_predicted()
+    surrogate, margins = basin.surrogate, basin.surrogate.cuts.margins
+    # Half of the calls right on a cut would fail, and they locate it no better than this.
+    point = basin.mode.within_cuts(np.minimum(margins, PRECISION / 4)).lowest_predicted()
     gain = surrogate.chi2(basin.centre[None]) - surrogate.chi2(point)
     return point[gain > _GAIN_WORTH_A_CALL * min(basin.delta_chi2, 1)]
 

@@ -12,6 +12,8 @@ _N_LINES, _CALLS_A_LINE = 3, 12
 _LENGTH = 0.3
 # What a cubic leaves of a smooth curve, three more terms all but remove. Of noise they leave most.
 _LOW_DEGREE, _HIGH_DEGREE, _LEFT_OF_NOISE = 3, 6, 0.4
+# In confidence levels: one line with so little scatter settles the matter.
+_QUITE_SMOOTH = 1e-5
 
 WILD = 50.0
 """In confidence levels: a call aimed at the region that comes out this high hints at a cliff."""
@@ -50,15 +52,20 @@ def measure_noise(basin: Basin, rng: np.random.Generator) -> float:
     A kink or a cliff is no noise, and seldom crosses most of the lines.
     """
     ends = cast_rays(basin.mode.patch(basin.level - basin.delta_chi2 / 4), _N_LINES, rng)
-    scatter = np.array([_scatter_along_a_line(basin, end, rng) for end in ends[:2]])
-    if scatter.any():
-        scatter = np.append(scatter, [_scatter_along_a_line(basin, end, rng) for end in ends[2:]])
-    rough = scatter[scatter > 0]
-    return float(np.sqrt(np.mean(rough**2))) if len(rough) > _N_LINES / 2 else 0.0
+    rough: list[float] = []
+    for n_done, end in enumerate(ends, 1):
+        low, high = _scatter_along_a_line(basin, end, rng)
+        if high > _LEFT_OF_NOISE * low and low > 1e-4 * basin.delta_chi2:
+            rough.append(low)
+        elif high < _QUITE_SMOOTH * basin.delta_chi2 or n_done - len(rough) > _N_LINES / 2:
+            return 0.0
+    return float(np.sqrt(np.mean(np.square(rough))))
 
 
-def _scatter_along_a_line(basin: Basin, end: np.ndarray, rng: np.random.Generator) -> float:
-    """Return the scatter on the way from `end` to the best fit; 0 if chi2 is smooth there."""
+def _scatter_along_a_line(
+    basin: Basin, end: np.ndarray, rng: np.random.Generator
+) -> tuple[float, float]:
+    """Return the scatter about a low and a high polynomial, from `end` towards the best fit."""
     history, places = (
         basin.history,
         (np.arange(_CALLS_A_LINE) + rng.random(_CALLS_A_LINE)) / _CALLS_A_LINE,
@@ -68,9 +75,8 @@ def _scatter_along_a_line(basin: Basin, end: np.ndarray, rng: np.random.Generato
     chi2 = basin.call(line[is_allowed], "measuring the noise") - basin.chi2
     places, chi2 = places[is_allowed][np.isfinite(chi2)], chi2[np.isfinite(chi2)]
     if len(chi2) <= _HIGH_DEGREE + 2:
-        return 0.0
-    low, high = (_scatter(places, chi2, degree) for degree in (_LOW_DEGREE, _HIGH_DEGREE))
-    return low if high > _LEFT_OF_NOISE * low and low > 1e-4 * basin.delta_chi2 else 0.0
+        return np.nan, np.nan
+    return _scatter(places, chi2, _LOW_DEGREE), _scatter(places, chi2, _HIGH_DEGREE)
 
 
 def _scatter(places: np.ndarray, values: np.ndarray, degree: int) -> float:

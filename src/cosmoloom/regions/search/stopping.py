@@ -6,11 +6,12 @@ import numpy as np
 
 from cosmoloom.regions.intervals.convergence import Convergence, Validation
 from cosmoloom.regions.search.basin import Basin
+from cosmoloom.regions.search.validation import WORST_IN_TOLERANCES
 
 CLEARLY = 0.1
 """As a share of the confidence level: a difference in chi2 that no surrogate's error excuses."""
 
-_RECENT_ERRORS = 60
+_RECENT_ERRORS, _WORST_ERRORS = 60, 8
 # A parameter is named if it has this share of the leading part in a direction.
 _TAKES_PART = 0.5
 
@@ -39,6 +40,8 @@ def assess(
         reason = "χ² falls towards points where calls fail, so its minimum is not known."
     elif _is_contradicted(modes):
         reason = "The surrogate puts some calls on the wrong side of the boundary."
+    elif any(_misses_its_calls(basin) for basin in modes):
+        reason = "The surrogate cannot follow some calls in the region, as at a kink in χ²."
     else:
         converged = True
         reason = "Fresh calls confirmed the boundary, and probes of the box found no more modes."
@@ -58,12 +61,13 @@ def is_flat(basin: Basin) -> bool:
 
 def _where_it_errs(basin: Basin, names: Sequence[str]) -> str:
     """Name the direction from the best fit in which the latest predictions missed most."""
-    wrong = [(point, abs(miss)) for point, miss in basin.misses[-_RECENT_ERRORS:] if abs(miss) > 1]
-    if len(wrong) < 3:
+    recent = sorted(basin.misses[-_RECENT_ERRORS:], key=lambda pair: -abs(pair[1]))
+    worst = [point for point, miss in recent[:_WORST_ERRORS] if abs(miss) > 1]
+    if len(worst) < 3:
         return ""
-    points, misses = map(np.array, zip(*wrong, strict=True))
-    offsets = (points - basin.centre) / basin.surrogate.ellipsoid.extents
-    offsets *= np.sqrt(np.minimum(misses, 30))[:, None]
+    offsets = (worst - basin.centre) / np.maximum(
+        np.ptp(basin.mode.seeds, axis=0), basin.surrogate.ellipsoid.extents
+    )
     direction = np.linalg.svd(offsets, full_matrices=False)[2][0]
     direction *= np.sign(np.sum(offsets @ direction)) / np.abs(direction).max()
     parts = [
@@ -79,6 +83,14 @@ def _where_it_errs(basin: Basin, names: Sequence[str]) -> str:
 def _falls_further(basin: Basin) -> bool:
     gain = basin.history.chi2_min - basin.surrogate.chi2(basin.mode.lowest_predicted())[0]
     return bool(np.isnan(basin.history.chi2).any() and gain > basin.tolerance(basin.level))
+
+
+def _misses_its_calls(basin: Basin) -> bool:
+    points, chi2 = basin.history.points[basin.members], basin.history.returned[basin.members]
+    allowed = WORST_IN_TOLERANCES * basin.tolerance(chi2) + 2 * basin.history.noise
+    return bool(
+        np.any((np.abs(basin.surrogate.chi2(points) - chi2) > allowed) & (chi2 < basin.level))
+    )
 
 
 def _is_contradicted(modes: list[Basin]) -> bool:
