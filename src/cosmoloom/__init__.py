@@ -39,6 +39,7 @@ _MODULES = {
     "DistributionRegressor": "distributions.regressor",
     "map_region": "regions.mapping",
     "SurrogateRegion": "regions.intervals.result",
+    "Outcome": "regions.calls.evaluations",
 }
 __all__ = list(_MODULES)
 

@@ -98,6 +98,23 @@ def test_a_penalty_over_most_of_the_box_is_not_taken_for_the_likelihood():
     assert region.intervals(3)[0] == pytest.approx([4, 5 + 3**0.5], abs=0.02)
 
 
+@pytest.mark.parametrize("stated", [False, True], ids=["found", "stated"])
+def test_a_better_fit_beyond_a_wide_band_is_found(stated):
+    def allows(points):
+        return (points[..., 0] > 6) | (points[..., 0] < 1)
+
+    region = map_region(
+        lambda x: bowl(x) if allows(x) else np.nan,
+        10 * BOX,
+        start=[20, 0],
+        steps=[1, 1],
+        n_probes=0,
+        allows=allows if stated else None,
+    )
+    assert region.converged
+    assert region.intervals(4) == pytest.approx(np.array([[-2, 1], [-2, 2]]), abs=0.02)
+
+
 def test_residuals_are_cut_too():
     region = map_region(lambda x: x if x.sum() > 2 else x * np.nan, BOX)
     assert region.converged and region.best_fit == pytest.approx([1, 1], abs=0.05)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosmoloom.regions.intervals.boundary import cast_rays, extremes
+from cosmoloom.regions.intervals.boundary import cast_rays, extremes, random_directions
 from cosmoloom.regions.search.basin import Basin
 from cosmoloom.regions.surrogate.cuts import Cuts
 from cosmoloom.regions.surrogate.kernels import spread_order
@@ -38,7 +38,7 @@ def locate_cuts(basin: Basin, rng: np.random.Generator) -> bool:
         is_located = any(_as_foreseen(basin, survey, rng) for _ in range(_BATCHES_A_SURVEY))
         if len(basin.history.chi2) > n_before:
             basin.refit_region(n_steps=0)
-        if is_located and _is_current(survey, basin.surrogate.cuts):
+        if is_located and _is_current(survey, basin.surrogate.cuts) and not _gains_afar(basin, rng):
             return True
     return False
 
@@ -74,6 +74,20 @@ def _is_current(survey: _Survey, cuts: Cuts) -> bool:
     points = np.vstack([survey.ends, survey.boundary])
     then, now = (np.maximum(each.excess(points), -0.1) for each in (survey.cuts, cuts))
     return bool(np.abs(now - then).max() < 0.05)
+
+
+def _gains_afar(basin: Basin, rng: np.random.Generator) -> bool:
+    """Call where chi2 is heading beyond a cut, which may be a band; return whether it is lower."""
+    surrogate, history, lowest = basin.surrogate, basin.history, basin.lowest
+    depths = np.append(0, rng.random(_RAYS))[:, None]
+    ball = depths * random_directions(len(depths), len(basin.centre), rng)
+    points = surrogate.extrapolated(basin.level - basin.chi2, ball)
+    is_far = surrogate.trusted.radii(surrogate.ellipsoid.whiten(points)) > 1
+    points = points[is_far & (surrogate.cuts.excess(points) > 0)]
+    basin.call(points[history.box.is_allowed(points)][:_FAR_SIDE_CALLS], "looking beyond a cut")
+    if basin.lowest != lowest:
+        basin.refit_region()
+    return basin.lowest != lowest
 
 
 def _as_foreseen(basin: Basin, survey: _Survey, rng: np.random.Generator) -> bool:

@@ -9,11 +9,12 @@ from cosmoloom.regions.surrogate.cuts import Cuts
 from cosmoloom.regions.surrogate.ellipsoid import Ellipsoid
 from cosmoloom.regions.surrogate.kernels import squared_distances
 
-# A stated cut is modelled from pairs of points this far to either side.
-_BRACKET = 5e-4
+# A stated cut is modelled from points this far to either side. Any nearer to it than the second
+# distance would leave no margin that rounding does not swamp.
+_BRACKET, _TOO_NEAR = 5e-4, 2e-5
 _TRACING_ROUNDS = 8
-# Beyond this many pairs, more are added only where the region's boundary shows a need.
-_PAIRS_PER_PARAMETER = 15
+# Beyond this many points outside, more are added only where the region's boundary shows a need.
+_POINTS_PER_PARAMETER = 15
 # Fewer failures than this beyond a cut could be accidents.
 _CONVINCING = 3
 # A failure is tried again this far away: too near for a cut to lie between, as a rule.
@@ -27,8 +28,7 @@ class CutFinder:
         self._history = history
         self._rng = np.random.default_rng(0)
         self._stated: list[Cut] = []
-        self._pairs = np.empty((0, 2, history.n_parameters))  # an allowed point, then one not
-        self._inside = np.empty((0, history.n_parameters))
+        self._inside = self._outside = np.empty((0, history.n_parameters))
 
     def fit(self, ellipsoid: Ellipsoid, radius: float, *, trace: bool = True) -> Cuts:
         """Return the cuts within `radius` of the centre; unless `trace`, the stated as before."""
@@ -60,10 +60,14 @@ class CutFinder:
         # Each is paired with a point well on the other side, so as to cross the cut squarely.
         deep = agreement > 2
         before = np.vstack([ellipsoid.centre, cloud[allowed & deep]])
-        beyond = np.vstack([cloud[~allowed & deep], self._pairs[:, 1]])
-        self._cross(cloud[wrong[~allowed[wrong]]], before, ellipsoid, from_allowed=False)
-        self._cross(cloud[wrong[allowed[wrong]]], beyond, ellipsoid, from_allowed=True)
-        self._inside = np.vstack([before[:n_new], self._inside])[: 5 * n_new]
+        beyond = np.vstack([cloud[~allowed & deep], self._outside])
+        outwards = _paired(cloud[wrong[allowed[wrong]]], beyond, ellipsoid)
+        inwards = _paired(cloud[wrong[~allowed[wrong]]], before, ellipsoid)[:, ::-1]
+        pairs = np.vstack([outwards, inwards])
+        crossings = self._crossings(pairs, ellipsoid).mean(axis=1)
+        half = (pairs[:, 1] - pairs[:, 0]) * (_BRACKET / _lengths(pairs, ellipsoid))[:, None]
+        evidence = [crossings - half, crossings + half, cloud[wrong], before[:n_new]]
+        self._remember(np.clip(np.vstack(evidence), 0, 1), ellipsoid)
         self._fit_stated(ellipsoid)
         return True
 
@@ -73,7 +77,12 @@ class CutFinder:
         points, beyond = points.copy(), ~history.box.is_allowed(points)
         if beyond.any():
             successes = history.points[np.isfinite(history.chi2)]
-            points[beyond] = self._cross(points[beyond], successes, ellipsoid, from_allowed=False)
+            pairs = _paired(points[beyond], successes, ellipsoid)[:, ::-1]
+            # Squarely, if the model allows it: the nearest success may lie along the cut.
+            model = joined(ellipsoid.centre, self._stated)
+            inner = model.tightened(2 * model.precision).project(points[beyond], ellipsoid.metric)
+            pairs[:, 0] = np.where(history.box.is_allowed(inner)[:, None], inner, pairs[:, 0])
+            points[beyond] = self._crossings(pairs, ellipsoid)[:, 0]
         return points
 
     def retry_failures(self, cuts: Cuts, ellipsoid: Ellipsoid, radius: float) -> bool:
@@ -95,43 +104,42 @@ class CutFinder:
         """Model the stated cuts anew, and mend the model at random points."""
         d = self._history.n_parameters
         self._inside = self._inside[ellipsoid.radii(self._inside) < radius]
-        self._pairs = pairs = self._pairs[ellipsoid.radii(self._pairs[:, 0]) < radius]
-        if len(pairs) and np.median(_lengths(pairs, ellipsoid)) > 4 * _BRACKET:  # it has shrunk
-            self._pairs = self._bracketed(pairs, ellipsoid)
+        self._outside = self._outside[ellipsoid.radii(self._outside) < radius]
         self._fit_stated(ellipsoid)
         n_points = 100 + 20 * d
         for _ in range(_TRACING_ROUNDS):
             z = radius * self._rng.random((n_points, 1)) * random_directions(n_points, d, self._rng)
             cloud = np.clip(ellipsoid.centre + z @ ellipsoid.axes, 0, 1)
-            is_full = len(self._pairs) > _PAIRS_PER_PARAMETER * (d + 2)
+            is_full = len(self._outside) > _POINTS_PER_PARAMETER * (d + 2)
             if is_full or not self.mend(cloud, ellipsoid, radius):
                 return
 
     def _fit_stated(self, ellipsoid: Ellipsoid) -> None:
-        allowed = np.vstack([ellipsoid.centre, self._inside, self._pairs[:, 0]])
-        cuts = fit_cuts(ellipsoid, allowed, self._pairs[:, 1])
+        cuts = fit_cuts(ellipsoid, np.vstack([ellipsoid.centre, self._inside]), self._outside)
         self._stated = [cut._replace(margin=0.0) for cut in cuts]
 
-    def _cross(
-        self, ends: np.ndarray, others: np.ndarray, ellipsoid: Ellipsoid, *, from_allowed: bool
-    ) -> np.ndarray:
-        """Return the near side of the cut between each of `ends` and the nearest of `others`."""
-        gaps = squared_distances(ellipsoid.whiten(ends), ellipsoid.whiten(others))
-        if not gaps.size:
-            return ends
-        pairs = np.stack([ends, others[gaps.argmin(axis=1)]], axis=1)
-        pairs = self._bracketed(pairs if from_allowed else pairs[:, ::-1], ellipsoid)
-        self._pairs = np.vstack([self._pairs, pairs])
-        return pairs[:, 0]
+    def _remember(self, points: np.ndarray, ellipsoid: Ellipsoid) -> None:
+        """Keep those `points` that lie clearly to one side of the stated cuts."""
+        nudges = _TOO_NEAR * self._rng.normal(size=points.shape) @ ellipsoid.axes
+        first, second = (
+            self._history.box.is_allowed(np.clip(points + nudge, 0, 1))
+            for nudge in (nudges, -nudges)
+        )
+        is_allowed = self._history.box.is_allowed(points)
+        self._inside = np.vstack([self._inside, points[is_allowed & first & second]])
+        self._outside = np.vstack([self._outside, points[~(is_allowed | first | second)]])
 
-    def _bracketed(self, pairs: np.ndarray, ellipsoid: Ellipsoid) -> np.ndarray:
-        """Shorten `pairs` of an allowed and an excluded point, evenly about the cut if possible."""
-        box, lengths = self._history.box, _lengths(pairs, ellipsoid)
-        close = box.bisect(pairs, np.log2(1 + 30 * lengths / _BRACKET))
-        half = (pairs[:, 1:] - pairs[:, :1]) * (_BRACKET / lengths)[:, None, None]
-        even = np.clip(close.mean(axis=1, keepdims=True) + half * [[-1], [1]], 0, 1)
-        is_right = box.is_allowed(even.reshape(-1, pairs.shape[2])).reshape(-1, 2) == [True, False]
-        return np.where(is_right[:, :, None], even, close)
+    def _crossings(self, pairs: np.ndarray, ellipsoid: Ellipsoid) -> np.ndarray:
+        """Close in on the cut between each of `pairs`, an allowed point and one not."""
+        return self._history.box.bisect(pairs, np.log2(1 + _lengths(pairs, ellipsoid) / _TOO_NEAR))
+
+
+def _paired(points: np.ndarray, others: np.ndarray, ellipsoid: Ellipsoid) -> np.ndarray:
+    """Return each of `points` with the nearest of `others`, if there are any, ``(n, 2, d)``."""
+    if not len(others):
+        return np.empty((0, 2, points.shape[1]))
+    gaps = squared_distances(ellipsoid.whiten(points), ellipsoid.whiten(others))
+    return np.stack([points, others[gaps.argmin(axis=1)]], axis=1)
 
 
 def _lengths(pairs: np.ndarray, ellipsoid: Ellipsoid) -> np.ndarray:

@@ -79,6 +79,18 @@ class Surrogate(ABC):
         rise = z @ slope + np.sum(z @ curvature * z, axis=1)
         return self.chi2_centre + self.ellipsoid.height * np.maximum(rise, 0)
 
+    def extrapolated(self, rise: float, ball: np.ndarray) -> np.ndarray:
+        """Map points of the unit `ball` to where the quadratic at the centre is under `rise`.
+
+        It knows no cut, so its own minimum, at the middle of the ball, may lie far below 0.
+        """
+        slope, curvature = self._at_centre
+        eigenvalues, vectors = np.linalg.eigh(curvature)
+        axes = (vectors / np.sqrt(np.maximum(eigenvalues, 1e-6))).T
+        way = -axes @ slope / 2
+        z = (way + ball * np.sqrt(rise / self.ellipsoid.height + way @ way)) @ axes
+        return np.clip(self.ellipsoid.centre + z @ self.ellipsoid.axes, 0, 1)
+
     @cached_property
     def _at_centre(self) -> tuple[np.ndarray, np.ndarray]:
         _, gradient, hessian = self._taylor(np.zeros((1, len(self.ellipsoid.centre))))

@@ -141,8 +141,12 @@ class _Divider:
 
     def cuts(self, surfaces: list[_Surface]) -> list[Cut]:
         """Return `surfaces` as cuts, each answering for the points that lie farthest beyond it."""
+        rows, centre = self._excluded, self._ellipsoid.centre
+        for surface in surfaces:
+            others = [each for each in surfaces if each is not surface]
+            if others and np.all(np.max([each.depths(rows) for each in others], axis=0) > 0):
+                surfaces = others
         if len(surfaces) > 1:
-            rows, centre = self._excluded, self._ellipsoid.centre
             drafts = joined(centre, [self._cut(each, each.coefficients) for each in surfaces])
             owners = drafts.linearised(self._offsets[rows] + centre)[0].argmax(axis=1)
             surfaces = [
