@@ -132,4 +132,5 @@ def test_a_simulation_on_two_nodes_resumes_after_a_killed_rank(run, submit, sabo
     log = (run.results / "logs/simulate_box/box.log").read_text()
     assert "2 ranks on node1, node2" in log
     assert "Resuming from a checkpoint" in log
-    np.testing.assert_array_equal((run.particles("box/z1"), run.particles("box/z0")), local)
+    resumed = run.particles("box/z1"), run.particles("box/z0")
+    np.testing.assert_allclose(resumed, local, rtol=0, atol=1e-3)  # the network's sums round
