@@ -12,6 +12,7 @@ from cosmoloom.constraints.running import run_constraint
 from cosmoloom.constraints.settings import Constraint
 from cosmoloom.report.constraints import constraint_chapter
 from cosmoloom.report.terminal import WIDTH, in_brief
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.files import describe_file
 from cosmoloom.runtime.parallel import World, n_threads
 from cosmoloom.runtime.scratch import scratch_folder
@@ -23,6 +24,8 @@ _FIGURES = ("corner.png", "corner.pdf", "marginals.png", "marginals.pdf")
 def constrain_input(path: Path, folder: Path, world: World, **options: Any) -> None:
     """Search the Cobaya input at `path`, fill `folder` with the results and print the intervals."""
     constraint = checked(Constraint, {"likelihood": "cobaya", "yaml": path, **options})
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; give -o a folder")
     refuse_strangers(folder, FILES + _FIGURES)
     folder.mkdir(parents=True, exist_ok=True)
     provenance = {

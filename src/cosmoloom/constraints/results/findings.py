@@ -11,12 +11,13 @@ from cosmoloom.constraints.problem import Problem
 from cosmoloom.constraints.results.cloud import calls_at, cloud_derived_extent, cloud_extent
 from cosmoloom.cosmology.derived import derivable
 from cosmoloom.likelihoods.protocol import PRIORS, SHARE
+from cosmoloom.regions.box import MAX_PARAMETERS
 from cosmoloom.regions.calls.evaluations import Evaluation
 from cosmoloom.regions.intervals.levels import standard_levels
 from cosmoloom.regions.intervals.poster_region import PosterRegion
 from cosmoloom.regions.intervals.result import Extent, SurrogateRegion
 
-_CURVE_POINTS = 81
+_CURVE_POINTS, _COARSE_POINTS = 61, 31
 # An end is free of the walls if a level this much higher moves it by this share of the interval.
 _HIGHER, _LEAST_MOVE = 1.2, 2e-3
 
@@ -86,7 +87,12 @@ class Findings:
         region = self.region
         if isinstance(region, PosterRegion):
             return {}
-        curves = {name: region.profile(index) for index, name in enumerate(self.problem.names)}
+        names = self.problem.names
+        coarse = self.nuisance if len(names) > MAX_PARAMETERS else []  # where each point is dear
+        curves = {
+            name: region.profile(index, _COARSE_POINTS if name in coarse else _CURVE_POINTS)
+            for index, name in enumerate(names)
+        }
         rises = [self.levels["profile_68"], self.levels["profile_95"]]
         extents = [self.derived_extents[rise] for rise in rises]
         sigmas = np.r_[-np.sqrt(rises[::-1]), 0, np.sqrt(rises)]

@@ -64,7 +64,9 @@ def describe_input(path: Path, local_files: Sequence[Path]) -> Description:
 
 @contextmanager
 def _refusing(path: Path) -> Iterator[None]:
-    logging.disable(logging.ERROR)  # Cobaya logs each error before it raises it
+    """Cobaya logs each error before it raises it, and its handler would echo all our messages."""
+    handlers = list(logging.root.handlers)
+    logging.disable(logging.ERROR)
     try:
         yield
     except Exception as error:
@@ -72,6 +74,7 @@ def _refusing(path: Path) -> Iterator[None]:
         raise InputError(f"Cobaya cannot use {path}: {cause}") from error
     finally:
         logging.disable(logging.NOTSET)
+        logging.root.handlers[:] = handlers
 
 
 def _refuse_idle_limits(given: Mapping[str, Any], parameters: CobayaParameters) -> None:
