@@ -32,7 +32,7 @@ from cosmoloom.snapshots.locating import snapshot_files
 from cosmoloom.snapshots.reading import CHUNK_ROWS, SnapshotReader, open_snapshot, read_snapshot
 from cosmoloom.snapshots.snapshot import Snapshot
 from cosmoloom.snapshots.writing import FORMAT as SNAPSHOT
-from cosmoloom.snapshots.writing import check_output, write_piecewise
+from cosmoloom.snapshots.writing import check_output, write_piecewise, write_snapshot
 
 logger = logging.getLogger(__name__)
 
@@ -116,6 +116,9 @@ class Output(NamedTuple):
             options["provenance"] = self.provenance | {"expected_error": error}
         if error and world.is_root:
             logger.info("z = %g: %s", share.redshift, in_words(error))
+        if world.size == 1:  # no particle need wait on disk for other ranks'
+            write_snapshot(path, share, **options)
+            return
         with write_piecewise(path, share.header, world, **options) as writer:
             for start in range(0, len(share.ids), CHUNK_ROWS):
                 rows = slice(start, start + CHUNK_ROWS)
