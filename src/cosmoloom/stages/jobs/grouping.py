@@ -108,11 +108,16 @@ def _clear(outputs: list[Path]) -> None:
 
 @contextmanager
 def _logging_to(log: Path) -> Iterator[None]:
+    """Only warnings and errors also reach the group's log, where its progress would drown."""
     log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("w", encoding="utf-8", errors="replace") as stream:
-        print(f"{LOG_MARK}in a group", file=stream, flush=True)
-        logger.addHandler(handler := logging.StreamHandler(stream))
-        try:
-            yield
-        finally:
-            logger.removeHandler(handler)
+    log.write_text(f"{LOG_MARK}in a group\n", encoding="utf-8")
+    logger.addHandler(own := logging.FileHandler(log, encoding="utf-8", errors="replace"))
+    for handler in logging.root.handlers:
+        handler.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        for handler in logging.root.handlers:
+            handler.setLevel(logging.NOTSET)
+        logger.removeHandler(own)
+        own.close()
