@@ -1,4 +1,7 @@
-"""The default run's haloes against N-body: ``python -m benchmarks.halo_accuracy [Z ...]``."""
+"""The default run's haloes against N-body: ``python -m benchmarks.halo_accuracy [SNAPSHOT ...]``.
+
+The mass function is that of a new 256³ box, or of these snapshots, joined at each redshift.
+"""
 
 import sys
 from collections.abc import Iterator
@@ -51,26 +54,29 @@ def tinker_counts(haloes: Haloes, mass_edges: np.ndarray) -> np.ndarray:
     return header.box_size**3 * np.diff(np.interp(np.log(mass_edges), np.log(masses), below))
 
 
-def abundance(haloes: Haloes) -> Rows:
-    edges = SIZE_EDGES * haloes.particle_mass
-    counts, expected = (
-        mass_function(haloes, "m200m", mass_edges=edges).count,
-        tinker_counts(haloes, edges),
-    )
+def abundance(boxes: list[Haloes]) -> Rows:
+    """Of like boxes together."""
+    edges = SIZE_EDGES * boxes[0].particle_mass
+    counts = sum(mass_function(haloes, "m200m", mass_edges=edges).count for haloes in boxes)
+    expected = len(boxes) * tinker_counts(boxes[0], edges)
     for low, count, mean in zip(SIZE_EDGES, counts, expected, strict=False):
         if mean > 5:
             error, poisson = f"{count / mean - 1:+.1%}", f"{mean**-0.5:.1%}"
-            yield round(haloes.header.redshift, 3), int(low + 0.5), count, error, poisson
+            yield round(boxes[0].header.redshift, 3), int(low + 0.5), count, error, poisson
 
 
-def main(redshifts: list[float]) -> None:
+def main(paths: list[str]) -> None:
     heads = ["Run", "Haloes", "Error at k < 0.25, and to 0.5", "GADGET-4's coarser steps"]
     print_table("Halo power against GADGET-4", heads, clustering())
-    initial = generate(PARTICLES, BOX_SIZE, "quijote", seed=1, amplitudes="fixed")
-    rows = (row for box in simulate(initial, redshifts) for row in abundance(find_haloes(box)))
+    box = {"seed": 1, "amplitudes": "fixed"}
+    by_redshift: dict[float, list[Haloes]] = {}
+    for snapshot in paths or simulate(generate(PARTICLES, BOX_SIZE, "quijote", **box), [0, 1]):
+        haloes = find_haloes(snapshot)
+        by_redshift.setdefault(haloes.header.redshift, []).append(haloes)
     heads = ["z", "Particles from", "Haloes", "Over Tinker et al.", "Poisson error"]
+    rows = (row for boxes in by_redshift.values() for row in abundance(boxes))
     print_table("Mass function of M200m", heads, rows)
 
 
 if __name__ == "__main__":
-    main(list(map(float, sys.argv[1:])) or [0.0])
+    main(sys.argv[1:])
