@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import h5py
 import numpy as np
 import pytest
@@ -133,3 +136,23 @@ def test_dark_energy_sets_the_growth():
     found = np.sum(from_lattice(box.positions, 8, 8) * drawn.first) / np.sum(drawn.first**2)
     assert found == pytest.approx(a / today, rel=2e-3)
     assert box.header.cosmology == Cosmology(0.3, 0.7, w0=w)
+
+
+ON_RANKS = """
+import numpy as np
+from cosmoloom import Cosmology
+from cosmoloom.emulation.initial_conditions import generated_box
+from cosmoloom.emulation.settings import Box
+from cosmoloom.runtime.parallel import MpiWorld
+
+world, stated = MpiWorld(3), (Box(particles=44, seed=5), lambda k: 1 / k, Cosmology(0.3))
+share, whole = generated_box(*stated, world), generated_box(*stated)
+np.testing.assert_array_equal(np.concatenate(world.allgather(share.ids)), whole.ids)
+np.testing.assert_array_equal(share.positions, whole.positions[share.ids - 1])
+np.testing.assert_array_equal(share.velocities, whole.velocities[share.ids - 1])
+"""
+
+
+def test_ranks_draw_the_box_that_one_would():
+    command = ["mpiexec", "-n", "3", sys.executable, "-m", "mpi4py", "-c", ON_RANKS]
+    subprocess.run(command, check=True, timeout=600)
