@@ -1,13 +1,13 @@
 """The ``cosmoloom`` command."""
 
 import argparse
-import json
 import os
 import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from cosmoloom import __version__
 from cosmoloom.runtime.errors import InputError
@@ -50,8 +50,9 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
     if not given.profile and not any(word.startswith(PLACEMENT_FLAGS) for word in others):
         completed = ["--cores", "all", *completed]
     if given.configfile:
-        files = [str(file.absolute()) for file in given.configfile]
-        given.config.append(f"config_files={json.dumps(files, ensure_ascii=False)}")
+        # Percent-encoded, to pass unharmed through the shells that start a cluster's jobs.
+        files = (quote(str(file.absolute())) for file in given.configfile)
+        given.config.append(f"config_files={','.join(files)}")
     if given.config:
         completed = ["--config", *given.config, *completed]
     return completed + others

@@ -1,14 +1,17 @@
 """What `cosmoloom run` shows."""
 
+import io
 import os
 import pty
 import subprocess
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from cosmoloom.cli import PIPELINE
+from cosmoloom.report import terminal
 from cosmoloom.report.page import Chapter, Number
 from cosmoloom.report.terminal import in_brief
 from cosmoloom.stages.jobs.watching import cause_of_failure
@@ -48,8 +51,8 @@ def test_a_failure_ends_with_its_cause_and_its_log(run):
 def test_a_terminal_gets_live_bars(run):
     (run.results / "report.html").unlink()
     ours, theirs = pty.openpty()
-    terminal = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
-    with subprocess.Popen(COMMAND, cwd=run.folder, env=os.environ | {"TERM": "xterm"}, **terminal):
+    streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
+    with subprocess.Popen(COMMAND, cwd=run.folder, env=os.environ | {"TERM": "xterm"}, **streams):
         os.close(theirs)
         seen = b""
         with suppress(OSError):
@@ -74,6 +77,25 @@ def test_a_terminal_gets_live_bars(run):
 )
 def test_the_one_cause_is_picked_from_a_log(log, cause):
     assert cause in cause_of_failure(log)
+
+
+def test_without_a_terminal_a_silence_is_broken_ever_more_seldom(monkeypatch):
+    clock, screen = SimpleNamespace(now=1.0), io.StringIO()
+    monkeypatch.setattr(terminal, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    display = terminal.RunDisplay(screen)
+    display.plan({"run_reference": 4, "plot_scores": 1, "write_report": 1})
+    display.start("run_reference")
+    clock.now += 20
+    display.finish("run_reference")
+    display.start("run_reference")
+    display.note("run_reference", "Gravity steps: 3 of 80")
+    for _ in range(3600):
+        clock.now += 1
+        display.refresh()
+    first, *others = screen.getvalue().splitlines()
+    state = "31 s so far; 1 of 4 jobs, about 2 min left; Gravity steps: 3 of 80"
+    assert first == f"[1/6] Run reference: {state}"
+    assert 5 < len(others) < 15
 
 
 def test_many_results_are_told_in_one_verdict_that_names_the_doubtful():

@@ -33,6 +33,7 @@ DECLARED_INPUTS = {
     *CONFIG_FILES,
     *paths_within(settings.model_dump(exclude={"results"})),
 }
+DELETING = any(word.startswith("--delete-a") for word in sys.argv)  # --delete-all-output
 NOW = Mtime(local=time.time())
 asked = set()  # the logs of jobs whose inputs are being listed, which asks their rule again
 
@@ -87,7 +88,7 @@ def force_if_due(rule):
         job = job_of(rule, frozenset(wildcards.items()))
         if job.log not in asked:
             with ending_on_mistakes():
-                if "--delete-all-output" in sys.argv and (unproven := check_replaceable([job])):
+                if DELETING and (unproven := check_replaceable([job])):
                     raise InputError(f"no receipt vouches for {unproven[0]}; remove it yourself")
                 if reruns.is_due(job):
                     workflow.dag.forcefiles.update(map(str, job.outputs()))

@@ -3,6 +3,7 @@
 import textwrap
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
 from cosmoloom.config.loading import load_settings
 from cosmoloom.runtime.errors import InputError
@@ -22,7 +23,8 @@ def ending_on_mistakes(prefix="Error"):
 
 # `cosmoloom run` names its --configfile as config_files.
 given = dict(workflow.config_settings.config)
-CONFIG_FILES = [*workflow.overwrite_configfiles, *map(Path, given.pop("config_files", []))]
+encoded = filter(None, given.pop("config_files", "").split(","))
+CONFIG_FILES = [*workflow.overwrite_configfiles, *(Path(unquote(name)) for name in encoded)]
 
 with ending_on_mistakes("Error in the config"):
     demo = Path(workflow.basedir, "config", "demo.yaml")

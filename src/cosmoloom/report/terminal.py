@@ -150,10 +150,10 @@ class RunDisplay:
         going, now = [stage for stage in self._stages.values() if stage.running], time.monotonic()
         if self._live:
             self._live.update(self._drawn(going), refresh=True)
-        elif now - self._spoke > max(PLAIN_SECONDS, 0.2 * (now - self._begun)):
-            for stage in going:
-                state = filter(None, [f"{duration(stage.elapsed)} so far", stage.count, stage.note])
-                self.say(f"{self._count()} {stage.title}: {'; '.join(state)}")
+        elif going and now - self._spoke > max(PLAIN_SECONDS, 0.3 * (now - self._begun)):
+            stage = max(going, key=lambda stage: stage.elapsed)
+            state = filter(None, [f"{duration(stage.elapsed)} so far", stage.count, stage.note])
+            self.say(f"{self._count()} {stage.title}: {'; '.join(state)}")
 
     def _drawn(self, going: list[_Stage]) -> "RenderableType":
         """A bar for each stage, above the latest word of its jobs, and one for the whole run."""
