@@ -8,16 +8,19 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.timing import best_time, print_table
+from cosmoloom.runtime.usage import cpu_seconds
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         cold = os.environ | {"NUMBA_CACHE_DIR": str(Path(folder, "compiled"))}
 
-        def seconds(*arguments: str, repeats: int = 3) -> float:
+        def seconds(*arguments: str, repeats: int = 3) -> tuple[float, float]:
             command = [sys.executable, *arguments]
             options = {"cwd": folder, "env": cold, "check": True, "capture_output": True}
-            return best_time(lambda: subprocess.run(command, **options), repeats=repeats)
+            before = cpu_seconds()
+            elapsed = best_time(lambda: subprocess.run(command, **options), repeats=repeats)
+            return elapsed, (cpu_seconds() - before) / repeats
 
         demo = "-m", "cosmoloom", "run", "--cores", "2"
         boxes = {f"box{i}": {"generate": {}} for i in range(1000)}
@@ -31,7 +34,9 @@ def main() -> None:
             ("The demo, compiled", seconds(*demo, "--config", "results=again", repeats=1)),
             ("A dry run of 1,000 simulations", seconds(*demo, "-n", "--configfile", "many.yaml")),
         ]
-    print_table("Workflow, on two cores", ["", "Seconds"], rows)
+    print_table(
+        "Workflow, on two cores", ["", "Seconds", "CPU"], [(n, *times) for n, times in rows]
+    )
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ theory:
 likelihood:
   H0.riess2020:
   matter:
-    external: "lambda _self: stats.norm.logpdf(_self.provider.get_param('omegam'), 0.33, 0.02)"
+    external: "lambda _self: -((_self.provider.get_param('omegam') - 0.33) / 0.02) ** 2 / 2"
     requires: [omegam]
   # bao.desi_dr2: # after  cobaya-install lcdm.yaml
 params:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
+from matplotlib.colors import LogNorm, Normalize, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from scipy.ndimage import gaussian_filter
@@ -155,17 +155,20 @@ def _draw_measure(ax: Axes, scores: Scores, key: str) -> None:
 
 
 def draw_slices(slices: Slices, scores: Scores) -> Figure:
-    """The same slab of all three snapshots; below, the surroundings of the largest halo."""
+    """The surroundings of the largest halo in all three snapshots, above the same slab of each."""
     n_rows = 1 + bool(slices.close_ups)
     size = 11.5, 0.3 + 4.0 * n_rows
     figure, axes = new_figure(n_rows, 3, size=size, sharey="row", squeeze=False)
     densest = max(10.0, *(np.quantile(image, 0.9995) for image in slices.images.values()))
-    _draw_densities(axes[0], slices.images, slices.extent, LogNorm(EMPTIEST, densest))
-    for ax, name in zip(axes[0], LINES, strict=True):
-        ax.set_title(_label(scores, name))
+    _draw_densities(axes[-1], slices.images, slices.extent, LogNorm(EMPTIEST, densest))
+    thickness = slices.depth[1] - slices.depth[0]
+    for ax in axes[-1]:
+        ax.set_title(f"A slab {thickness:.3g} Mpc/h thick")
     if slices.close_ups:
-        _draw_close_ups(axes[1], slices.close_ups, scores["box_size"] ** 3 / scores["n_particles"])
-    figure.suptitle(f"{_title(scores)}; a slab {slices.depth[1] - slices.depth[0]:.3g} Mpc/h thick")
+        _draw_close_ups(axes[0], slices.close_ups, scores["box_size"] ** 3 / scores["n_particles"])
+    for ax, name in zip(axes[0], LINES, strict=True):
+        ax.set_title(f"{_label(scores, name)}\n{ax.get_title()}")
+    figure.suptitle(_title(scores))
     return figure
 
 
@@ -173,7 +176,7 @@ def _draw_densities(
     axes: list[Axes],
     images: dict[str, np.ndarray],
     extent: tuple[float, float],
-    scale: LogNorm,
+    scale: Normalize,
     colours: str | None = None,
 ) -> None:
     for ax, name in zip(axes, LINES, strict=True):
@@ -194,7 +197,7 @@ def _draw_densities(
 def _draw_close_ups(axes: list[Axes], views: dict[str, CloseUp], particle_volume: float) -> None:
     half = views["exact"].side / 2
     images = {name: gaussian_filter(view.density, 0.8) for name, view in views.items()}
-    scale = LogNorm(2, max(10.0, 0.5 * images["exact"].max()))
+    scale = PowerNorm(0.5, 0, 0.6 * images["exact"].max())  # a logarithm would hide a lost core
     _draw_densities(axes, images, (-half, half), scale, colours="inferno")
     for ax, name in zip(axes, LINES, strict=True):
         for x, y, n_members in views[name].haloes:
