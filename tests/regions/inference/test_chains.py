@@ -9,6 +9,7 @@ from scipy.stats import halfnorm, kstest, norm
 from cosmoloom.regions.inference.chains import N_WALKERS, effective_sizes, sample
 from cosmoloom.regions.inference.marginals import marginal, profile_shift
 from cosmoloom.regions.inference.proposal import fit_proposal
+from cosmoloom.regions.inference.reweighting import reweighted
 
 
 def test_a_thin_valley_is_followed_into_its_tails():
@@ -67,3 +68,18 @@ def test_a_volume_effect_shifts_the_posterior_and_a_wall_does_not():
     shares, values = (np.arange(9999) + 0.5) / 9999, np.linspace(-4, 4, 81)
     assert profile_shift(norm.ppf(shares, -0.5), values, values**2) == pytest.approx(-0.5, abs=0.01)
     assert abs(profile_shift(halfnorm.ppf(shares), values[40:], values[40:] ** 2)) < 0.01
+
+
+def test_samples_in_a_false_dip_are_found_and_dropped():
+    def truer(points):
+        calls.append(len(points))
+        return np.sum(points**2, axis=1)
+
+    rng, calls = np.random.default_rng(0), []
+    points = rng.normal(size=(10_000, 3))
+    chi2 = truer(points) + 0.1 * rng.normal(size=10_000)
+    assert reweighted(points, chi2, truer, rng) is None and sum(calls[1:]) == 300
+    points[-50:, 0] += 9  # half a per cent, none of them among the first
+    mended = reweighted(points, chi2, truer, rng)
+    assert points[mended.rows].std(axis=0) == pytest.approx(1, abs=0.02)
+    assert mended.log_change == pytest.approx(np.log(0.995), abs=0.003)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from cosmoloom.regions.inference.reweighting import effective_number
 from cosmoloom.regions.intervals.mode import Mode
 from cosmoloom.regions.surrogate.kernels import squared_distances
 
@@ -47,7 +48,7 @@ class Part(NamedTuple):
 
 def is_plateau(modes: Sequence[Mode], probes: np.ndarray, chi2: np.ndarray) -> bool:
     """Return whether most probes have much the same chi2, which no mode accounts for."""
-    return _n_effective(_log_excess(modes, probes, chi2)) > len(probes) / 2
+    return effective_number(_log_excess(modes, probes, chi2)) > len(probes) / 2
 
 
 def sample_background(
@@ -62,7 +63,7 @@ def sample_background(
     """
     modes, _, probes, chi2 = outskirts
     excess = _log_excess(modes, probes, chi2)
-    if not (n_effective := _n_effective(excess)):
+    if not (n_effective := effective_number(excess)):
         return None
     weighted = excess + log_weights(probes)
     if logsumexp(weighted) - np.log(len(probes)) < log_mapped + np.log(_NEGLIGIBLE):
@@ -71,7 +72,7 @@ def sample_background(
     blocks = np.array_split(points, _POINTS // 1000)
     nearest = np.concatenate([squared_distances(block, probes).argmin(axis=1) for block in blocks])
     logs = excess[nearest] + log_weights(points)
-    if not (n_drawn := _n_effective(logs)):
+    if not (n_drawn := effective_number(logs)):
         return None
 
     def take(n: int) -> tuple[np.ndarray, np.ndarray, float]:
@@ -87,8 +88,3 @@ def _log_excess(modes: Sequence[Mode], probes: np.ndarray, chi2: np.ndarray) -> 
     gaps = np.min([mode.surrogate.chi2(probes) for mode in modes], axis=0) - chi2
     excess = np.log1p(-np.exp(-np.maximum(gaps, _CLEARLY_LOWER) / 2)) - chi2 / 2
     return np.where(gaps > _CLEARLY_LOWER, excess, -np.inf)
-
-
-def _n_effective(log_weights: np.ndarray) -> float:
-    """Kish's effective number of weights."""
-    return float(1 / np.sum(softmax(log_weights) ** 2)) if np.isfinite(log_weights).any() else 0.0

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cosmoloom.regions.inference.reweighting import reweighted
 from cosmoloom.regions.intervals.background import Outskirts
 from cosmoloom.regions.intervals.convergence import Convergence, Validation
 from cosmoloom.regions.intervals.mode import Mode
+from cosmoloom.regions.intervals.posterior import LogPrior, Posterior
 from cosmoloom.regions.intervals.result import SurrogateRegion
 from cosmoloom.regions.theory.basin import Basin, Shared
 from cosmoloom.regions.theory.history import TheoryCall
@@ -56,6 +58,23 @@ class TheoryRegion(SurrogateRegion):
         for index, replay in enumerate(self._replays):
             chi2[nearest == index] = replay.chi2(cube[nearest == index])
         return chi2
+
+    def posterior(
+        self, n_samples: int = 10_000, seed: int = 0, *, log_prior: LogPrior | None = None
+    ) -> Posterior:
+        """Sample the fast map, and reweight by replays of the likelihood if they disagree."""
+        drawn, rng = (
+            super().posterior(n_samples, seed, log_prior=log_prior),
+            np.random.default_rng(seed),
+        )
+        if not (mended := reweighted(drawn.points, drawn.chi2, self.predict, rng)):
+            return drawn
+        return drawn._replace(
+            points=drawn.points[mended.rows],
+            chi2=mended.chi2,
+            effective_size=drawn.effective_size * mended.effective_share,
+            log_evidence=drawn.log_evidence + mended.log_change,
+        )
 
     def predict_residuals(self, points: ArrayLike) -> np.ndarray:
         """Return the residual vectors, ``(n, m)``, likewise; NaN where the likelihood raises."""
