@@ -35,7 +35,7 @@ def refine(basin: Basin, rng: np.random.Generator) -> None:
     """Call where the surrogate is least sure, until it is confirmed or stops improving."""
     history, d = basin.history, basin.history.n_parameters
     progress: list[_Progress] = []
-    suspicions, n_attempts_at_cuts = _Suspicions(basin), 0
+    roughness, n_attempts_at_cuts = _RoughnessTests(basin), 0
     basin.validation, basin.is_confirmed, basin.misses = None, False, []
     basin.refit_region()
     while basin.chi2 < basin.level and not _stalled(progress, basin):
@@ -49,22 +49,22 @@ def refine(basin: Basin, rng: np.random.Generator) -> None:
             n_attempts_at_cuts += basin.has_lost_cuts
             if basin.is_confirmed or n_attempts_at_cuts == _ATTEMPTS_AT_CUTS:
                 break
-        if suspicions.follow_up(rng):
+        if roughness.make_due(rng):
             progress = []
     if not basin.is_confirmed:
         _polish(basin)
     basin.refined_level = basin.level
 
 
-class _Suspicions:
-    """When errors last, looks for a cause that more calls would not cure: ever less often."""
+class _RoughnessTests:
+    """Tests for noise and cliffs, which more calls would not cure. Each falls due less often."""
 
     def __init__(self, basin: Basin) -> None:
         self._basin, self._first_row = basin, len(basin.history.chi2)
         self._next_cliff_test = _FIRST_WILD_CALLS
         self._next_noise_test = 20 + 2 * basin.n_terms
 
-    def follow_up(self, rng: np.random.Generator) -> bool:
+    def make_due(self, rng: np.random.Generator) -> bool:
         """Make any test that is due; return whether it found a cliff, or more noise."""
         basin, history = self._basin, self._basin.history
         rises = history.chi2[self._first_row :] - history.chi2_min
