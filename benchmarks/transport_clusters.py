@@ -1,6 +1,7 @@
-"""A model of 2LPT, trained on one GADGET-4 run, against reference runs of ten fresh boxes.
+"""A model of 2LPT, trained on one GADGET-4 run, against the solver in ten fresh boxes.
 
-The last box has the highest peak of a hundred seeds, and so the largest cluster.
+The last box has the highest peak of a hundred seeds, and so the largest cluster. It has a reference
+run, and the others the solver's fast setting, which is within 2% of one.
 """
 
 from collections.abc import Iterator
@@ -26,7 +27,11 @@ def rows() -> Iterator[tuple[object, ...]]:
     model = train([(RUNS / "seed1/lpt.hdf5", RUNS / "seed1/nbody.hdf5")])
     for seed in *range(101, 110), highest_peak_seed(power, SIDE, range(200, 300)):
         field = draw_displacements(power, side=SIDE, box_size=SIDE, seed=seed)
-        exact = simulate(displaced_lattice(field, COSMOLOGY, 49), accuracy="reference", fluid=False)
+        initial, accuracy = (
+            displaced_lattice(field, COSMOLOGY, 49),
+            "fast" if seed < 200 else "reference",
+        )
+        exact = simulate(initial, accuracy=accuracy, corrected=False, fluid=False)
         try:
             errors = compared(predict(model, displaced_lattice(field, COSMOLOGY, 0)), exact, "", 0)
         except InputError as error:

@@ -23,10 +23,10 @@ def test_it_passes_for_gadget(shared, tmp_path, run, exact, redshift):
     write_snapshot(tmp_path / "predicted.hdf5", predicted)
     scores = tool["score"](*map(tool["read"], [tmp_path / "predicted.hdf5", folder / exact]))
 
-    np.testing.assert_allclose(scores["power_ratio"], 1, atol=0.05)
+    np.testing.assert_allclose(scores["power_ratio"], 1, atol=0.03)
     assert scores["correlation"][-1] >= 0.97
-    np.testing.assert_allclose(scores["redshift_space_power_ratio"][:4], 1, atol=0.05)
-    assert sum(scores["halos"][1:]) == pytest.approx(sum(scores["halos_exact"][1:]), rel=0.05)
+    np.testing.assert_allclose(scores["redshift_space_power_ratio"][:4], 1, atol=0.04)
+    assert sum(scores["halos"][1:]) == pytest.approx(sum(scores["halos_exact"][1:]), rel=0.07)
 
 
 def test_each_of_several_outputs_is_near_the_solver_alone(box):

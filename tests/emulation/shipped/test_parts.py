@@ -1,5 +1,7 @@
 """The pair force, the gradient and the fits, against answers known otherwise."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -82,3 +84,10 @@ def test_no_test_box_shares_a_seed_or_a_cosmology_with_training():
     )
     assert set.isdisjoint(*seeds)
     assert set.isdisjoint(*cosmologies)
+
+
+def test_the_training_is_a_target_of_the_workflow(run_workflow, tmp_path):
+    planned = run_workflow(tmp_path, {}, "shipped_model", "--dry-run").stdout
+    n_boxes = len(plans("training") + plans("test"))
+    assert re.search(rf"run_model_box +{n_boxes}\n", planned)
+    assert "learn_finish" in planned

@@ -29,6 +29,9 @@ GRAININESS_FROM, GRAININESS_BY = 0.13, 0.52
 # The mesh's force takes no substeps, and dissolves a cluster whose particles cross it in a few
 # steps. So an adaptive step is divided until only this share of all particles go so many spacings:
 RUSHING_SHARE, LONGEST_DRIFT, MAX_PARTS = 2e-3, 0.8, 8
+# The last octave of waves holds at most so many times the variance of the one before, at 1 Mpc/h,
+# and that goes as this power of the spacing. Any more is the grain of a glass, which does not grow.
+STEEPEST_OCTAVE, STEEPENING = 3.0, 0.4
 # Relative costs, for the balance:
 WORK_PER_CELL, WORK_PER_PARTICLE, WORK_PER_MEETING = 3, 25, 1
 
@@ -110,16 +113,20 @@ class Gravity:
         """Of the initial density, in the waves that the lattice resolves."""
         n, nyquist = self.n_mesh, self.n_mesh / self._spacing / 2
 
-        def variance(modes: Modes) -> float:
+        def variances(modes: Modes) -> list[float]:
             self._examine(modes)
             x, y, z = modes.wavenumbers()
             square = x**2 + y**2 + z**2
-            window = (np.sinc(x / n) * np.sinc(y / n) * np.sinc(z / n)) ** 4
-            weights = np.where(z > 0, 2, 1) * ((square > 0) & (square < nyquist**2)) / window
-            return float(np.sum(weights * np.abs(modes.values) ** 2))
+            window = (np.sinc(x / n) * np.sinc(y / n)) ** 4 * np.sinc(z / n) ** 4
+            inside = (square > 0) & (square < nyquist**2)
+            terms = (np.where(z > 0, 2, 1) / window * np.abs(modes.values) ** 2)[inside]
+            octaves = np.searchsorted([(nyquist / 4) ** 2, (nyquist / 2) ** 2], square[inside])
+            return np.bincount(octaves, terms, 3).tolist()
 
-        parts = self.world.joined(Mesh.of_columns(initial, n, self.threads).read_modes(variance))
-        return float(np.sqrt(sum(parts)) * (self._spacing / n) ** 3)
+        parts = self.world.joined(Mesh.of_columns(initial, n, self.threads).read_modes(variances))
+        longer, middle, last = np.sum(parts, axis=0)
+        last = min(last, middle * STEEPEST_OCTAVE * self._header.spacing**STEEPENING)
+        return float(np.sqrt(longer + middle + last) * (self._spacing / n) ** 3)
 
     def _graininess(self, growth: float) -> float:
         """The strength, from 0 to 1, of the force's waves that the lattice does not resolve."""

@@ -105,7 +105,9 @@ def plans(purpose: Purpose) -> list[Plan]:
                 together=number % 4 == 2,
             )
         )
-    return found + (_giants(cosmologies) + _smooth(cosmologies) if training else _corners())
+    return found + (
+        _giants(cosmologies) + _poor(cosmologies) + _smooth(cosmologies) if training else _corners()
+    )
 
 
 def plan_named(name: str) -> Plan:
@@ -149,7 +151,25 @@ def _giants(cosmologies: list[Cosmology]) -> list[Plan]:
             40,
             boost,
         )
-        for i, (spacing, boost) in enumerate([(0.5, 4.0), (0.7, 3.0), (1.0, 3.0), (1.0, 2.0)])
+        for i, (spacing, boost) in enumerate([(0.7, 3.0), (1.0, 3.0), (1.0, 2.0)], start=1)
+    ]
+
+
+def _poor(cosmologies: list[Cosmology]) -> list[Plan]:
+    """Boxes with weak long waves, whose small-scale power is that of small haloes."""
+    return [
+        Plan(
+            f"poor_{i}",
+            cosmologies[3 * (i % 2)],
+            40,
+            spacing,
+            (0.6, 0.0),
+            49.0,
+            i % 3 == 2,
+            700_000 + i,
+            long_waves=0.1,
+        )
+        for i, spacing in enumerate([0.6, 0.75, 0.9, 1.0, 1.15, 1.4])
     ]
 
 
@@ -168,7 +188,7 @@ def _smooth(cosmologies: list[Cosmology]) -> list[Plan]:
 
 
 def _corners() -> list[Plan]:
-    """The ends of the range, and beyond its coarse end."""
+    """The ends of the range, beyond its coarse end, and a larger box."""
     usual = {"omega_b": 0.048, "h": 0.7, "ns": 0.96}
     strong = Cosmology.from_parameters(usual | {"omega_m": 0.2, "sigma8": 1.0})
     weak = Cosmology.from_parameters(usual | {"omega_m": 0.45, "sigma8": 0.6, "omega_k": 0.05})
@@ -179,7 +199,9 @@ def _corners() -> list[Plan]:
         (weak, 4.0, False, 1),
         (weak, 12.0, True, 1),
     ]
-    return [
+    ordinary = Cosmology.from_parameters(usual | {"omega_m": 0.31, "sigma8": 0.81})
+    large = Plan("large", ordinary, 96, 1.0, (0.0,), 49.0, False, 3_000_000, CLUSTER_CANDIDATES)
+    return [large] + [
         Plan(
             f"corner_{i}", cosmology, 64, spacing, (3.0, 0.0), 49.0, fluid, 2_000_000 + 1000 * i, n
         )

@@ -54,8 +54,8 @@ density at the particle spacing of up to {limits.HIGHEST_RMS:g}; and clusters of
 
 ## Worst errors
 
-Of {len(held_out)} outputs of {len(by_name)} boxes of 64³ particles that played no part in its \
-design or training, against their reference runs. Those are themselves up to \
+Of {len(held_out)} outputs of {len(by_name)} boxes of 64³ or 96³ particles that played no \
+part in its design or training, against their reference runs. Those are themselves up to \
 {of_reference["power"]:.1%} from GADGET-4 in power, and {of_reference["redshift_space_power"]:.1%} \
 in redshift space. Power is taken at k = {", ".join(f"{k:g}" for k in WAVENUMBERS)} per particle \
 spacing, and in redshift space up to 2. Haloes are judged here where there are {COUNTABLE} or more.

@@ -41,7 +41,7 @@ FORCE_WEIGHTS = REAL_SPACE._replace(power=(0.3,) * 6, phases=(2, 2, 1, 0.5, 0.5,
 HALO_THRESHOLDS, THRESHOLD_WIDTH, PRIOR_HALOES, HALO_WEIGHT = (35, 50, 80), 0.15, 10, 1.5
 
 HIDDEN = (48, 32)
-FINISH_STEPS = 3000
+FINISH_STEPS = 2400
 LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.1
 OUTPUT_UNIT = 0.05
 STEEPEST = 2.0  # a gradient's norm, in units of the usual one; one odd box must not rule a step
@@ -77,7 +77,8 @@ def fit_force(cases: Sequence[Case], rng: np.random.Generator) -> Force:
 
     def residuals(values: np.ndarray) -> np.ndarray:
         force = Force(*values.tolist())
-        found = (_shape(output) for case in cases for output, _ in case.cheap_run(force))
+        runs = (case.cheap_run(force) for case in cases)
+        found = (_shape(output) for run in runs for output, _ in run)
         parts = []
         for (measures, counts), (wanted, wanted_counts) in zip(found, exact, strict=True):
             parts += [measures.residuals(wanted), HALO_WEIGHT * np.log(counts / wanted_counts)]

@@ -33,7 +33,7 @@ class Weights(NamedTuple):
     haloes: float
 
 
-REAL_SPACE = Weights((1, 1, 1, 1, 1, 1.5), (2, 1, 0.4, 0.2, 0.1, 0.1), (0, 0, 4, 0, 4, 4), 0.3)
+REAL_SPACE = Weights((1, 1, 1, 1, 1, 1.5), (2, 1, 0.4, 0.2, 0.1, 0.1), (0, 0, 4, 0, 4, 6), 0.5)
 REDSHIFT_SPACE = Weights(
     (1, 1, 1, 0.5, 0.7, 0), (1, 0.4, 0.1, 0.03, 0.02, 0), (0, 2, 2, 0, 2, 0), 0
 )
@@ -98,7 +98,7 @@ class Measures:
             parts.append((scale[rows] * difference).astype(np.complex64).view(np.float32))
         for band, local in self.places.items():
             difference = np.sqrt(local) - np.sqrt(exact.places[band])
-            parts.append(np.sqrt(weights.places[band]) * theirs[band] * difference.ravel())
+            parts.append((np.sqrt(weights.places[band] * exact._shares(band)) * difference).ravel())
         if weights.haloes:
             difference = np.log(self.haloes / exact.haloes).ravel()
             parts.append(difference * np.sqrt(weights.haloes / difference.size))
@@ -114,7 +114,7 @@ class Measures:
         on_own, on_exact = np.tensordot(factors.astype(np.float32), grid.squares, axes=1)
         slopes = on_own * self.modes + on_exact * exact.modes
         for band, local in self.places.items():
-            by_local = 2 * (1 - np.sqrt(exact.places[band] / local)) / exact.power[band]
+            by_local = 2 * (1 - np.sqrt(exact.places[band] / local)) * exact._shares(band)
             by_field = self._from_places(weights.places[band] * by_local, self._bands[band])
             slopes += grid.filters[band] * fft.rfftn(by_field)
         n = len(self._mesh)
@@ -127,6 +127,14 @@ class Measures:
                 weights.haloes * by_haloes, self._in_halo * (5 - 4 * self._in_halo)
             )
         return _slopes_at(by_count, self._points, np.float32(n / self._side))
+
+    def _shares(self, band: int) -> np.ndarray:
+        """Weights by which a place's relative error counts as its amplitude, not as its power.
+
+        Otherwise small haloes would be made too dense, to make up for what clusters lack.
+        """
+        amplitudes = np.sqrt(self.places[band])
+        return 1 / (amplitudes * amplitudes.sum())
 
     def _in_bands(self, others: np.ndarray) -> np.ndarray:
         """Over the box, the product of this field with that of other modes, in each band."""

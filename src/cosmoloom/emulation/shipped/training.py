@@ -67,8 +67,8 @@ def learn_finish(
     """Fit the finish to the cheap runs of all the boxes."""
     lessons = [
         Lesson(*output, reference)
-        for path in boxes
-        for case in read_cases(path)[1]
+        for _, cases in map(read_cases, boxes)
+        for case in cases
         for output, reference in zip(case.cheap_run(force), case.references, strict=True)
     ]
     return ShippedModel(force, fit_finish(lessons, np.random.default_rng(seed), n_steps))
