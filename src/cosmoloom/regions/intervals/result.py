@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cosmoloom.regions.box import MAX_PARAMETERS
 from cosmoloom.regions.inference.belt import MOST_PARAMETERS, fit_residuals
 from cosmoloom.regions.intervals.background import Outskirts
 from cosmoloom.regions.intervals.boundary import (
@@ -116,7 +117,7 @@ class SurrogateRegion(SearchOutcome):
             return values[:, :1], ((above - below) / np.sum(up - down, axis=2))[:, None]
 
         found = {
-            index: extremes(patch, _rng(), goal=goal, n_starts=_STARTS_PER_END)
+            index: extremes(patch, _rng(), goal=goal, n_starts=self._n_starts)
             for index, patch in patches.items()
         }
         ends, points, on_cut = (part[0] for part in self._outermost(found, goal))
@@ -257,9 +258,14 @@ class SurrogateRegion(SearchOutcome):
             return surrogate
         return fit_residuals(surrogate, cloud, self.predict_residuals(self.box.from_cube(cloud)))
 
+    @property
+    def _n_starts(self) -> int:
+        """The climbs to each end. Their cost grows as the fourth power of the dimension."""
+        return _STARTS_PER_END if len(self.bounds) <= MAX_PARAMETERS else 1
+
     def _mode_extremes(self, index: int, patch: Patch) -> np.ndarray:
         if (key := (index, patch.rise)) not in self._extremes:
-            ends = extremes(patch, _rng(), n_starts=_STARTS_PER_END)
+            ends = extremes(patch, _rng(), n_starts=self._n_starts)
             flat, surrogate = np.concatenate(ends), patch.surrogate
             within = surrogate.cuts.tightened(0.02).project(flat, surrogate.ellipsoid.metric)
             allowed = self.box.drawn_back(flat, within)

@@ -39,7 +39,7 @@ class TrustRegion:
         spread = max(1.0, _SPREAD * stride / np.sqrt(k))
         offsets = spread * rng.normal(size=(n, k)) @ peak.frame.axes[:k]
         reach = np.abs(offsets[:, self._dear]).max(axis=1, keepdims=True)
-        return peak.around(offsets * np.minimum(1, self.radius / 2 / reach))
+        return peak.around(offsets / (1 + (2 * reach / self.radius) ** 4) ** 0.25)
 
     def update(self, peak: Peak, promised: float, best: TheoryCall, call: TheoryCall) -> None:
         """Grow or shrink, as the `call` at `peak` has come near to the chi2 that was `promised`."""

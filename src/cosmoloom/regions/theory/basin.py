@@ -4,25 +4,32 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cosmoloom.regions.intervals.levels import delta_chi2_for
 from cosmoloom.regions.surrogate.cut_fitting import joined
 from cosmoloom.regions.surrogate.cuts import ON_CUT, Cuts
 from cosmoloom.regions.surrogate.ellipsoid import Ellipsoid
 from cosmoloom.regions.theory.approach import TrustRegion
 from cosmoloom.regions.theory.design import least_known, posterior_draws
 from cosmoloom.regions.theory.history import TheoryCall, TheoryHistory
-from cosmoloom.regions.theory.peak import Peak, climb
+from cosmoloom.regions.theory.peak import Peak, climb, roughness
 from cosmoloom.regions.theory.problem import SplitProblem
 from cosmoloom.regions.theory.replay import Replay
-from cosmoloom.regions.theory.surrogate.fitting import replay_noise, rms
-from cosmoloom.regions.theory.surrogate.mapping import ReplayMap, map_replay
-from cosmoloom.regions.theory.validation import TOLERANCE, FreshErrors, far_edge, leniency
+from cosmoloom.regions.theory.surrogate.fitting import FEW_PARAMETERS, interval_ends, rms
+from cosmoloom.regions.theory.surrogate.mapping import LARGEST_MAP_ERROR, Aim, ReplayMap, map_replay
+from cosmoloom.regions.theory.validation import (
+    FRESH_CALLS,
+    TOLERANCE,
+    FreshErrors,
+)
 from cosmoloom.regions.theory.walls import EDGE_PRECISION, Failures, astride_edges, free_cuts
 
 # The approach ends at an error of chi2, and a shift of the best fit in sigma, below these.
 _SETTLED_ERROR, _SETTLED_SHIFT = 3.0, 4.0
 # The rms errors at which the replay is mapped, to place calls and for the result.
-_ROUGH_FIT, _FINAL_FIT = 1.0, 0.04
+_ROUGH_FIT, _FINAL_FIT = 1.0, 0.05
 _CANDIDATES = 60
+_EDGE_LENIENCY = 2.0
+_UNTESTED = 0.15  # of an interval's width
 _CUT_REACH = 2.0  # in units of the region's radius
 
 
@@ -49,13 +56,14 @@ class Basin:
         self._dear, start = self.replay.dear, self.best.point
         self.peak = Peak(Ellipsoid(start, axes, 1.0), np.empty(0), joined(start, []))
         self.map: ReplayMap | None = None
-        self.errors = FreshErrors(self.replay, shared.batch_size)
+        is_proven = min(len(calls), self._history.n_reused) > len(self._dear) + FRESH_CALLS + 4
+        self.errors = FreshErrors(self.replay, shared.batch_size, is_proven=is_proven)
         self.confirmed: TheoryCall | None = None
         """The true call at the best fit, once the model has passed all its tests."""
-        self._trust, self._last_error = TrustRegion(self._dear), np.inf
+        self._trust, self._last_error = TrustRegion(self._dear), 0.0 if is_proven else np.inf
         self._reach = _CUT_REACH * np.sqrt(max(shared.delta_chi2, 4.0))
         self._edge_tests: list[bool] = []
-        self._has_zeros = False
+        self._has_zeros, self._is_small = False, len(start) <= FEW_PARAMETERS
 
     @property
     def best(self) -> TheoryCall:
@@ -95,18 +103,16 @@ class Basin:
 
     def mapped(self, *, closely: bool) -> ReplayMap:
         """Fit a stand-in for the replay as it now is."""
-        roughness, had_zeros = replay_noise(self.replay, self.peak, self._rng), self._has_zeros
-        self.errors.noise = max(self.errors.noise, roughness)
+        noise, had_zeros = roughness(self.replay, self.peak), self._has_zeros
+        self.errors.noise = max(self.errors.noise, noise)
         self.peak = replace(self.peak, cuts=self._cuts(replayed=had_zeros))
-        found = map_replay(
-            self.replay,
-            self.peak,
-            self._rng,
-            delta_chi2=self._shared.delta_chi2,
-            tolerance=np.hypot(_FINAL_FIT if closely else _ROUGH_FIT, 1.5 * roughness),
-            enough=self.errors.allowed if closely else 2 * np.hypot(_ROUGH_FIT, roughness),
-            is_late=lambda: self._history.seconds_left < 0,
-        )
+        errors = (_FINAL_FIT, LARGEST_MAP_ERROR) if closely else (_ROUGH_FIT, 2 * _ROUGH_FIT)
+        if not (closely or self._is_small):
+            errors = np.inf, np.inf  # calls can be placed with many nuisance parameters ill known
+        tolerance, enough = np.hypot(errors, [1.5 * noise, 2 * noise])
+        aim = Aim(self._shared.delta_chi2, tolerance, enough, lambda: self._history.seconds_left)
+        try_bent = not self.map or self.map.is_bent
+        found = map_replay(self.replay, self.peak, aim, self._rng, try_bent=try_bent)
         return self.mapped(closely=closely) if self._meets_zeros() and not had_zeros else found
 
     def _cuts(self, *, replayed: bool) -> Cuts:
@@ -145,28 +151,37 @@ class Basin:
     def _validate(self) -> None:
         """Call points of the posterior, and keep the errors with which they were predicted."""
         found, draws = self._posterior()
-        n_calls, far = self._shared.batch_size, draws[:0]
+        n_calls, peak, far = self._shared.batch_size, self.peak, draws[:0]
+        level, inner = self._shared.delta_chi2, delta_chi2_for(0.95, 1)
         if len(self.errors.rows) % 4 < n_calls:
-            edge = far_edge(found.mode, self.peak, self._dear, _CANDIDATES, self._rng)
-            far = self._choose(edge, -(-n_calls // 4))
-        points = np.vstack([far, self._choose(draws, n_calls - len(far), *far)])
+            far = self._choose(self._ends(found, level), -(-n_calls // 4))
+        called = np.array([call.point[self._dear] for call in self.calls if call.comparison])
+        is_known = peak.marginal(self._dear).radii(called).min() < 1
+        points = far if is_known else np.vstack([far, peak.point])[:n_calls]
+        candidates = np.vstack([draws, self._ends(found, inner)])
+        others = self._choose(candidates, n_calls - len(points), *points)
+        points = np.vstack([points, others])
         calls, errors = self._test(points if len(points) else self.peak.point[None], "validating")
-        far = far[np.array([not call.evaluation.failed for call in calls[: len(far)]], dtype=bool)]
-        errors[: len(far)] /= leniency(far, self.peak, self._dear)[:, None]
+        # The region's edge may lie far beyond the posterior, and errors grow as distance cubed.
+        leniency = max(_EDGE_LENIENCY, (level / delta_chi2_for(0.95, len(self._dear))) ** 1.5)
+        errors[: sum(not call.evaluation.failed for call in calls[: len(far)])] /= leniency
         self.errors.add(errors, found.table(draws))
         if self.errors.have_stalled:
             self.errors.measure_noise(self._history, self.calls, self.peak)
 
     def _posterior(self) -> tuple[ReplayMap, np.ndarray]:
         """Return the last map of the replay, unless that has grown stale, and draws from it."""
-        if self.map:
-            draws = posterior_draws(self.map.mode, _CANDIDATES, self._rng)
-            misses = self.map.mode.surrogate.chi2(draws) - self.replay.chi2(draws)
-            misses = misses[np.isfinite(misses)]
-            if len(misses) and np.std(misses) < _ROUGH_FIT + min(self.map.error, 2):
-                return self.map, draws
-        self.map = self.mapped(closely=False)
+        if not self.map or (self._is_small and self._is_stale(self.map)):
+            self.map = self.mapped(closely=False)
         return self.map, posterior_draws(self.map.mode, _CANDIDATES, self._rng)
+
+    def _is_stale(self, found: ReplayMap) -> bool:
+        level, draws = self._shared.delta_chi2, posterior_draws(found.mode, _CANDIDATES, self._rng)
+        points = np.vstack([draws, self._ends(found, level)])
+        misses = found.mode.surrogate.chi2(points) - self.replay.chi2(points)
+        misses[len(draws) :] /= max(1, level / 8)
+        misses = misses[np.isfinite(misses)]
+        return not len(misses) or np.std(misses) > _ROUGH_FIT + min(found.error, 1)
 
     def _test_edges(self) -> bool:
         """Call on both sides of where calls begin to fail, unless that is known well enough."""
@@ -181,9 +196,37 @@ class Basin:
             self._edge_tests.append(bool((call.products is None) == (excess > 0)))
         return bool(calls)
 
+    def _reaches_beyond(self, final: ReplayMap, tested: ReplayMap) -> bool:
+        """Whether the theory's intervals go well beyond those in which its model was tested."""
+        level = self._shared.delta_chi2
+        new, old = (self._ends(each, level)[:, self._dear] for each in (final, tested))
+        beyond = np.maximum(new.max(axis=0) - old.max(axis=0), old.min(axis=0) - new.min(axis=0))
+        return bool(np.any(beyond > _UNTESTED * np.ptp(new, axis=0)))
+
+    def _ends(self, found: ReplayMap, level: float) -> np.ndarray:
+        return interval_ends(found.mode, self._dear, [level], self._rng)
+
+    def _are_zeros_true(self) -> bool:
+        """Call some points where replays are zero, and return whether true calls are too."""
+        zeros, frame, cuts = self.replay.excluded, self.peak.frame, self.peak.cuts
+        zeros = zeros[self.replay.box.is_allowed(zeros) & (frame.radii(zeros) < self._reach)]
+        # An error of the model may move an edge by a little.
+        depths = cuts.excess(zeros) * np.sqrt(self._shared.delta_chi2)
+        zeros = zeros[(depths > 5 * EDGE_PRECISION) | (depths < 0)]
+        nearest = zeros[np.argsort(frame.radii(zeros))[: max(self._shared.batch_size, 4)]]
+        calls = self._test(nearest, "checking where the likelihood is zero")[0]
+        return all(call.evaluation.failed for call in calls)
+
     def _confirm_best_fit(self) -> None:
         """Fit the replay closely, and call the theory at its minimum."""
-        self.map = self.mapped(closely=True)
+        tested, self.map = self.map, self.mapped(closely=True)
+        if tested and len(self._dear) and self._reaches_beyond(self.map, tested):
+            self.errors.clear()
+            return
+        if self._has_zeros and not self._are_zeros_true():
+            self.map, self._has_zeros = None, False
+            self.errors.clear()
+            return
         cuts, size = self.peak.cuts, np.sqrt(self._shared.delta_chi2)
         inside = cuts.tightened(np.where(cuts.margins > 0, EDGE_PRECISION / 2 / size, 0))
         point = inside.project(self.map.mode.seeds[:1], self.peak.frame.metric)
@@ -191,6 +234,7 @@ class Basin:
         calls, errors = self._test(point, "confirming the best fit")
         if rms(self.replay.total(errors)) < np.hypot(TOLERANCE, 3 * self.errors.noise):
             self.confirmed = calls[0]
+            self.peak = replace(self.peak, frame=replace(self.peak.frame, centre=point[0]))
         elif calls[0].products is not None:
             self.errors.clear()
 

@@ -10,7 +10,7 @@ from cosmoloom.regions.surrogate.ellipsoid import Ellipsoid
 _STEP_WITHOUT_GUESS, _LONGEST_STEP = 0.02, 0.1
 _SERIES_RADIUS = 1.5  # in units of the candidates' spread
 _REFLECTIONS = 20
-_FEWEST_WALKERS, _SWEEPS = 100, 60
+_FEWEST_WALKERS, _SWEEPS = 100, 80
 
 
 def starting_point(box: Box, start: np.ndarray) -> np.ndarray:
@@ -82,11 +82,14 @@ def least_known(candidates: np.ndarray, called: np.ndarray, frame: Ellipsoid, n:
     return np.array(chosen, dtype=int)
 
 
-def posterior_draws(mode: Mode, n: int, rng: np.random.Generator) -> np.ndarray:
+def posterior_draws(
+    mode: Mode, n: int, rng: np.random.Generator, *, tempered: bool = False
+) -> np.ndarray:
     """Return `n` points spread much as the posterior is, at a small part of a sampler's cost.
 
     Gaussian draws take Metropolis steps that leave that Gaussian unchanged (Cotter et al. 2013).
-    Every other step is by differential evolution, which follows bends.
+    Every other step is by differential evolution, which follows bends. If `tempered`, each has a
+    temperature of its own, so that some lie near the peak and others far along the valleys.
     """
     surrogate, d = mode.surrogate, mode.seeds.shape[1]
     ellipsoid, cuts, n_walkers = surrogate.ellipsoid, surrogate.cuts, max(n, _FEWEST_WALKERS)
@@ -97,18 +100,22 @@ def posterior_draws(mode: Mode, n: int, rng: np.random.Generator) -> np.ndarray:
         allowed = np.all(abs(points - 0.5) <= 0.5, axis=1) & (cuts.excess(points) <= 0)
         return np.where(allowed, surrogate.rise(points), np.inf)
 
+    least, most = (0.5, 1 + 1.8 / np.sqrt(d)) if tempered else (1.0, 1.0)
+    scales = rng.uniform(least, most, (n_walkers, 1))
     origins = mode.seeds[rng.integers(len(mode.seeds), size=n_walkers)]
-    points = origins + rng.normal(size=(n_walkers, d)) @ axes / (1 if len(mode.seeds) == 1 else 5)
+    points = origins + scales * rng.normal(size=(n_walkers, d)) @ axes / (
+        1 if len(mode.seeds) == 1 else 5
+    )
     z = (reflected(points, ellipsoid, cuts) - centre) @ np.linalg.inv(axes)
     now = np.minimum(chi2(z), 1e300)
     for sweep in range(_SWEEPS):
         stride = 10 ** rng.uniform(-1, 0, (n_walkers, 1))
         if sweep % 2:
-            trials = np.sqrt(1 - stride**2) * z + stride * rng.normal(size=z.shape)
+            trials = np.sqrt(1 - stride**2) * z + stride * scales * rng.normal(size=z.shape)
             bias = np.sum(trials**2 - z**2, axis=1)
         else:
             trials, bias = z + 1.7 * stride * (rng.permutation(z) - rng.permutation(z)) / d**0.5, 0
         then = chi2(trials)
-        accepted = then < now + bias + 2 * rng.exponential(size=n_walkers)
+        accepted = then < now + bias + 2 * scales[:, 0] ** 2 * rng.exponential(size=n_walkers)
         z[accepted], now[accepted] = trials[accepted], then[accepted]
     return np.clip(centre + z[:n] @ axes, 0, 1)

@@ -15,7 +15,7 @@ from cosmoloom.regions.intervals.result import SurrogateRegion
 from cosmoloom.regions.theory.basin import Basin, Shared
 from cosmoloom.regions.theory.history import TheoryCall
 from cosmoloom.regions.theory.replay import Replay
-from cosmoloom.regions.theory.surrogate.mapping import ReplayMap
+from cosmoloom.regions.theory.surrogate.mapping import LARGEST_MAP_ERROR, ReplayMap
 
 _CONFIDENCE = 0.95
 
@@ -93,12 +93,13 @@ class TheoryRegion(SurrogateRegion):
     ) -> dict[str, np.ndarray]:
         """Return each term's chi2 and each derived parameter, ``(n,)``, in or near the region."""
         cube, columns = self._to_cube(points), self._replays[0].terms + self._replays[0].derived
+        wanted = {name: columns.index(name) for name in (columns if names is None else names)}
         table, nearest = np.empty((len(cube), len(columns))), self._nearest_mode(cube)
         for index in np.unique(nearest):
-            table[nearest == index] = self._maps[index].table(cube[nearest == index])
-        return {
-            name: table[:, columns.index(name)] for name in (columns if names is None else names)
-        }
+            fast = self._maps[index]
+            predict = self._replays[index] if set(fast.missed) & set(wanted.values()) else fast
+            table[nearest == index] = predict.table(cube[nearest == index])
+        return {name: table[:, column] for name, column in wanted.items()}
 
 
 def build_region(shared: Shared, basins: list[Basin], n_probes: int, doubt: str) -> TheoryRegion:
@@ -155,12 +156,12 @@ def _assess(
     passed = len(checks) == len(basins) and all(check.passed for check in checks)
     validation = Validation(np.concatenate([c.errors for c in checks]), passed) if checks else None
     noise, hit_budget = max(basin.errors.noise for basin in basins), " ran out " in doubt
-    allowed = max(basin.errors.allowed for basin in basins)
+    allowed = np.hypot(LARGEST_MAP_ERROR, 2 * noise)
     error = max(basin.map.error for basin in basins if basin.map)
     if not doubt and error > allowed:
         doubt = (
             f"The theory is modelled well, but χ² is so far from Gaussian that its map errs by "
-            f"{error:.2g} rms; choose parameters that straighten it."
+            f"{error:.2g} rms. Lower delta_chi2, or choose parameters that straighten it."
         )
     elif not doubt and _is_contradicted(modes, calls, 3 * allowed):
         doubt = "The map of χ² puts some true calls on the wrong side of the boundary."

@@ -59,13 +59,14 @@ def rival_peaks(
 
 
 def holds(basin: Basin, point: np.ndarray, replay: Replay) -> bool:
-    """Return whether the way from `point` to the basin has no barrier, or keeps to its region."""
+    """Return whether the way from `point` to the basin has no barrier, or follows its map."""
     assert basin.map
     mode, here = basin.map.mode, point[None]
     line = replay.chi2(point + np.append(0, _ALONG_LINE)[:, None] * (basin.peak.point - point))
     if np.all(line < np.minimum.accumulate(line) + _BARRIER + 6 * basin.errors.noise):
         return True
-    level, chi2 = mode.chi2 + mode.surrogate.ellipsoid.height, mode.surrogate.chi2(here)
+    chi2 = mode.surrogate.chi2(here)
+    level = max(mode.chi2 + mode.surrogate.ellipsoid.height, line[0] + _BARRIER)
     return bool(chi2[0] < level and connected(mode.surrogate, mode.seeds, here, chi2, level)[0])
 
 

@@ -81,6 +81,7 @@ class _Search:
         self._steps = first_steps(self._box, self._start, shared.problem.steps)
         self._dear = Replay(shared.problem, self._first_call()).dear
         self._basins: list[Basin] = []
+        (self._probes_rng,) = self._rng.spawn(1)
         self._probes: list[TheoryCall] = []
 
     def run(self) -> SurrogateRegion:
@@ -156,19 +157,26 @@ class _Search:
             n_probes = 0 if self._shared.problem.hints else 2 * k + 4
         if not (n_probes and k):
             return
-        spread = qmc.Halton(len(self._start), rng=self._rng).random(100 * (n_probes + 50))
-        # The first dimensions of the sequence are the most evenly filled.
-        spread = spread[
-            :, np.argsort([*self._dear, *np.setdiff1d(range(len(self._start)), self._dear)])
-        ]
-        points = (point for point in spread if self._box.is_allowed(point[None])[0])
-        for total in n_probes, max(n_probes, _FEWEST_PROBES_TO_GIVE_UP, 4 * k):
-            batch = np.array([*islice(points, total - len(self._probes))])
-            self._probes += self._history.call(batch, "probing the box")
+        points = self._probe_points(max(n_probes, _FEWEST_PROBES_TO_GIVE_UP, 4 * k))
+        stored = {
+            call.point[self._dear].round(9).tobytes(): call for call in self._history.compared
+        }
+        for total in n_probes, len(points):
+            batch = points[len(self._probes) : total]
+            found = [stored.get(point[self._dear].round(9).tobytes()) for point in batch]
+            new = batch[np.array([call is None for call in found], dtype=bool)]
+            self._probes += [*filter(None, found), *self._history.call(new, "probing the box")]
             probed = [call.point[self._dear] for call in self._probes]
             if self._whole_replay().model.unexplained(np.array(probed)) < _UNPREDICTABLE:
                 return
         raise _UnmodelledError("The theory varies too quickly over the box to be modelled.")
+
+    def _probe_points(self, n: int) -> np.ndarray:
+        """Return up to `n` allowed points. The theory's parameters depend on the seed alone."""
+        points = self._rng.uniform(size=(100 * n, len(self._start)))
+        points[:, self._dear] = qmc.Halton(len(self._dear), rng=self._probes_rng).random(100 * n)
+        allowed = (point for point in points if self._box.is_allowed(point[None])[0])
+        return np.reshape([*islice(allowed, n)], (-1, len(self._start)))
 
     def _seek_rivals(self) -> None:
         """Follow, with true calls, each other peak of the model until none is left."""

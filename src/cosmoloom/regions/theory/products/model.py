@@ -31,6 +31,7 @@ class _Part(NamedTuple):
     process: TaylorProcess
     origin: np.ndarray
     changes: np.ndarray
+    coefficients: np.ndarray
     signs: np.ndarray | None
     """If this is not None, the values are the logarithms of the entries' sizes."""
 
@@ -94,7 +95,7 @@ class ProductModel:
         sites, squeezes = self._sites(points)
         table = np.tile(self._constants, (len(points), 1))
         for part in self._parts:
-            values = part.origin + part.process.weights(sites) @ part.changes
+            values = part.origin + part.process.features(sites) @ part.coefficients
             if part.signs is not None:
                 values = part.signs * np.exp(np.minimum(values, 200))
             table[:, part.columns] = values
@@ -137,6 +138,8 @@ def _tabulate(arrays: Sequence[np.ndarray | None]) -> tuple[np.ndarray, np.ndarr
 
     The rows are None if the product never changes, and NaN where a call lacks it.
     """
+    n_axes = next(array.ndim for array in arrays[::-1] if array is not None)
+    arrays = [array if array is not None and array.ndim == n_axes else None for array in arrays]
     held = [array for array in arrays if array is not None]
     shared = tuple(map(slice, np.min([array.shape for array in held], axis=0).astype(int)))
     template = np.asarray(held[-1][shared])
@@ -181,4 +184,5 @@ def _fit_part(sites: Sites, table: np.ndarray, columns: np.ndarray) -> _Part:
     if signs is None:
         process = TaylorProcess(sites, values)
     origin = values[np.argmin(np.sum(sites.offsets**2, axis=1))]
-    return _Part(columns, process, origin, values - origin, signs)
+    changes = values - origin
+    return _Part(columns, process, origin, changes, process.coefficients(changes), signs)

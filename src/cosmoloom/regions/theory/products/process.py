@@ -44,7 +44,7 @@ class Sites(NamedTuple):
 
 
 class TaylorProcess:
-    """Gives the weights with which the outputs at `sites` add up to those elsewhere.
+    """Predicts any outputs elsewhere from their values at `sites`.
 
     `outputs`, ``(n, m)``, only set the hyperparameters, by restricted maximum likelihood.
     """
@@ -55,7 +55,7 @@ class TaylorProcess:
         self._mean, self._width = np.repeat([_SCALE, _HINT, _NOISE], [k, h, 1], axis=0).T
         self._logs = self._mean
         if n > k + 2:
-            varied = (outputs - outputs.mean(axis=0)) / outputs.std(axis=0)
+            varied = (outputs - outputs.mean(axis=0)) / (outputs.std(axis=0) + 1e-300)
             compact = triangle(varied.T).T
             self._logs = minimize(
                 self._misfit,
@@ -66,16 +66,20 @@ class TaylorProcess:
                 bounds=self._mean[:, None] + np.outer(self._width, [-_PRIOR_REACH, _PRIOR_REACH]),
                 options={"maxiter": _ITERATIONS, "ftol": 1e-5},
             ).x
-        rest, self._trend, _ = self._solve(self._logs)
-        self._precision = rest.T @ rest
+        self._rest, self._trend, _ = self._solve(self._logs)
 
-    def weights(self, sites: Sites) -> np.ndarray:
-        """Return the weight of each call at each of `sites`, ``(len(sites), n)``."""
-        return sites.linear @ self._trend + self._kernel(self._logs, sites) @ self._precision
+    def features(self, sites: Sites) -> np.ndarray:
+        """Return the functions, ``(len(sites), 1 + k + n)``, of which each output is a sum."""
+        return np.hstack([sites.linear, self._kernel(self._logs, sites)])
+
+    def coefficients(self, outputs: np.ndarray) -> np.ndarray:
+        """Return those of the `features` for `outputs`, ``(n, m)``."""
+        return np.vstack([self._trend @ outputs, self._rest.T @ (self._rest @ outputs)])
 
     def left_out_errors(self, outputs: np.ndarray) -> np.ndarray:
         """Return the error at each call, ``(n, m)``, had it been predicted from the others."""
-        return self._precision @ outputs / np.maximum(np.diag(self._precision), 1e-300)[:, None]
+        precision = np.maximum(np.sum(self._rest**2, axis=0), 1e-300)
+        return self._rest.T @ (self._rest @ outputs) / precision[:, None]
 
     def _split(self, logs: np.ndarray) -> list[np.ndarray]:
         return np.split(np.exp(2 * logs), [self.sites.offsets.shape[1], len(logs) - 1])

@@ -14,7 +14,9 @@ from scipy.linalg import cho_factor, cho_solve
 from cosmoloom.regions.theory.surrogate.polynomial import Monomials, Polynomial
 
 _MAX_STEPS, _FEWEST_STEPS, _SOLVED = 30, 4, 0.02
+_MOST_STEPS_TIMES_UNKNOWNS = 12_000
 _LARGEST_TERM, _DIRECTION_WIDTH, _PLAIN_WIDTH = 0.3, 0.5, 0.5
+_PLAIN_CURVATURE_WIDTH = 0.01  # small, since these terms alone can make a false dip
 _PRIOR_WEIGHT, _LEAST_VARIANCE = 3.0, 1e-6
 
 
@@ -84,7 +86,7 @@ class Bending:
         widths = np.r_[
             np.repeat(sizes, len(self.directions)),
             np.full(self.directions.size, _DIRECTION_WIDTH),
-            np.full(n_plain, _PLAIN_WIDTH),
+            np.where(np.arange(n_plain) <= y.shape[1], _PLAIN_WIDTH, _PLAIN_CURVATURE_WIDTH),
         ]
         mean = np.r_[np.zeros(self.bends.size), self.directions.ravel(), np.zeros(n_plain)]
 
@@ -101,7 +103,7 @@ class Bending:
             np.r_[self.bends.ravel(), self.directions.ravel(), self.plain[:n_plain]] - mean
         ) / widths
         misses, damping = (targets - self(y)) / errors, 1.0
-        for step in range(_MAX_STEPS):
+        for step in range(np.clip(_MOST_STEPS_TIMES_UNKNOWNS // len(x), _FEWEST_STEPS, _MAX_STEPS)):
             now = unpacked(x)
             stiffness = _PRIOR_WEIGHT * max(np.median(misses**2) * 3, _LEAST_VARIANCE)
             bends = terms @ now.bends
