@@ -76,7 +76,7 @@ def beside_pysco(python: str, folder: Path) -> Iterator[tuple[object, ...]]:
         evolved = replace(initial, header=replace(initial.header, redshift=0.0))
         yield row(f"PySCo, {cells}³ cells", seconds, replace(evolved, positions=np.load(output)))
     for name, work in {
-        "Solver alone, 8 steps": partial(evolve, **FAST.model_dump() | {"steps": 8}),
+        "The mesh alone, 24 steps": partial(evolve, steps=24, mesh_factor=2),
         "Solver alone, fast": partial(simulate, corrected=False),
         "Default, with the shipped model": simulate,
     }.items():
