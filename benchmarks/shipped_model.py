@@ -38,7 +38,6 @@ MODEL = "Shipped model"
 ALONE = {
     "mesh alone": Solver(steps=24, softening=None),
     "14 steps": FAST.model_copy(update={"steps": 14}),
-    "20 steps": FAST.model_copy(update={"steps": 20}),
     "--uncorrected": FAST,
     "reference": REFERENCE,
 }
@@ -108,10 +107,17 @@ def draw(model: Point, *alone: Point) -> None:
         axes.loglog(*own, "o", color=BLUE, markersize=9, label=MODEL)
         axes.axhline(GOALS[error], color="grey", linestyle=":", label="Goal")
         for setting, place in places.items():
-            axes.annotate(setting, place, (5, 5), textcoords="offset points", size=8)
+            axes.annotate(
+                setting,
+                place,
+                (6, -11 if setting == "14 steps" else 5),
+                textcoords="offset points",
+                size=8,
+            )
         axes.set(
             xlabel="CPU time for 64³ particles (s)", title=title, xlim=(0.5, 20), ylim=(0.5, 80)
         )
+        axes.set_yticks([1, 2, 3, 5, 10, 30])
         axes.set_xticks([0.5, 1, 2, 5, 10])
         for axis in axes.xaxis, axes.yaxis:
             axis.set_major_formatter("{x:g}")

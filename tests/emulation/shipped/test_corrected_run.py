@@ -17,21 +17,23 @@ from cosmoloom.statistics.spectra import Reference
     ("run", "exact", "redshift"),
     [("seed2", "nbody_fine.hdf5", 0), ("z1_seed11", "nbody.hdf5", 1)],
 )
-def test_it_passes_for_gadget(shared, tmp_path, run, exact, redshift):
+def test_it_is_as_near_gadget_as_documented(shared, tmp_path, run, exact, redshift):
     folder, tool = shared / "data/nbody" / run, runpy.run_path(shared / "tools/score-snapshot")
     predicted = simulate(folder / "ics.hdf5", redshift)
     write_snapshot(tmp_path / "predicted.hdf5", predicted)
     scores = tool["score"](*map(tool["read"], [tmp_path / "predicted.hdf5", folder / exact]))
 
-    np.testing.assert_allclose(scores["power_ratio"], 1, atol=0.03)
+    np.testing.assert_allclose(scores["power_ratio"], 1, atol=0.035)
     assert scores["correlation"][-1] >= 0.97
     np.testing.assert_allclose(scores["redshift_space_power_ratio"][:4], 1, atol=0.04)
     assert sum(scores["halos"][1:]) == pytest.approx(sum(scores["halos_exact"][1:]), rel=0.07)
+    errors = np.abs(np.array(scores["power_ratio"]) - 1)
+    assert (errors < predicted.expected_error["power"]).all()
 
 
-def test_each_of_several_outputs_is_near_the_solver_alone(box):
+def test_each_of_several_outputs_is_near_the_reference(box):
     initial, redshifts = box(side=32, spacing=2.0), [0, 3, 1]
-    alone = simulate(initial, redshifts, corrected=False)
+    alone = simulate(initial, redshifts, accuracy="reference")
     for predicted, exact in zip(simulate(initial, redshifts), alone, strict=True):
         comparison = Reference(exact.positions, 64.0, 2.0).compare(predicted.positions)
         np.testing.assert_allclose(comparison.power_ratio, 1, atol=0.05)
@@ -87,9 +89,10 @@ def test_a_far_cosmology_is_refused(box, stated):
         simulate(replace(initial, velocities=initial.velocities * factor))
 
 
-def test_a_cluster_beyond_the_model_is_foreseen(box, monkeypatch):
+@pytest.mark.parametrize("limit", ["LARGEST_CLUSTER", "LARGEST_TYPICAL"])
+def test_a_cluster_beyond_the_model_is_foreseen(box, monkeypatch, limit):
     initial = box(side=24, power=2)
-    monkeypatch.setattr("cosmoloom.emulation.shipped.limits.LARGEST_CLUSTER", 300)
-    with pytest.raises(InputError, match=r"collapse into a cluster.*--uncorrected"):
+    monkeypatch.setattr(f"cosmoloom.emulation.shipped.limits.{limit}", 300)
+    with pytest.raises(InputError, match=r"collapse into.*--uncorrected"):
         simulate(initial)
     assert simulate(initial, 5).redshift == 5

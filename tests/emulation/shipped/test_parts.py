@@ -7,11 +7,12 @@ import pytest
 
 from cosmoloom import simulate
 from cosmoloom.emulation.shipped.boxes import plans
+from cosmoloom.emulation.shipped.card import card_text
 from cosmoloom.emulation.shipped.cheap_run import Force
 from cosmoloom.emulation.shipped.close_pairs import PairLaw, close_kick
 from cosmoloom.emulation.shipped.fitting import Case, Lesson, fit_finish
 from cosmoloom.emulation.shipped.mismatch import REAL_SPACE, REDSHIFT_SPACE, Measures
-from cosmoloom.emulation.shipped.model import ShippedModel
+from cosmoloom.emulation.shipped.model import FOLDER, ShippedModel, shipped_model
 from cosmoloom.emulation.shipped.training import compared
 from cosmoloom.runtime.mesh.columns import sort_into_columns
 from cosmoloom.runtime.mesh.slabs import Slabs
@@ -91,3 +92,10 @@ def test_the_training_is_a_target_of_the_workflow(run_workflow, tmp_path):
     n_boxes = len(plans("training") + plans("test"))
     assert re.search(rf"run_model_box +{n_boxes}\n", planned)
     assert "learn_finish" in planned
+
+
+def test_the_card_is_that_of_the_model_beside_it():
+    model = shipped_model()
+    assert (FOLDER / "CARD.md").read_text(encoding="utf-8") == card_text(model, model.held_out)
+    assert {output.box for output in model.held_out} == {plan.name for plan in plans("test")}
+    assert sum(file.stat().st_size for file in FOLDER.iterdir()) < 1e6

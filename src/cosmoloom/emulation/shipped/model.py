@@ -18,7 +18,7 @@ from cosmoloom.emulation.particle_mesh.time_steps import Moment, Step
 from cosmoloom.emulation.shipped.cheap_run import CheapGravity, Force
 from cosmoloom.emulation.shipped.errors import HeldOut, error_of_run, read_held_out
 from cosmoloom.emulation.shipped.finish import Finish
-from cosmoloom.emulation.shipped.limits import check_cluster, check_header, check_rms
+from cosmoloom.emulation.shipped.limits import check_clusters, check_header, check_rms
 from cosmoloom.emulation.transport.network import Network
 from cosmoloom.runtime.format_versions import Format, Provenance
 from cosmoloom.runtime.mesh.columns import Columns
@@ -97,7 +97,8 @@ class CorrectedGravity(CheapGravity):
         steps = super().plan(initial, outputs)
         for a in outputs:
             check_rms(self._initial_rms, self.conditions(a).rms, 1 / a - 1, fluid=self._fluid)
-        check_cluster(self.clusters.largest(steps[-1].end.growth), self._header)
+        growth = steps[-1].end.growth
+        check_clusters(self.clusters.typical(growth), self.clusters.largest(growth), self._header)
         return steps
 
     def snapshot(self, pieces: list[np.ndarray], header: Header, moment: Moment) -> Snapshot:

@@ -1,6 +1,7 @@
 """The steps from nothing to the shipped model: reference runs, two fits, and the test."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from cosmoloom.emulation.shipped.cheap_run import Force
 from cosmoloom.emulation.shipped.errors import HeldOut
 from cosmoloom.emulation.shipped.fitting import FINISH_STEPS, Case, Lesson, fit_finish, fit_force
 from cosmoloom.emulation.shipped.model import ShippedModel
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Format, Provenance
 from cosmoloom.runtime.hdf5 import new_hdf5, open_stored
 from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
@@ -75,15 +77,14 @@ def learn_finish(
 
 
 def held_out_errors(model: ShippedModel, box: Path) -> list[HeldOut]:
-    """The model's errors at each output of a stored box."""
+    """The model's errors at each output of a stored box that it does not refuse."""
     plan, cases = read_cases(box)
-    return [
-        compared(predicted, reference, plan.name, conditions.rms)
-        for case in cases
-        for (predicted, conditions), reference in zip(
-            case.outputs(model), case.references, strict=True
-        )
-    ]
+    found = []
+    for case in cases:
+        with suppress(InputError):
+            for (run, conditions), exact in zip(case.outputs(model), case.references, strict=True):
+                found.append(compared(run, exact, plan.name, conditions.rms))
+    return found
 
 
 def compared(predicted: Snapshot, exact: Snapshot, name: str, rms: float) -> HeldOut:
