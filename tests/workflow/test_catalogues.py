@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from cosmoloom import Statistic, find_haloes, read_galaxies, read_haloes, read_snapshot
+from cosmoloom import Statistic, read_galaxies, read_haloes
 
 
 def dates(run):
@@ -92,18 +92,25 @@ sys.addaudithook(hook)
     return armed
 
 
-def test_a_box_alone_is_the_same_as_in_its_group(ensemble, tmp_path):
-    run = ensemble.copied_to(tmp_path / "run")
-    run.config["simulations"]["one"] = {"generate": {"particles": 16, "seed": 7}}
-    run.config["emulation"]["predict"] = ["one"]
-    run.config["catalogues"] = {"haloes": True}
-    run("results/emulation/one/haloes.hdf5")
-    alone, grouped = (
-        read_haloes(run.results / f"emulation/{n}/haloes.hdf5") for n in ("one", "many_2")
-    )
-    found = find_haloes(read_snapshot(run.results / "emulation/one/predicted.hdf5"))
-    assert len(found) and np.array_equal(alone.positions, found.positions)
-    assert np.array_equal(grouped.positions, found.positions)
+def test_a_box_alone_is_the_same_as_in_its_group_which_then_checks_it(ensemble, tmp_path):
+    run, box = ensemble.copied_to(tmp_path / "run"), "emulation/many_2"
+    run.config["catalogues"]["haloes"] = {"min_members": 10}
+    run(f"results/{box}/haloes.hdf5")
+    alone, grouped = (read_haloes(each.results / box / "haloes.hdf5") for each in (run, ensemble))
+    assert np.array_equal(alone.positions[: len(grouped)], grouped.positions)
+    assert len(alone) > len(grouped) > 0
+
+    del run.config["catalogues"]["haloes"]
+    assert "run_seeds" in run.pending()
+
+
+def test_a_snapshot_that_the_config_names_is_not_discarded(run):
+    predicted = run.results / "emulation/b <B> & c/predicted.hdf5"
+    run.config["simulations"]["mine"] = {"approximate": "results/emulation/b <B> & c/predicted"}
+    run.config["catalogues"] = {"keep_particles": False}
+    run("results/simulations/b <B> & c/discarded.json")
+    assert predicted.exists()
+    assert not list(run.results.glob("simulations/b*/*.hdf5"))
 
 
 @pytest.mark.parametrize(

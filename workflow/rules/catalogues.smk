@@ -4,6 +4,7 @@ import os
 import zlib
 from functools import cache
 
+from cosmoloom.config.simulations import ROLES
 from cosmoloom.snapshots.locating import parts_folder
 
 CATALOGUES = settings.catalogues
@@ -184,14 +185,16 @@ DISCARDED = RESULTS / "simulations/{simulation}/discarded.json"
 
 
 @cache
-def declared_places():
-    return set(map(os.path.realpath, DECLARED_INPUTS))
+def users_places():
+    """The files that the config names as snapshots, and their folders, however they are spelt."""
+    own = [(n, role) for n in simulations.configured for role in ROLES if getattr(simulations[n], role)]
+    files = {Path(os.path.realpath(file)) for pair in own for file in simulations.files(*pair)}
+    return files | {file.parent for file in files}
 
 
 def is_declared(path):
-    """Whether the config names this file or its folder as an input, however it is spelt."""
     place = Path(os.path.realpath(path))
-    return not declared_places().isdisjoint(map(str, (place, place.parent, parts_folder(place))))
+    return place in users_places() or parts_folder(place) in users_places()
 
 
 def made_snapshots(wildcards):

@@ -65,6 +65,21 @@ def shared_inputs(wildcards):
     return sorted({path for job in first_jobs(wildcards) for path in job.inputs() if not maker(path)})
 
 
+@cache
+def last_finished():
+    """When each simulation's latest job ended."""
+    return {job.split("/")[1]: each.get("finished", 0) for job, each in reruns.receipts.items() if "/" in job}
+
+
+def force_if_overtaken(wildcards):
+    """Adds no input. Members that have since run alone or in other groups may have other settings."""
+    name = f"run_seeds/{wildcards.seeded}/{wildcards.first}"
+    if workflow.is_main_process and (receipt := reruns.receipts.get(name)):
+        if any(last_finished().get(each, 0) > receipt["finished"] for each in group_members(wildcards)):
+            workflow.dag.forcefiles.update(str(RESULTS / output) for output in receipt["outputs"])
+    return []
+
+
 def orders_folder(wildcards):
     return LOGS / "run_seeds" / wildcards.seeded / wildcards.first
 
@@ -73,6 +88,7 @@ rule run_seeds:
     """Simulate and measure a group of boxes, one on each rank at a time."""
     input:
         shared_inputs,
+        force_if_overtaken,
     output:
         finished=RESULTS / "ensembles/{seeded}/groups/{first}.members",
     log:
