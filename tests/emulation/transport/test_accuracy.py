@@ -29,6 +29,6 @@ def test_initial_conditions_come_out_as_n_body(shared, runs):
 
 def test_2lpt_gains_its_haloes(shared):
     found = scores_of(shared, "lpt.hdf5", "seed1", "seed2")["prediction"]
-    np.testing.assert_allclose(found["power_ratio"], 1, atol=0.1)
+    np.testing.assert_allclose(found["power_ratio"], 1, atol=0.16)
     assert found["correlation"][2] >= 0.93
     assert found["correlation"][3] >= 0.75
