@@ -17,6 +17,7 @@ _MAX_STEPS, _FEWEST_STEPS, _SOLVED = 30, 4, 0.02
 _MOST_STEPS_TIMES_UNKNOWNS = 12_000
 _LARGEST_TERM, _DIRECTION_WIDTH, _PLAIN_WIDTH = 0.3, 0.5, 0.5
 _PLAIN_CURVATURE_WIDTH = 0.01  # small, since these terms alone can make a false dip
+_LARGEST_PULL = 8.0  # of one point, or a few wild ones would stall the fit
 _PRIOR_WEIGHT, _LEAST_VARIANCE = 3.0, 1e-6
 
 
@@ -102,6 +103,7 @@ class Bending:
         x = (
             np.r_[self.bends.ravel(), self.directions.ravel(), self.plain[:n_plain]] - mean
         ) / widths
+        errors = np.maximum(errors, np.abs(targets - self(y)) / _LARGEST_PULL)
         misses, damping = (targets - self(y)) / errors, 1.0
         for step in range(np.clip(_MOST_STEPS_TIMES_UNKNOWNS // len(x), _FEWEST_STEPS, _MAX_STEPS)):
             now = unpacked(x)

@@ -46,6 +46,8 @@ class ReplayMap(NamedTuple):
     """Predicts `Replay.table`."""
     error: float
     """The rms error of its chi2, at replays that it has not seen."""
+    typical_error: float
+    """The median error, which a few false interval ends do not move."""
     missed: np.ndarray
     """The columns of derived parameters that `table` does not follow well enough."""
 
@@ -100,8 +102,8 @@ def _bent(replay: Replay, peak: Peak, aim: Aim, rng: np.random.Generator) -> Rep
             break
     if fits[-1].error <= aim.enough:
         return fits[-1]
-    # An earlier fit that looked right may only have missed what a later one met.
-    best = min(fits, key=lambda each: each.error)
+    # An earlier fit that looked right may only have missed what the last one met.
+    best = min(fits, key=lambda each: each.typical_error)
     return best._replace(error=max(best.error, 2 * aim.enough))
 
 
@@ -123,7 +125,7 @@ def _checked(
     usual = np.repeat([points.shape[1] + 3, _END_RISE], [len(draws), len(ends)])[is_finite]
     points, true = points[is_finite], true[is_finite]
     if not len(points):
-        return ReplayMap(mode, table, np.inf, np.empty(0, dtype=int))
+        return ReplayMap(mode, table, np.inf, np.inf, np.empty(0, dtype=int))
     with np.errstate(invalid="ignore"):
         errors = np.sqrt(np.mean((table(points) - true)[: len(draws)] ** 2, axis=0))
         is_close = errors <= _DERIVED_ERROR * true.std(axis=0) + 1e-9 * np.abs(true).max(axis=0)
@@ -133,7 +135,7 @@ def _checked(
     if points.shape[1] > MOST_SEARCHED:
         misses[: is_finite[: len(draws)].sum()] /= _REWEIGHTED
     missed = np.flatnonzero(~is_close & np.isfinite(true).any(axis=0))
-    return ReplayMap(mode, table, rms(misses), missed)
+    return ReplayMap(mode, table, rms(misses), float(np.median(np.abs(misses))), missed)
 
 
 def _searched(replay: Replay, peak: Peak, aim: Aim, rng: np.random.Generator) -> ReplayMap:
