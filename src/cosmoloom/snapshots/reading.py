@@ -52,7 +52,7 @@ class SnapshotReader:
         """Rows `start` to `stop`, with or without their velocities and IDs."""
         wanted = {"positions": True, "velocities": velocities, "ids": ids}
         rows = range(self.header.n_particles)[start:stop]
-        return Snapshot(self.header, **self.read_columns(filter(wanted.get, wanted), rows))
+        return _snapshot(self.header, self.read_columns(filter(wanted.get, wanted), rows))
 
     def chunk_ranges(self, world: World = SERIAL, *, size: int = CHUNK_ROWS) -> list[range]:
         """This rank's contiguous share of the rows, cut into runs of at most `size`."""
@@ -123,6 +123,10 @@ class SnapshotReader:
         if abs(self.conversion.velocity - 1) > 1e-12:
             velocities *= self.conversion.velocity
         _require_within(FASTEST, "km/s", velocities, "velocities", piece, first_row)
+
+
+def _snapshot(header: Header, columns: Columns) -> Snapshot:
+    return Snapshot(header, columns["positions"], columns.get("velocities"), columns.get("ids"))
 
 
 def _cut(rows: range, step: int) -> list[range]:
@@ -255,4 +259,4 @@ def read_snapshot(
     columns = reader.read_columns(["positions", "velocities", "ids"], rows, inspect=summarise)
     if summaries and not IdSummary.merged(summaries).is_a_full_range:
         refuse_duplicates(columns["ids"], reader.path)
-    return Snapshot(reader.header, **columns)
+    return _snapshot(reader.header, columns)

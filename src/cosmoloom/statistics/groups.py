@@ -84,7 +84,8 @@ def find_groups_in(
     whole = cells.own, members[~is_shared], of_member[~is_shared]
     joined = arrived, np.arange(len(arrived), dtype=np.uint32), np.unique_inverse(numbers)[1]
     del fragments, members, of_member
-    parts = (_describe(*part, cells.period, min_members, member_ids) for part in (whole, joined))
+    options = cells.period, min_members, member_ids
+    parts = _describe(*whole, *options), _describe(*joined, *options)
     return Groups(*map(np.concatenate, zip(*parts, strict=True))), cells
 
 
@@ -97,7 +98,7 @@ def _rows(points: Points, with_ids: bool) -> list[np.ndarray]:
         if velocities is None:
             velocities = np.full_like(chunk.positions, np.nan)
         _interleave(chunk.positions, velocities, rows)
-        if with_ids:
+        if with_ids and chunk.ids is not None:
             rows.view(np.int64)[:, 3] = chunk.ids
         pieces.append(rows)
     return pieces or [np.empty((0, 8 if with_ids else 6), np.float32)]
@@ -193,6 +194,6 @@ def _shrink(
             x, y, z = x + inside * a, y + inside * b, z + inside * c
         if kept < fewest:
             break
-        n, square = np.int64(kept), square * SHRINKING**2
+        n, square = np.int64(kept), square * SHRINKING**2  # type: ignore[assignment]
         centre = x / n, y / n, z / n
     return centre

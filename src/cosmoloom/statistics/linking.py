@@ -119,11 +119,11 @@ def _find_runs(
         for i in range(np.uint64(offsets[x, 0]), np.uint64(offsets[x, n])):
             previous = cell
             cell = cell_of(rows[i, 1], period, n) * np.uint64(n) + cell_of(rows[i, 2], period, n)
-            j = run if cell == previous else i
+            j = run if cell == previous else np.uint64(i)
             while j < i and not _are_friends(rows, i, j, period, square):
                 j += one
             if j == i:
-                run = i
+                run = np.uint64(i)
             parents[i], ends[run] = run, i + one
 
 

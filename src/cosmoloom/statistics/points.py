@@ -93,7 +93,7 @@ class Points:
             getattr(source, "ids", None) if ids else None,
         ]
         for start in range(0, max(world.allgather(len(source.positions))), CHUNK_ROWS):
-            part = [c if c is None else c[start : start + CHUNK_ROWS] for c in columns]
+            part: list[Any] = [c if c is None else c[start : start + CHUNK_ROWS] for c in columns]
             if not all(c is None or np.isfinite(c).all() for c in part[:2]):
                 raise InputError("Some positions or velocities are not finite; remove those rows")
             yield Snapshot(self.header, *part)

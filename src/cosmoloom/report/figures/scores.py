@@ -139,7 +139,7 @@ def _draw_mass_function(ax: Axes, scores: Scores) -> None:
     ax.stairs(1 + noise, edges, baseline=1 - noise, fill=True, color=GREY, alpha=0.15)
     for name, line in LINES.items():
         counts = scores[name]["mass_function"]
-        ax.stairs(counts / exact, edges, baseline=None, **{"linewidth": 1.5} | line)
+        ax.stairs(counts / exact, edges, baseline=None, linewidth=1.5).set(**line)
     ax.set(xscale="log", ylim=(0, 2), ylabel="Mass function / exact")
     ax.set_xlabel("Particles in the halo (shaded: Poisson error)")
 

@@ -43,7 +43,7 @@ class Slabs(NamedTuple):
 
     def owner(self, slices: np.ndarray | int) -> np.ndarray:
         """The rank that owns each of `slices`, which wrap around the box."""
-        return np.searchsorted(self.edges, slices % self.n_slices, side="right") - 1
+        return np.asarray(np.searchsorted(self.edges, slices % self.n_slices, side="right") - 1)
 
     def send_home(self, rows: np.ndarray, slices: np.ndarray) -> np.ndarray:
         """Send each row to the owner of its slice; they arrive in rank order. Collective."""
