@@ -18,6 +18,7 @@ from cosmoloom.regions.theory.replay import Replay
 from cosmoloom.regions.theory.surrogate.mapping import LARGEST_MAP_ERROR, ReplayMap
 
 _CONFIDENCE = 0.95
+_LARGEST_NOISE = 1.0  # in chi2: as much as the whole rise to a 68% interval's end
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -158,7 +159,9 @@ def _assess(
     noise, hit_budget = max(basin.errors.noise for basin in basins), " ran out " in doubt
     allowed = np.hypot(LARGEST_MAP_ERROR, 2 * noise)
     error = max(basin.map.error for basin in basins if basin.map)
-    if not doubt and error > allowed:
+    if not doubt and noise > _LARGEST_NOISE:
+        doubt = "The model of the theory, or the likelihood, is too rough to give intervals."
+    elif not doubt and error > allowed:
         doubt = (
             f"The theory is modelled well, but χ² is so far from Gaussian that its map errs by "
             f"{error:.2g} rms. Lower delta_chi2, or choose parameters that straighten it."

@@ -19,6 +19,7 @@ FRESH_CALLS = 8
 _STALLED = 0.7  # the ratio of the errors at two sets of fresh calls
 _NOISE_STEP = 0.03  # of the way to the best fit
 _NEGLIGIBLE = 0.35  # of the error that is allowed
+_EXPLAINED = 0.3  # of the errors at fresh calls
 _ROUNDING = 1e-5  # of a derived parameter that hardly varies
 
 
@@ -82,7 +83,9 @@ class FreshErrors:
             changes = np.vstack([changes, new[np.isfinite(self._replay.total(new))]])
             if self._excess(changes) < _NEGLIGIBLE:
                 break
-        if len(changes):
+        # A large smooth error also changes a little between close points, and that is no noise.
+        recent = np.array(self.rows[-FRESH_CALLS:])
+        if len(changes) and self._excess(changes) > _EXPLAINED * self._excess(recent):
             self.noise = max(self.noise, rms(self._replay.total(changes)))
             self._derived_noise = np.fmax(self._derived_noise, self._derived_rms(changes))
 
