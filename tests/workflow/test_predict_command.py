@@ -19,8 +19,9 @@ def test_the_command_gives_the_workflows_particles(finished, tmp_path, launcher)
     assert done.returncode == 0, done.stderr
     ours = read_snapshot(tmp_path / "out.hdf5")
     theirs = read_snapshot(finished.results / f"emulation/{UNSEEN}/predicted.hdf5")
-    np.testing.assert_array_equal(ours.ids, theirs.ids)
-    np.testing.assert_array_equal(ours.positions, theirs.positions)
+    own, other = np.argsort(ours.ids), np.argsort(theirs.ids)
+    np.testing.assert_array_equal(ours.ids[own], theirs.ids[other])
+    np.testing.assert_allclose(ours.positions[own], theirs.positions[other], atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -161,7 +161,7 @@ def test_results_record_what_made_them(finished):
     with h5py.File(finished.folder / PREDICTED) as file:
         record = json.loads(file.attrs["provenance"])
     assert (record["version"], record["seed"]) == (cosmoloom.__version__, 0)
-    assert record["upstream"][f"generate_initial_conditions/{UNSEEN}"]["seed"] == 1
+    assert record["upstream"][f"generate_initial_conditions/{UNSEEN}"]["box"]["seed"] == 1
     summary = json.loads((finished.results / "constraints/sky/summary.json").read_text())
     digest = subprocess.check_output(["sha256sum", finished.folder / "sky.py"], text=True)
     assert summary["provenance"]["inputs"]["sky.py"]["sha256"] == digest.split()[0]

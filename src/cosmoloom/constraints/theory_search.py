@@ -1,5 +1,6 @@
 """Searching a likelihood that has a theory: true calls go to children, and replays stay here."""
 
+import re
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -115,7 +116,13 @@ def split_problem(likelihood: Likelihood, space: ParameterSpace) -> SplitProblem
     box = Box(space.bounds, is_log, space.allows_each if space.allows else None)
     start, steps = np.array([(p.start, p.step) for p in space.parameters.values()], dtype=float).T
     hints = _hints(theory, space, box.from_cube(starting_point(box, start)))
-    return SplitProblem(box, names, compare, theory_parameters, start, steps, hints)
+    return SplitProblem(box, names, compare, theory_parameters, start, steps, hints, is_background)
+
+
+def is_background(products: Collection[str]) -> bool:
+    """Whether a Boltzmann code is asked for distances and the expansion rate, and no more."""
+    asked = [name for name in products if name.startswith("get_")]
+    return bool(asked) and all(re.match(r"get_(\w*distance|Hubble|Omega)", name) for name in asked)
 
 
 def _unless_dear(compare: Callable[..., Comparison], limit: float) -> Callable[..., Comparison]:

@@ -64,7 +64,8 @@ def test_simultaneous_runs_keep_apart(lpt_model, simulate):
     for snapshot, output in jobs[:2]:
         shutil.move(output, "moved.hdf5")
         expected = predict(lpt_model, read_snapshot(snapshot)).positions
-        np.testing.assert_array_equal(positions("moved.hdf5"), expected)
+        # Threads of one process share their BLAS settings, and so may round otherwise.
+        np.testing.assert_allclose(positions("moved.hdf5"), expected, atol=1e-3)
     assert not list(Path().glob(".scratch*"))
 
 

@@ -170,7 +170,10 @@ def _import_without_compiling() -> None:
 def _load(path: Path, names: Names) -> Likelihood:
     """Start the model of an input file. Its errors are raised, so that a failure has a cause."""
     with _refusing(path):
-        return _with_priors(get_model(_read(path), stop_at_error=True, debug=logging.WARNING))
+        model = get_model(_read(path), stop_at_error=True, debug=logging.WARNING)
+        for code in model.theory.values():  # a failed call keeps its cause, and is no news
+            code.log.setLevel(logging.CRITICAL)
+        return _with_priors(model)
 
 
 def _with_priors(model: Model) -> Likelihood:

@@ -101,7 +101,7 @@ class Basin:
             peak = replace(self.peak, cuts=self._cuts(replayed=True))
             self.peak = climb(replay, peak, peak.point, low, high)
 
-    def mapped(self, *, closely: bool) -> ReplayMap:
+    def mapped(self, *, closely: bool, may_search: bool = True) -> ReplayMap:
         """Fit a stand-in for the replay as it now is."""
         noise, had_zeros = roughness(self.replay, self.peak), self._has_zeros
         self.errors.noise = max(self.errors.noise, noise)
@@ -112,8 +112,11 @@ class Basin:
         tolerance, enough = np.hypot(errors, [1.5 * noise, 2 * noise])
         aim = Aim(self._shared.delta_chi2, tolerance, enough, lambda: self._history.seconds_left)
         try_bent = not self.map or self.map.is_bent
-        found = map_replay(self.replay, self.peak, aim, self._rng, try_bent=try_bent)
-        return self.mapped(closely=closely) if self._meets_zeros() and not had_zeros else found
+        options = {"try_bent": try_bent, "may_search": may_search}
+        found = map_replay(self.replay, self.peak, aim, self._rng, **options)
+        if self._meets_zeros() and not had_zeros:
+            return self.mapped(closely=closely, may_search=may_search)
+        return found
 
     def _cuts(self, *, replayed: bool) -> Cuts:
         size = np.sqrt(self._shared.delta_chi2)
@@ -172,7 +175,8 @@ class Basin:
     def _posterior(self) -> tuple[ReplayMap, np.ndarray]:
         """Return the last map of the replay, unless that has grown stale, and draws from it."""
         if not self.map or (self._is_small and self._is_stale(self.map)):
-            self.map = self.mapped(closely=False)
+            is_cheap = self._shared.problem.is_cheap(self.best.products or ())
+            self.map = self.mapped(closely=False, may_search=not is_cheap)
         return self.map, posterior_draws(self.map.mode, _CANDIDATES, self._rng)
 
     def _is_stale(self, found: ReplayMap) -> bool:

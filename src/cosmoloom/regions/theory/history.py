@@ -110,6 +110,7 @@ class TheoryHistory:
 
     def call_anyway(self, points: np.ndarray, note: str) -> list[Evaluation]:
         """Return the likelihood at `points` of the box, for a search that keeps its own budget."""
+        self.error = np.inf  # that of a model which is no longer used
         return [call.evaluation for call in self._make(points, note)]
 
     def _make(self, points: np.ndarray, note: str) -> list[TheoryCall]:

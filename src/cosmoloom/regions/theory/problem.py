@@ -11,6 +11,10 @@ from cosmoloom.regions.calls.evaluations import EXCLUDED_CHI2
 from cosmoloom.regions.theory.products.model import Products
 
 
+class UnmodelledError(Exception):
+    """A model of the theory does not serve, so chi2 itself is searched. The message says why."""
+
+
 class Comparison(NamedTuple):
     """How the data compare with a theory's products at one point."""
 
@@ -47,3 +51,5 @@ class SplitProblem:
     """Guesses at the standard deviations, ``(d,)``; NaN where there is none."""
     hints: Callable[[np.ndarray], np.ndarray] | None = None
     """See `Hints`; these take all the parameters, ``(n, d)``."""
+    is_cheap: Callable[[Collection[str]], bool] = lambda _: False
+    """Given the names of the products, whether a true call costs little more than a replay."""

@@ -17,7 +17,7 @@ from cosmoloom.regions.search.strategy import default_budget, search_region
 from cosmoloom.regions.theory.basin import Basin, Shared
 from cosmoloom.regions.theory.design import first_steps, starting_point, stepped
 from cosmoloom.regions.theory.history import TheoryCall, TheoryHistory
-from cosmoloom.regions.theory.problem import SplitProblem
+from cosmoloom.regions.theory.problem import SplitProblem, UnmodelledError
 from cosmoloom.regions.theory.replay import Replay
 from cosmoloom.regions.theory.result import build_region
 from cosmoloom.regions.theory.rivals import holds, rival_peaks
@@ -29,10 +29,6 @@ _MOST_RIVALS = 12
 _RIVAL_LEVELS = 10
 _UNPREDICTABLE = 0.7
 _FEWEST_PROBES_TO_GIVE_UP = 16
-
-
-class _UnmodelledError(Exception):
-    """The theory is not the smooth function that a model needs. The message says how."""
 
 
 def search_with_theory(
@@ -96,7 +92,7 @@ class _Search:
             is_confirmed = self._basins and all(basin.confirmed for basin in self._basins)
             step = "other modes were ruled out" if is_confirmed else "the model was confirmed"
             doubt = f"The {limit} ran out after {len(history.calls):,} theory calls, before {step}."
-        except _UnmodelledError as error:
+        except UnmodelledError as error:
             if len(self._start) <= MAX_PARAMETERS and history.remaining:
                 return self._search_directly(str(error))
             doubt = f"{error} Narrow the bounds, or fix all but {MAX_PARAMETERS} parameters."
@@ -140,7 +136,7 @@ class _Search:
         patience = self._history.n_made + 100 + 3 * (k + 1) * (k + 2) + 20 * self._shared.batch_size
         while not basin.confirmed:
             if self._history.n_made > patience:
-                raise _UnmodelledError("Fresh calls did not confirm a model of the theory.")
+                raise UnmodelledError("Fresh calls did not confirm a model of the theory.")
             basin.advance()
             chi2 = basin.replay.total(basin.peak.row)
             margin = 2 * self._shared.delta_chi2
@@ -169,7 +165,7 @@ class _Search:
             probed = [call.point[self._dear] for call in self._probes]
             if self._whole_replay().model.unexplained(np.array(probed)) < _UNPREDICTABLE:
                 return
-        raise _UnmodelledError("The theory varies too quickly over the box to be modelled.")
+        raise UnmodelledError("The theory varies too quickly over the box to be modelled.")
 
     def _probe_points(self, n: int) -> np.ndarray:
         """Return up to `n` allowed points. The theory's parameters depend on the seed alone."""
@@ -188,7 +184,7 @@ class _Search:
             if not (peak := next(new, None)):
                 return
             if len(tried) >= _MOST_RIVALS + len(self._dear):
-                raise _UnmodelledError("The model of the theory shows ever more modes.")
+                raise UnmodelledError("The model of the theory shows ever more modes.")
             tried.append(peak.point)
             (call,) = self._history.call(peak.point[None], "looking for other modes")
             if not call.evaluation.failed:

@@ -11,6 +11,7 @@ from cosmoloom.regions.intervals.mode import Mode
 from cosmoloom.regions.search.strategy import search_region
 from cosmoloom.regions.theory.design import posterior_draws
 from cosmoloom.regions.theory.peak import Peak
+from cosmoloom.regions.theory.problem import UnmodelledError
 from cosmoloom.regions.theory.replay import Replay
 from cosmoloom.regions.theory.surrogate.bent_quadratic import ReplaySurrogate
 from cosmoloom.regions.theory.surrogate.fitting import (
@@ -69,7 +70,13 @@ class Aim(NamedTuple):
 
 
 def map_replay(
-    replay: Replay, peak: Peak, aim: Aim, rng: np.random.Generator, *, try_bent: bool
+    replay: Replay,
+    peak: Peak,
+    aim: Aim,
+    rng: np.random.Generator,
+    *,
+    try_bent: bool,
+    may_search: bool,
 ) -> ReplayMap:
     """Map the replay as a bent quadratic or, if that will not do, by the search for any shape."""
     d, bent = len(peak.point), None
@@ -78,6 +85,8 @@ def map_replay(
         is_mild = bent.mode.surrogate.reach < _MILD_BEND or d > FEW_PARAMETERS
         if (bent.error <= aim.enough and is_mild) or d > MOST_SEARCHED or aim.seconds_left() < 0:
             return bent
+    if not may_search:
+        raise UnmodelledError("The region bends too far for a model of the theory to pay.")
     searched = _searched(replay, peak, aim, rng)
     return bent if bent and max(aim.enough, bent.error) <= searched.error else searched
 
