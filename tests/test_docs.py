@@ -10,9 +10,10 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_the_config_reference_is_current():
-    printed = subprocess.check_output([sys.executable, ROOT / "docs/config_reference.py"])
-    assert printed == (ROOT / "docs/config.md").read_bytes()
+@pytest.mark.parametrize("name", ["config", "api"])
+def test_the_references_are_current(name):
+    printed = subprocess.check_output([sys.executable, ROOT / f"docs/{name}_reference.py"])
+    assert printed == (ROOT / f"docs/{name}.md").read_bytes()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

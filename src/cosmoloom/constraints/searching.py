@@ -30,6 +30,8 @@ logger = logging.getLogger(__name__)
 AnyRegion = SurrogateRegion | PosterRegion
 
 _MOST_ROUNDS = 16  # each may triple the box
+_CONTOUR_LEVEL = 6.18  # 95.4% for two parameters
+_MOST_TO_RETREAT = 8  # parameters; with more, most of the posterior lies above that level
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,11 +86,18 @@ def _in_rounds(
     settings: SearchSettings,
     world: World,
 ) -> SurrogateRegion | None:
-    """Search again while the region meets a wall that can move, or stops short of `chi2_limit`."""
+    """Search again while the region meets a wall that can move, or stops short of `chi2_limit`.
+
+    A shelf below the default level can spoil the surrogate. The contours' level is then tried.
+    """
     level, began = settings.delta_chi2, time.monotonic()
-    for number in range(_MOST_ROUNDS):
+
+    def at_level(number: int, level: float | None) -> SurrogateRegion | None:
         left = settings.time_limit and max(settings.time_limit + began - time.monotonic(), 1e-3)
-        region, change = search_once(space, number, delta_chi2=level, time_limit=left), None
+        return search_once(space, number, delta_chi2=level, time_limit=left)
+
+    for number in range(_MOST_ROUNDS):
+        region, change = at_level(number, level), None
         if region and not region.hit_budget:
             rise = -np.inf if settings.chi2_limit is None else settings.chi2_limit - region.chi2_min
             if (parameters := widened(space.parameters, region)) != space.parameters:
@@ -98,6 +107,18 @@ def _in_rounds(
         if not (change := world.broadcast(change)):
             break
         space, level = replace(space, parameters=change[0]), change[1]
+    may_retreat = level is None and 2 < len(space.parameters) <= _MOST_TO_RETREAT
+    if world.broadcast(
+        bool(may_retreat and region and not (region.converged or region.hit_budget))
+    ):
+        inner = at_level(number + 1, _CONTOUR_LEVEL)
+        if region and inner and inner.converged:
+            reason = (
+                f"Fresh calls confirmed the region to Δχ² = {_CONTOUR_LEVEL}, which holds the 68% "
+                f"and 95% intervals and contours, but not that of joint_95. {region.stop_reason}"
+            )
+            verdict = inner._convergence._replace(converged=False, stop_reason=reason)
+            return replace(inner, _convergence=verdict)
     return region
 
 
