@@ -4,6 +4,8 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from cosmoloom.constraints.assembly import assemble
 from cosmoloom.constraints.results.findings import Findings
 from cosmoloom.constraints.results.writing import write_results
@@ -47,4 +49,5 @@ def run_constraint(
     if region is None:
         return None
     provenance = provenance | {"seed": seed, "packages": problem.identity["versions"]}
-    return write_results(folder, Findings(problem, region), constraint, seed, provenance)
+    with threadpool_limits(1, "blas"):  # so that no rounding depends on the threads
+        return write_results(folder, Findings(problem, region), constraint, seed, provenance)
