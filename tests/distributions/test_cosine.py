@@ -105,10 +105,10 @@ def test_a_series_is_summed_and_resized_along_the_right_axes():
 
 
 def test_wide_and_narrow_registers_give_the_same_sums():
-    left, right = (np.random.default_rng(n).random((5, n, 16), np.float32) for n in (8, 12))
+    left, right = (np.random.default_rng(n).random((5, n, 16), np.float32) for n in (9, 13))
     wide, narrow = np.zeros((2, 96))
     _add_whole_tiles(left, right, 5, wide)
     _add_quarter_tiles(left, right, 5, narrow)
     np.testing.assert_array_equal(wide, narrow)
-    product = np.einsum("gil,gjl->ij", left, right, dtype=float)
+    product = np.einsum("gil,gjl->ij", left[:, :8], right[:, :12], dtype=float)  # one row is spare
     np.testing.assert_allclose(wide, product.reshape(2, 4, 3, 4).swapaxes(1, 2).ravel(), rtol=1e-6)

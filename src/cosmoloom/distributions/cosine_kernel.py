@@ -40,6 +40,9 @@ STEP = np.repeat([1, 0], LANES).astype(np.float32)
 CACHE_FLOATS = 8192
 """Size of a block's L and R that leaves them in the first-level cache."""
 
+SPARE_ROWS = 1
+"""After each group's rows. Groups a power of two apart would compete for the same cache lines."""
+
 SINE_SERIES = np.array(
     [(-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(8, -1, -1)]
 )
@@ -60,8 +63,8 @@ def fit_bins(points: np.ndarray, offsets: np.ndarray, n_terms: int, out: np.ndar
         offsets,
         _aligned((n_groups * LANES,), np.float64),
         _aligned((n_groups, n_terms, LANES), np.float32),
-        _aligned((n_groups, left_tiles * TILE, LANES), np.float32),
-        _aligned((n_groups, right_tiles * TILE, LANES), np.float32),
+        _aligned((n_groups, left_tiles * TILE + SPARE_ROWS, LANES), np.float32),
+        _aligned((n_groups, right_tiles * TILE + SPARE_ROWS, LANES), np.float32),
         _aligned((left_tiles * right_tiles * TILE**2,), np.float64),
         places,
         out,
@@ -169,8 +172,8 @@ def _mask(table: np.ndarray, count: int, n_rows: int) -> None:
 def _add_whole_tiles(left: np.ndarray, right: np.ndarray, n_groups: int, sums: np.ndarray) -> None:
     """Add L^T R to `sums`, tile by tile."""
     place = 0
-    for row in range(0, left.shape[1], TILE):
-        for column in range(0, right.shape[1], TILE):
+    for row in range(0, left.shape[1] - SPARE_ROWS, TILE):
+        for column in range(0, right.shape[1] - SPARE_ROWS, TILE):
             a = b = c = d = fill(np.float32(0), TILE_ROW)
             for group in range(n_groups):
                 factors = load(right, (group * right.shape[1] + column) * LANES, TILE_ROW)
@@ -196,8 +199,8 @@ def _add_quarter_tiles(
 ) -> None:
     """The same additions in the same order, for two rows and half the lanes at a time."""
     place = 0
-    for row in range(0, left.shape[1], TILE):
-        for column in range(0, right.shape[1], TILE):
+    for row in range(0, left.shape[1] - SPARE_ROWS, TILE):
+        for column in range(0, right.shape[1] - SPARE_ROWS, TILE):
             for pair in range(row, row + TILE, 2):
                 totals = fill(np.float32(0), HALF)
                 for lane in range(0, LANES, HALF):
