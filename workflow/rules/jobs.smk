@@ -1,6 +1,5 @@
 """What every rule shares: how a job is described, sized and started."""
 
-import gc
 import inspect
 import json
 import math
@@ -13,8 +12,6 @@ from pydantic_core import to_json
 
 from cosmoloom.stages.jobs.ownership import LOG_MARK
 from cosmoloom.stages.jobs.versions import versions_of
-
-gc.set_threshold(100_000)  # else collections take much of the time to plan thousands of jobs
 
 MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
 

@@ -6,10 +6,13 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from cosmoloom.config.loading import load_settings
-from cosmoloom.runtime.errors import InputError
 from cosmoloom.config.simulation_set import SimulationSet
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.usage import collect_garbage_seldom
 from cosmoloom.stages.jobs.cluster import read_site
 from cosmoloom.stages.jobs.wildcards import one_of
+
+collect_garbage_seldom()
 
 
 @contextmanager

@@ -23,6 +23,7 @@ import numba
 import numpy as np
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 
@@ -86,7 +87,7 @@ class _Cache(NullCache):
         return f"{function.__name__}.{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.kernel"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # all that machine code needs; the whole compiler takes 0.2 s
         name = self._name(signature, context.codegen())
         for folder in _folders():
             with suppress(OSError, zlib.error):  # zlib checks its stream, so damage is a miss

@@ -15,6 +15,7 @@ from typing import Any
 
 from cosmoloom.report.terminal import RunDisplay
 from cosmoloom.runtime.progress import SECONDS_VARIABLE, duration
+from cosmoloom.runtime.usage import collect_garbage_seldom
 from cosmoloom.stages.jobs.description import WARNING
 
 REFRESH_SECONDS = 0.25
@@ -167,6 +168,7 @@ def _tell_failure(watcher: _Watcher) -> None:
 
 def run_watched(arguments: list[str]) -> int:
     """Run Snakemake. What runs no job, such as a dry run, prints as Snakemake has it."""
+    collect_garbage_seldom()
     from snakemake import cli
 
     try:
