@@ -8,6 +8,7 @@ from benchmarks.tiling import write_tiling
 from cosmoloom.config.simulations import SnapshotSource
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.parallel import SERIAL
+from cosmoloom.report.figures.slices import lacking_haloes, stacked
 from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.snapshots.snapshot import Cosmology, Header, Snapshot
 from cosmoloom.snapshots.writing import write_snapshot
@@ -51,9 +52,14 @@ def test_a_perfect_prediction_and_a_blurred_input():
     assert blurred["power_ratio"][1:] == pytest.approx(damping[1:], abs=0.06)
     assert blurred["density_histogram"].sum() == pytest.approx(1)
     sharp, soft = slices.close_ups["exact"], slices.close_ups["input"]
-    assert np.hypot(*sharp.haloes[:, :2].T).min() < 1e-5  # the largest halo is at the centre
-    assert sharp.density.mean() * 9**3 == pytest.approx(64 * len(sharp.haloes), rel=0.2)
-    assert sharp.density.max() > 5 * soft.density.max()
+    assert abs(sharp.haloes[:, :3]).sum(axis=1).min() < 1e-5  # the largest halo is at the centre
+    assert (len(sharp.positions), len(sharp.haloes)) == (16**3, 64)
+    assert len(lacking_haloes(sharp.haloes[5:], sharp.haloes, spacing=0.1)) == 5
+    assert len(lacking_haloes(sharp.haloes[:0], sharp.haloes, spacing=1)) == 64
+    off_centre = sharp.haloes[:, :3] + 0.2
+    core = slice(20, 40), slice(20, 40)  # to 0.3 from the centre
+    assert stacked(sharp.positions, off_centre, 0.9)[core].sum() == pytest.approx(1, abs=0.1)
+    assert stacked(soft.positions, off_centre, 0.9)[core].sum() == pytest.approx(0.2, abs=0.07)
     assert slices.images["exact"].mean() == pytest.approx(1, rel=0.05)
     assert numbers["notes"] == []
 

@@ -15,7 +15,7 @@ from cosmoloom.statistics.storage import Slices, read_scores, write_scores
 logger = logging.getLogger(__name__)
 
 
-@stage(version=1, libraries=["numpy", "scipy", "numba"])
+@stage(version=2, libraries=["numpy", "scipy", "numba"])
 def score_prediction(
     *,
     predicted: Path,
@@ -40,11 +40,12 @@ def score_prediction(
         write_scores(scores, {"labels": labels} | result.numbers, provenance)
 
 
-@stage(version=1)
+@stage(version=2)
 def plot_scores(
     *, scores: Path, slices: Path, spectra: list[Path], haloes: list[Path], density: list[Path]
 ) -> None:
-    from cosmoloom.report.figures.scores import draw_haloes, draw_slices, draw_spectra
+    from cosmoloom.report.figures.scores import draw_haloes, draw_spectra
+    from cosmoloom.report.figures.slices import draw_slices
     from cosmoloom.report.figures.style import save_figure
 
     numbers = read_scores(scores)

@@ -17,7 +17,7 @@ from cosmoloom.statistics.storage import CloseUp
 HALO_SIZES = (20, 50, 150, 500)  # particles; each class runs up to the next, and the last is open
 MARGIN = 8  # spacings around a sub-volume; a halo of 100,000 particles has a radius of 5
 SLICE_DEPTH = 12  # spacings
-CLOSE_UP_SIDE, CLOSE_UP_PIXELS = 9, 120  # spacings; along each side
+CLOSE_UP = np.array([28, 28, 16])  # spacings
 LARGEST_SEARCH = 512**3  # particles; a search of the whole box for haloes takes 55 bytes each
 
 
@@ -131,22 +131,18 @@ class Measurement(NamedTuple):
         """The particles and haloes around `centre`. Collective; only the root has the haloes."""
         assert self.groups is not None
         header = self.points.header
-        half = min(CLOSE_UP_SIDE * header.spacing, header.box_size) / 2
+        sides = np.minimum(CLOSE_UP * header.spacing, header.box_size)
 
         def around(rows: np.ndarray) -> np.ndarray:
             for axis in range(3):
-                rows = rows[
-                    abs(nearest_image(rows[:, axis] - centre[axis], header.box_size)) < half
-                ]
-            offsets = nearest_image(rows[:, :2] - centre[:2], header.box_size)
-            return np.column_stack([offsets, rows[:, 3:]])
+                offsets = nearest_image(rows[:, axis] - centre[axis], header.box_size)
+                rows = rows[abs(offsets) <= sides[axis] / 2]
+            offsets = nearest_image(rows[:, :3] - centre, header.box_size)
+            return np.column_stack([offsets, rows[:, 3:]]).astype(np.float32)
 
-        near = np.concatenate([np.empty((0, 2)), *map(around, self.points.positions())])
-        counts = np.histogramdd(near, CLOSE_UP_PIXELS, [(-half, half)] * 2)[0].copy()
-        mean = (2 * half / header.spacing) ** 3 / counts.size
+        near = self.points.world.joined(list(map(around, self.points.positions())))
         groups = around(np.column_stack([self.groups.positions, self.groups.n_members]))
-        haloes = groups[groups[:, 2] >= MIN_MEMBERS]
-        return CloseUp(2 * half, self.points.world.total(counts) / mean, haloes)
+        return CloseUp(sides, np.concatenate(near), groups[groups[:, 3] >= MIN_MEMBERS])
 
 
 def measure(points: Points, largest_mesh: int) -> Measurement:

@@ -26,13 +26,13 @@ MEASURES = {
 
 
 class CloseUp(NamedTuple):
-    """A small cube seen along z, with its `side` in Mpc/h and its density in units of the mean.
+    """The particles and haloes in a block with three `sides`, in Mpc/h from its centre.
 
-    `haloes` has a row for each: x and y from the cube's centre, and the number of particles.
+    `haloes` has a row for each: x, y, z and the number of particles.
     """
 
-    side: float
-    density: np.ndarray
+    sides: np.ndarray
+    positions: np.ndarray
     haloes: np.ndarray
 
 

@@ -6,22 +6,18 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm, Normalize, PowerNorm
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle
-from scipy.ndimage import gaussian_filter
 
 from cosmoloom.report.figures.style import (
     BLACK,
     BLUE,
     GREY,
-    SKY,
     VERMILION,
     new_figure,
     plain,
     wavenumber_axis,
 )
-from cosmoloom.statistics.storage import MEASURES, CloseUp, Slices
+from cosmoloom.statistics.storage import MEASURES
 
 LINES: dict[str, dict[str, Any]] = {
     "input": {"color": VERMILION, "linestyle": "--", "zorder": 3},
@@ -30,21 +26,19 @@ LINES: dict[str, dict[str, Any]] = {
 }
 BAND = 0.05  # shaded about a ratio of 1
 SPECTRA = "power_ratio", "correlation", "redshift_space_power_ratio", "quadrupole_over_monopole"
-EMPTIEST = 0.1  # of the mean density; below this a slice shows single particles
-HALO_DENSITY = 100  # times the mean; a halo is circled where its mass would have this
 
 Scores = dict[str, Any]
 Spectra = dict[str, np.ndarray]
 
 
-def _title(scores: Scores) -> str:
+def title_of(scores: Scores) -> str:
     return (
         f"{plain(scores['labels']['simulation'])}: {scores['n_particles']:,} particles in "
         f"{scores['box_size']:g} Mpc/h at z = {scores['redshift']:.3g}"
     )
 
 
-def _label(scores: Scores, name: str) -> str:
+def label_of(scores: Scores, name: str) -> str:
     return plain(scores["labels"].get(name, name.capitalize()))
 
 
@@ -61,7 +55,7 @@ def draw_spectra(scores: Scores) -> Figure:
     def panel(ax: Axes, label: str, needs: str, values: Callable[[Spectra], np.ndarray]) -> None:
         for name, own in spectra.items():
             if needs in own:
-                ax.semilogx(own["k"], values(own), label=_label(scores, name), **LINES[name])
+                ax.semilogx(own["k"], values(own), label=label_of(scores, name), **LINES[name])
         ax.set_ylabel(label)
         wavenumber_axis(ax)
 
@@ -84,7 +78,7 @@ def draw_spectra(scores: Scores) -> Figure:
         absolute.set_yscale("log")
         relative.axhspan(1 - BAND, 1 + BAND, color=GREY, alpha=0.15, lw=0, label=f"±{BAND:.0%}")
     figure.legend(*axes[0, 1].get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    figure.suptitle(_title(scores))
+    figure.suptitle(title_of(scores))
     return figure
 
 
@@ -106,7 +100,7 @@ def draw_haloes(scores: Scores) -> Figure:
     for offset, (name, line) in enumerate(LINES.items(), start=-1):
         shares = np.array(scores[name]["density_histogram"])
         edges = scores["density_edges"]
-        label = _label(scores, name)
+        label = label_of(scores, name)
         density.stairs(
             np.where(shares > 0, shares, np.nan),
             edges,
@@ -128,7 +122,7 @@ def draw_haloes(scores: Scores) -> Figure:
     haloes.set_xticks(places, [*classes, f"{sizes[-1]}+"])
     haloes.set(xlabel="Particles in the halo", ylabel="Friends-of-friends haloes")
     figure.legend(loc="outside lower center", ncols=3)
-    figure.suptitle(_title(scores))
+    figure.suptitle(title_of(scores))
     return figure
 
 
@@ -152,55 +146,3 @@ def _draw_measure(ax: Axes, scores: Scores, key: str) -> None:
         ax.axhspan(1 - BAND, 1 + BAND, color=GREY, alpha=0.15, lw=0)
     ax.set_ylabel(MEASURES[key])
     wavenumber_axis(ax)
-
-
-def draw_slices(slices: Slices, scores: Scores) -> Figure:
-    """The surroundings of the largest halo in all three snapshots, above the same slab of each."""
-    n_rows = 1 + bool(slices.close_ups)
-    size = 11.5, 0.3 + 4.0 * n_rows
-    figure, axes = new_figure(n_rows, 3, size=size, sharey="row", squeeze=False)
-    densest = max(10.0, *(np.quantile(image, 0.9995) for image in slices.images.values()))
-    _draw_densities(axes[-1], slices.images, slices.extent, LogNorm(EMPTIEST, densest))
-    thickness = slices.depth[1] - slices.depth[0]
-    for ax in axes[-1]:
-        ax.set_title(f"A slab {thickness:.3g} Mpc/h thick")
-    if slices.close_ups:
-        _draw_close_ups(axes[0], slices.close_ups, scores["box_size"] ** 3 / scores["n_particles"])
-    for ax, name in zip(axes[0], LINES, strict=True):
-        ax.set_title(f"{_label(scores, name)}\n{ax.get_title()}")
-    figure.suptitle(_title(scores))
-    return figure
-
-
-def _draw_densities(
-    axes: list[Axes],
-    images: dict[str, np.ndarray],
-    extent: tuple[float, float],
-    scale: Normalize,
-    colours: str | None = None,
-) -> None:
-    for ax, name in zip(axes, LINES, strict=True):
-        shown = ax.imshow(
-            np.maximum(images[name], EMPTIEST).T,
-            norm=scale,
-            cmap=colours,
-            origin="lower",
-            interpolation="bilinear",
-            interpolation_stage="rgba",
-            extent=2 * extent,
-        )
-        ax.set(xlabel="$x$ [Mpc/$h$]", autoscale_on=False)
-    axes[0].set_ylabel("$y$ [Mpc/$h$]")
-    axes[0].figure.colorbar(shown, ax=axes, label="Density / mean", shrink=0.9, pad=0.015)
-
-
-def _draw_close_ups(axes: list[Axes], views: dict[str, CloseUp], particle_volume: float) -> None:
-    half = views["exact"].side / 2
-    images = {name: gaussian_filter(view.density, 0.8) for name, view in views.items()}
-    scale = PowerNorm(0.5, 0, 0.6 * images["exact"].max())  # a logarithm would hide a lost core
-    _draw_densities(axes, images, (-half, half), scale, colours="inferno")
-    for ax, name in zip(axes, LINES, strict=True):
-        for x, y, n_members in views[name].haloes:
-            radius = np.cbrt(n_members * particle_volume / (4 / 3 * np.pi * HALO_DENSITY))
-            ax.add_patch(Circle((x, y), radius, fill=False, color=SKY, linewidth=0.9))
-        ax.set_title(f"Around the largest halo: {len(views[name].haloes)} haloes circled")
