@@ -6,9 +6,9 @@ import pytest
 
 from benchmarks.tiling import write_tiling
 from cosmoloom.config.simulations import SnapshotSource
+from cosmoloom.report.figures.slices import lacking_haloes, stacked
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.parallel import SERIAL
-from cosmoloom.report.figures.slices import lacking_haloes, stacked
 from cosmoloom.snapshots.reading import open_snapshot
 from cosmoloom.snapshots.snapshot import Cosmology, Header, Snapshot
 from cosmoloom.snapshots.writing import write_snapshot
