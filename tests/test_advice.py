@@ -6,8 +6,8 @@ from pathlib import Path
 
 from snakemake.cli import get_argument_parser
 
-from cosmoloom.config.loading import sections_within
 from cosmoloom.config.settings import Settings
+from cosmoloom.runtime.mistakes import sections_within
 
 ROOT = Path(__file__).parents[1]
 OTHER_PROGRAMS = {"--mpi", "--kill-on-bad-exit", "--states", "--name", "--packages-path"}

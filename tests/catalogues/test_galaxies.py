@@ -65,9 +65,9 @@ def test_a_number_density_is_met_and_a_seed_repeats(tmp_path):
     [
         ({"number_density": 1.0}, "hold at most"),
         ({"number_density": 1e-9, "log_m_min": 13}, "remove one"),
-        ({"log_m1": 1e14}, "log_m1 = "),
+        ({"log_m1": 1e14}, "log_m1: found"),
         ({"log_m1": 6, "alpha": 2}, "satellites; expected at most"),
-        ({"logMmin": 13}, "expected one of .*log_m_min"),
+        ({"logMmin": 13}, "did you mean .log_m_min"),
     ],
 )
 def test_an_impossible_model_is_refused(model, message):

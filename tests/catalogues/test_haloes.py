@@ -134,7 +134,7 @@ def test_a_box_without_haloes_or_velocities_gives_an_empty_catalogue(clumpy, tmp
 def test_bad_input_is_refused(clumpy):
     bare = replace(clumpy, header=replace(clumpy.header, cosmology=Cosmology()))
     for snapshot, keywords, message in (
-        (clumpy, {"linking_length": 20}, "linking_length = 20"),
+        (clumpy, {"linking_length": 20}, "linking_length: found 20"),
         (bare, {}, "needs omega_m"),
         (replace(clumpy, ids=None), {"member_ids": True}, "no particle IDs"),
         (replace(clumpy, positions=clumpy.positions[:99]), {}, "the whole box"),

@@ -76,6 +76,8 @@ def load(tmp_path, monkeypatch):
             "emulation: {train: [a], solver: {steps: 9}}",
             "solver: has no effect",
         ),
+        (BOX + "catalogues:\n  galaxies:\n    # seed: 1", "catalogues.galaxies: found nothing"),
+        (BOX + "catalogues: {haloes: {b: 0.2}}", "expected one of linking_length, member_ids"),
         ("results: snap/here", "results: 'snap' is a file"),
         (
             "simulations: {a: {generate: {redshift: 1}}, b: {generate: {}}}\n"
@@ -89,6 +91,11 @@ def test_a_mistake_gets_one_line_that_names_it(load, text, expected):
         load(text)
     assert expected in str(caught.value)
     assert "\n" not in str(caught.value)
+
+
+def test_catalogues_need_no_emulation_section(load):
+    assert load(BOX).emulation is None
+    assert load(BOX + "catalogues: {haloes: true}").emulation.predict == ["a"]
 
 
 def test_mistakes_are_listed_together(load):

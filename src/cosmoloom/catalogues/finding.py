@@ -5,7 +5,7 @@ from typing import Any
 
 from cosmoloom import __version__
 from cosmoloom.catalogues.haloes import find_haloes
-from cosmoloom.catalogues.settings import HaloSettings, checked
+from cosmoloom.catalogues.settings import HaloSettings
 from cosmoloom.catalogues.storage import HALOES, check_writable
 from cosmoloom.runtime.files import describe_file, refuse_overwriting
 from cosmoloom.runtime.hdf5 import refuse_replacing
@@ -21,7 +21,7 @@ def find_in_file(
 
     `search` holds keywords of `find_haloes`, and `reading` those of `open_snapshot`.
     """
-    search, inputs = checked(HaloSettings, **search).model_dump(), snapshot_files(snapshot)
+    search, inputs = HaloSettings.of(**search).model_dump(), snapshot_files(snapshot)
     refuse_overwriting([output], inputs)
     refuse_replacing(output, HALOES)
     reader = open_snapshot(snapshot, **reading, world=world)

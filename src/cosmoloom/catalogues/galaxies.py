@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from cosmoloom.catalogues.haloes import Haloes, radius_holding
-from cosmoloom.catalogues.settings import DEFAULT_LOG_M_MIN, GalaxySettings, checked
+from cosmoloom.catalogues.settings import DEFAULT_LOG_M_MIN, GalaxySettings
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.snapshots.snapshot import Header, wrap
@@ -72,7 +72,7 @@ def populate_haloes(haloes: Haloes, *, seed: int | Sequence[int] = 0, **model: A
         Any of ``log_m_min`` or ``number_density``, ``sigma_log_m``, ``log_m0``, ``log_m1``,
         ``alpha``, ``mass`` and ``concentration``, as under ``catalogues.galaxies`` in a config.
     """
-    settings, header = checked(GalaxySettings, **model), haloes.header
+    settings, header = GalaxySettings.of(**model), haloes.header
     masses = haloes.mass(settings.mass)
     log_m_min = settings.log_m_min or DEFAULT_LOG_M_MIN
     if settings.number_density:

@@ -6,7 +6,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from cosmoloom.catalogues.settings import HaloSettings, checked
+from cosmoloom.catalogues.settings import HaloSettings
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.mesh.columns import Columns
@@ -130,9 +130,7 @@ def find_haloes(
     world
         The ranks that share the search. The root gets the catalogue, and the others an empty one.
     """
-    checked(
-        HaloSettings, linking_length=linking_length, min_members=min_members, member_ids=member_ids
-    )
+    HaloSettings.of(linking_length=linking_length, min_members=min_members, member_ids=member_ids)
     if isinstance(snapshot, np.ndarray):
         raise InputError("find_haloes got an array; expected a snapshot or the path of one")
     points = Points.of(snapshot, world)

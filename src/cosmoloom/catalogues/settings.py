@@ -2,9 +2,9 @@
 
 import math
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.settings import Section
@@ -17,20 +17,6 @@ FILE_PREFIXES = {"matter": "matter", "haloes": "halo", "galaxies": "galaxy"}
 OfMatter = Literal["power", "multipoles", "correlation"]
 OfGalaxies = Literal[OfMatter, "bias"]
 OfHaloes = Literal[OfGalaxies, "mass_function"]
-Kind = TypeVar("Kind", bound=Section)
-
-
-def checked(kind: type[Kind], **keywords: Any) -> Kind:
-    """A function's keywords, held to the same limits as in a config."""
-    try:
-        return kind(**keywords)
-    except ValidationError as failure:
-        error = failure.errors()[0]
-        reason = error["msg"].removeprefix("Value error, ")
-        if error["type"] == "extra_forbidden":
-            reason = f"expected one of {', '.join(kind.model_fields)}"
-        found = f"Found {error['loc'][0]} = {error['input']!r}: " if error["loc"] else ""
-        raise InputError(found + reason) from None
 
 
 class HaloSettings(Section):
@@ -151,6 +137,8 @@ class StatisticsSettings(Binning):
 
 
 def _switched(value: Any) -> Any:
+    if value is None:  # as when all the lines below the key are commented out
+        raise ValueError("found nothing; expected true, false or its settings")
     return {} if value is True else None if value is False else value
 
 
@@ -171,10 +159,10 @@ class CatalogueSettings(Section):
     @model_validator(mode="before")
     @classmethod
     def _galaxies_need_haloes(cls, given: Any) -> Any:
-        if isinstance(given, dict) and _switched(given.get("galaxies")) is not None:
+        if isinstance(given, dict) and given.get("galaxies") not in (None, False):
             if given.get("haloes") is False:
                 raise ValueError("galaxies are placed in haloes; remove `haloes: false`")
-            return given | {"haloes": {} if given.get("haloes") is None else given["haloes"]}
+            return {"haloes": True} | given
         return given
 
     @model_validator(mode="after")

@@ -34,11 +34,11 @@ class Settings(Section):
         description="Of every snapshot that is written. Rockstar and Pylians assume `kpc/h`.",
     )
     simulations: dict[Name, Simulation] = Field({}, description="Simulations, by name.")
-    emulation: Emulation | None = Field(
-        None, validate_default=True, description="What to train on, and to predict."
-    )
     catalogues: CatalogueSettings = Field(
         CatalogueSettings(), description="What to take from each predicted box."
+    )
+    emulation: Emulation | None = Field(
+        None, validate_default=True, description="What to train on, and to predict."
     )
     constraints: dict[Name, Constraint] = Field({}, description="Likelihoods to map, by name.")
     comparisons: dict[Name, Comparison] = Field(
@@ -49,11 +49,12 @@ class Settings(Section):
     @field_validator("emulation")
     @classmethod
     def _with_defaults(cls, emulation: Emulation | None, info: ValidationInfo) -> Emulation | None:
-        """Where none is named, predict all simulations, or without the section those that ask."""
+        """Where none is named, predict all. Without this or `catalogues`, only those that ask."""
         if emulation and (emulation.train or emulation.predict):
             return emulation
         simulations = info.data.get("simulations", {}).items()
-        names = [name for name, each in simulations if emulation or each.asks_for_a_run]
+        wanted = emulation or info.data.get("catalogues") not in (None, CatalogueSettings())
+        names = [name for name, each in simulations if wanted or each.asks_for_a_run]
         if not names:
             return emulation
         return (emulation or Emulation.of()).model_copy(update={"predict": names})

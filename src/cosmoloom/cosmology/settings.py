@@ -60,3 +60,12 @@ _SETTINGS: dict[str, Any] = {each.name: _setting(each) for each in fields(Cosmol
 CosmologySettings: Any = create_model(
     "CosmologySettings", __base__=_Named, __doc__=__doc__, __module__=__name__, **_SETTINGS
 )
+
+
+class _Keyword(Section):
+    cosmology: CosmologySettings
+
+
+def stated_cosmology(stated: object) -> Cosmology:
+    """From a function's keyword: a name, a mapping of parameters or a `Cosmology`."""
+    return _Keyword.of(cosmology=stated).cosmology.resolved()

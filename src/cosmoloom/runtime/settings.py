@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.mistakes import listed, mistakes_in
 
 MAX_NAME_BYTES = 100
 
@@ -24,8 +24,7 @@ class Section(BaseModel):
         try:
             return cls.model_validate(keywords)
         except ValidationError as error:
-            mistakes = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-            raise InputError("; ".join(mistakes)) from None
+            raise listed(mistakes_in(error, cls)) from None
 
 
 def _as_typed(value: object) -> object:

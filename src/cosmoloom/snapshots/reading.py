@@ -181,18 +181,9 @@ def _reader(
 def as_cosmology(stated: StatedCosmology) -> Cosmology:
     if stated is None:
         return Cosmology()
-    from pydantic import ValidationError
+    from cosmoloom.cosmology.settings import stated_cosmology  # pydantic is slow to import
 
-    from cosmoloom.cosmology.settings import CosmologySettings
-
-    try:
-        return cast(Cosmology, CosmologySettings.model_validate(stated).resolved())
-    except ValidationError as error:
-        mistakes = (
-            f"{'.'.join(map(str, ('cosmology', *each['loc'])))}: {each['msg']}"
-            for each in error.errors()
-        )
-        raise InputError("; ".join(mistakes)) from None
+    return stated_cosmology(stated)
 
 
 def open_snapshot(

@@ -13,7 +13,6 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from cosmoloom.config.loading import checked
 from cosmoloom.config.settings import Settings
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.settings import Section
@@ -91,7 +90,7 @@ def read_site(default_resources: Mapping[str, Any], settings: Settings) -> Site 
                 f"the name {name} holds {' and '.join(unsafe)}, which SLURM jobs cannot carry; "
                 "rename it"
             )
-    return checked(Site, given)
+    return Site.of(**given)
 
 
 def remember_slurm_jobs(folder: Path = Path(".snakemake", "cosmoloom", "slurm")) -> None:
