@@ -38,6 +38,6 @@ fi
 
 case $task in
     demo) exec cosmoloom run "$@" ;;
-    test) exec pytest --numprocesses auto --maxprocesses 4 --dist loadfile "$@" ;;
+    test) exec pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder "$@" ;;
     lint) ruff check && ruff format --check && mypy && lint-imports ;;
 esac

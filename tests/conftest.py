@@ -8,9 +8,12 @@ import pytest
 import yaml
 from hypothesis import settings
 
+from cosmoloom.runtime.parallel import allowed_cores
 from tests.stage_outputs import compare
 
 ROOT = Path(__file__).parents[1]
+LONGEST_FILES = "test_slurm.py", "test_demo.py", "test_docs.py"
+"""These start first, so that no worker is left alone with one at the end."""
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -49,7 +52,13 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since the cluster's tests mostly wait."""
+    return len(allowed_cores()) + 1
+
+
 def pytest_collection_modifyitems(config, items):
+    items.sort(key=lambda item: item.path.name not in LONGEST_FILES)
     if config.option.record:
         items[:] = [item for item in items if "assert_as_recorded" in item.fixturenames]
 
