@@ -59,7 +59,9 @@ def constraint_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapte
 
 def _evidence(summary: Mapping[str, Any]) -> str | None:
     value, error = summary.get("log_evidence"), summary.get("log_evidence_error")
-    return None if value is None or error is None else f"{value:.2f} ± {error:.2f}"
+    if value is None or error is None:
+        return None
+    return f"{value:.2f} ± {max(error, 0.01):.2f}"  # no smaller than the rounding
 
 
 def _in_brief(rows: list[IntervalRow], names: list[str]) -> Table:

@@ -105,8 +105,8 @@ def stacked(positions: np.ndarray, centres: np.ndarray, radius: float) -> np.nda
             if near := tree.query_ball_point(centre, reach):
                 centre = positions[near].mean(axis=0)
         if near := tree.query_ball_point(centre, np.sqrt(3) * radius):
-            offsets = positions[near] - centre
-            counts = np.histogram2d(*offsets[:, :2].T, STACK_PIXELS, [(-radius, radius)] * 2)[0]
+            x, y, _ = (positions[near] - centre).T
+            counts = np.histogram2d(x, y, STACK_PIXELS, [(-radius, radius)] * 2)[0]
             image += counts / len(near)
     return image / len(centres)
 

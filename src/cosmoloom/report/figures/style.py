@@ -27,6 +27,7 @@ STYLE: dict[Any, Any] = {
     "xtick.direction": "in",
     "ytick.direction": "in",
 }
+OPTIONS: dict[str, Any] = {".png": {"pil_kwargs": {"compress_level": 3}}}  # the default is slow
 
 
 def new_figure(
@@ -47,10 +48,14 @@ def wavenumber_axis(axes: Axes) -> None:
 
 def save_figure(figure: Figure, *paths: str | Path) -> None:
     """Write the figure to each path, as PNG or PDF, with no date: a rerun gives the same bytes."""
+    if engine := figure.get_layout_engine():  # once, where `savefig` would draw it all to do so
+        engine.execute(figure)
+        figure.set_layout_engine(None)
     for path in paths:
         with atomic_path(path) as partial:
-            figure.savefig(partial, metadata={"CreationDate": None})
-        figure.set_layout_engine("none")  # laid out once is enough
+            figure.savefig(
+                partial, metadata={"CreationDate": None}, **OPTIONS.get(partial.suffix, {})
+            )
 
 
 def plain(text: str) -> str:
