@@ -1,4 +1,4 @@
-# The demo: it needs no data. Your own file, given by --configfile, replaces this one.
+# The demo: it needs no data. Your own config replaces this one.
 
 # A cheap run with the shipped correction, scored against the solver at its best.
 simulations:

@@ -1,4 +1,4 @@
-# From a CMB spectrum to mock universes:  cosmoloom run --configfile config/ensemble.yaml
+# From a CMB spectrum to mock universes:  cosmoloom run config/ensemble.yaml
 constraints:
   wmap: {likelihood: wmap7_tt} # downloads the spectrum; or add  data: FOLDER
 simulations:

@@ -1,4 +1,4 @@
-# Train on your own pairs of cheap and exact runs:  cosmoloom run --configfile THIS_FILE
+# Train on your own pairs of cheap and exact runs:  cosmoloom run THIS_FILE.yaml
 # As it stands it runs on generated boxes. Relative paths start at the working directory.
 results: results
 seed: 0

@@ -39,9 +39,33 @@ def test_init_writes_files_to_edit_and_keeps_edits(tmp_path):
     ],
 )
 def test_the_command_that_init_prints_plans_its_job(tmp_path, capsys, job, result):
-    main(["init", str(tmp_path), "--job", job])
-    command = capsys.readouterr().out.splitlines()[1].partition("#")[0].split()
-    assert result in subprocess.check_output([*command, "--dry-run"], cwd=tmp_path, text=True)
+    main(["init", str(tmp_path / "my jobs"), "--job", job])
+    _, move, command, _ = capsys.readouterr().out.splitlines()
+    typed = f"{move} && {command.partition('#')[0]} --dry-run"
+    assert result in subprocess.check_output(typed, shell=True, text=True)
+
+
+def test_configs_in_front_need_no_flag_and_each_flag_adds_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    typed = "a.yaml b.yml paper --configfile c.yaml --configfile d.json -n"
+    completed = snakemake_arguments(typed.split())
+    files = completed[1].removeprefix("config_files=").split(",")
+    assert files == [str(tmp_path / name) for name in ("a.yaml", "b.yml", "c.yaml", "d.json")]
+    assert completed[-2:] == ["paper", "-n"]
+
+
+@pytest.mark.parametrize("typed", ["", "run --help", "run a.yaml -h"])
+def test_help_is_short(typed, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(typed.split())
+    assert 10 < len(capsys.readouterr().out.splitlines()) < 30
+
+
+@pytest.mark.parametrize("command", ["simulate", "haloes", "constrain"])
+def test_an_output_that_cannot_be_written_is_refused_before_the_work(command, tmp_path, caplog):
+    (tmp_path / "file").touch()
+    assert main([command, "unread", "-o", str(tmp_path / "file/folder/out")]) == 1
+    assert "cannot write" in caplog.text
 
 
 def test_run_takes_all_cores_unless_told_otherwise():

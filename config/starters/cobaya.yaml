@@ -1,4 +1,4 @@
-# The intervals and posterior of a Cobaya input:  cosmoloom run --configfile cobaya.yaml
+# The intervals and posterior of a Cobaya input:  cosmoloom run cobaya.yaml
 # For one input alone, this does as well:         cosmoloom constrain lcdm.yaml -o lcdm
 # Both need  pip install "cosmoloom[cobaya]".
 results: results

@@ -1,4 +1,4 @@
-# The intervals and posterior of a Python function:  cosmoloom run --configfile function.yaml
+# The intervals and posterior of a Python function:  cosmoloom run function.yaml
 results: results
 
 constraints:

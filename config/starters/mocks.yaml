@@ -1,4 +1,4 @@
-# Mock catalogues from a cosmology, with the shipped model:  cosmoloom run --configfile mocks.yaml
+# Mock catalogues from a cosmology, with the shipped model:  cosmoloom run mocks.yaml
 results: results
 
 simulations:

@@ -3,8 +3,11 @@
 import argparse
 import os
 import re
+import shlex
 import sys
+import tempfile
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -36,12 +39,16 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
 
     ``--profile slurm`` means the working directory's ``slurm`` folder, or else the packaged one.
     Config files are only named to the workflow, whose reader takes more than Snakemake's does.
+    In front of all else, they need no ``--configfile``.
     """
+    leading = list(takewhile(lambda word: re.match(r"[^-].*\.ya?ml$", word), arguments))
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--profile", action="append", default=[])
-    parser.add_argument("--configfile", "--configfiles", nargs="+", type=Path, default=[])
+    parser.add_argument(
+        "--configfile", "--configfiles", nargs="+", action="extend", default=leading[:]
+    )
     parser.add_argument("--config", "-C", nargs="*", action="extend", default=[])
-    given, others = parser.parse_known_args(arguments)
+    given, others = parser.parse_known_args(arguments[len(leading) :])
 
     completed = ["--snakefile", str((PIPELINE / "Snakefile").resolve())]
     for profile in given.profile:
@@ -51,7 +58,7 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
         completed = ["--cores", "all", *completed]
     if given.configfile:
         # Percent-encoded, to pass unharmed through the shells that start a cluster's jobs.
-        files = (quote(str(file.absolute())) for file in given.configfile)
+        files = (quote(str(Path(file).absolute())) for file in given.configfile)
         given.config.append(f"config_files={','.join(files)}")
     if given.config:
         completed = ["--config", *given.config, *completed]
@@ -85,9 +92,11 @@ def initialise(options: argparse.Namespace, world: World) -> None:
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes((PIPELINE / template).read_bytes())
-    print(f"These run as they stand in {options.folder.absolute()}. Try one, then edit it:")
+    print("These run as they stand. Try one, then edit it:")
+    if not options.folder.samefile("."):
+        print(f"  cd {shlex.quote(str(options.folder))}")
     for purpose, config, *_ in starters:
-        print(f"  cosmoloom run --configfile {config:16}# {purpose}")
+        print(f"  cosmoloom run {config:16}# {purpose}")
     print("On a cluster, edit slurm/config.yaml and add --profile slurm.")
 
 
@@ -166,6 +175,19 @@ def constrain(options: argparse.Namespace, world: World) -> None:
     constrain_input(options.input, options.output, world, **given)
 
 
+def _describe_run(command: argparse.ArgumentParser) -> None:
+    """Only for its help: Snakemake parses these."""
+    add = command.add_argument
+    add("configs", nargs="*", metavar="CONFIG.yaml", help="each adds to the last; or --configfile")
+    add("targets", nargs="*", metavar="TARGET", help="a file of the results, or 'paper'")
+    add("-n", "--dry-run", action="store_true", help="only say what would run, and why")
+    add("-c", "--cores", metavar="N", help="default: all")
+    add("--profile", metavar="slurm", help="on a cluster, as set in slurm/config.yaml")
+    add("--config", nargs="+", metavar="KEY=VALUE", help="such as results=elsewhere or seed=2")
+    add("--verbose", action="store_true", help="show Snakemake's own output")
+    command.epilog = "Any other argument is Snakemake's; '--verbose --help' lists those."
+
+
 def _add_simulate(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("initial", type=Path, help="initial conditions, in any format that Cosmoloom reads")
@@ -215,15 +237,13 @@ def _add_output_unit(command: argparse.ArgumentParser, default: str | None = Non
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="cosmoloom", description="N-body emulation and confidence regions by regression."
+        prog="cosmoloom",
+        description="Mocks that pass for N-body, and constraints from few calls of the theory.",
+        epilog="To begin, try 'cosmoloom run' for the demo, or 'cosmoloom init'.",
     )
     parser.add_argument("--version", action="version", version=f"cosmoloom {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    commands.add_parser(
-        "run",
-        help="run the workflow (the demo by default); takes Snakemake's arguments, and shows "
-        "its own output with --verbose",
-    )
+    _describe_run(commands.add_parser("run", help="run the workflow; without a config, the demo"))
 
     command = commands.add_parser("init", help="write a config for each main job, to edit")
     command.add_argument("--job", action="append", choices=STARTERS, help="only for this one")
@@ -271,21 +291,34 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _require_writable(output: Path) -> None:
+    """Before the work, which would else be lost."""
+    folder = next(path for path in (output, *output.absolute().parents) if path.is_dir())
+    blocked = [path for path in output.parents if path.is_file()]
+    try:
+        tempfile.TemporaryFile(dir=[*blocked, folder][0]).close()
+    except OSError as error:
+        raise InputError(f"cannot write {output} ({error.strerror}); give -o another") from None
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
-    if arguments[:1] == ["run"]:
+    asks_for_help = {"-h", "--help"} & {*arguments} and "--verbose" not in arguments
+    if arguments[:1] == ["run"] and not asks_for_help:
         try:
             return run(arguments[1:])
         except (InputError, OSError, KeyboardInterrupt) as error:
             print(f"Error: {str(error) or type(error).__name__}", file=sys.stderr)
             return 1
-    options = _parser().parse_args(arguments)
+    options = _parser().parse_args(arguments or ["--help"])
 
     def act(world: World) -> None:
         if len(set(world.allgather(tuple(arguments)))) > 1:
             raise InputError(
                 f"The ranks of one command were given different arguments. {LAUNCH_ADVICE}"
             )
+        if "output" in options:
+            _require_writable(options.output)
         options.action(options, world)
 
     return run_on_ranks(None, act)

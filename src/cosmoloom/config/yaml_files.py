@@ -107,9 +107,8 @@ def _text(path: Path) -> str:
             raise InputError(f"{path} is over {MAX_BYTES >> 20} MB; expected a config")
         return path.read_text(encoding="utf-8")
     except FileNotFoundError:
-        raise InputError(
-            f"the config {path} does not exist (targets go in front of --configfile)"
-        ) from None
+        hint = " (targets go in front of --configfile)" * (path.suffix not in (".yaml", ".yml"))
+        raise InputError(f"the config {path} does not exist{hint}") from None
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as that") from None
 
