@@ -12,6 +12,7 @@ from cosmoloom.emulation.own_spectrum import read_spectrum
         ("# k P\n0.1 200.5\n\n1e0   3 # last\n", "utf-8"),
         ('"k","P(k)"\r\n0.1,200.5\r\n1,3\r\n', "utf-8-sig"),
         ("k in h/Mpc;Mpc³\n1;3\n0,1;200,5\n", "cp1252"),
+        ("# k [h Mpc^-1] P\n0.1 200.5\n1 3\n", "utf-8"),
         ("k\tP\n0.1\t200.5\n1\t3", "utf-16"),
     ],
 )
@@ -23,9 +24,13 @@ def test_tables_as_people_save_them(tmp_path, text, encoding):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "0 rows"),
-        ("0.1 1 1 1\n1 1 1 1", "line 1.*two columns"),
-        ("0.1 1\n0.5 n/a\n1 1", "line 2"),
+        ("", "no rows"),
+        ("0.1 1 1 1\n1 1 1 1", "2 rows of 4; expected two columns"),
+        ("0.1 1\n0.5 n/a\n1 1", "the row '0.5 n/a'"),
+        ("# k [1/Mpc] P\n0.1 1\n1 1", "k in 1/Mpc"),
+        ("k (Mpc^-1),P\n0.1,1\n1,1", "k in Mpc.-1"),
+        ("P(k),k [h/Mpc]\n9,0.1\n2,1", "in that order"),
+        ("k,P\nn/a,9\n0.1,8\n1,2", "begins with 'n/a,9'"),
         ("-1 2.3\n0 1.1", "logarithms"),
         ("0.1 nan\n1 1", "not finite"),
         ("0.1 1\n1 1\n0.1 2\n1 2", "twice"),

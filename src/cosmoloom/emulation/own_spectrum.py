@@ -6,31 +6,21 @@ from pathlib import Path
 import numpy as np
 
 from cosmoloom.runtime.errors import InputError
+from cosmoloom.snapshots.formats.text import read_numbers
+from cosmoloom.snapshots.formats.text_heading import NUMBER
 
 EXPECTED = "two columns, k in h/Mpc and P(k) today in (Mpc/h)^3"
 LEAST_POWER = 1e-30  # stands for zero, among logarithms
+_WITHOUT_H = re.compile(r"\b1 ?/ ?Mpc(?! ?/ ?h)|(?<!h[ *])\bMpc\^?[{(]?[-⁻][1¹](?![)}]? ?h)", re.I)
 
 
 def read_spectrum(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """The wavenumbers, rising, and the power in a text table. A heading may come first."""
-    content = path.read_bytes()
-    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    rows: list[list[float]] = []
-    for number, line in enumerate(content.decode(encoding, "replace").splitlines(), start=1):
-        text = line.partition("#")[0].replace('"', "")
-        text = text.replace(",", ".") if ";" in text or "\t" in text else text  # decimal commas
-        cells = re.findall(r"[^\s,;]+", text)
-        try:
-            row = list(map(float, cells))
-        except ValueError:
-            row = []
-        if len(row) == 2:
-            rows.append(row)
-        elif cells and (row or rows):
-            raise InputError(f"{path}, line {number}: found {line[:60]!r}; expected {EXPECTED}.")
-    if len(rows) < 2:
-        raise InputError(f"{path} has {len(rows)} rows of numbers; expected {EXPECTED}.")
-    k, power = np.array(sorted(rows)).T
+    rows, heading = read_numbers(path)
+    if len(rows) < 2 or rows.shape[1] != 2:
+        raise InputError(f"{path} has {len(rows)} rows of {rows.shape[1]}; expected {EXPECTED}.")
+    _check_heading(path, heading)
+    k, power = rows[np.argsort(rows[:, 0])].T
     if not (np.isfinite(rows).all() and k[0] > 0 and power.min() >= 0):
         raise InputError(
             f"{path} has numbers that are negative or not finite; expected {EXPECTED}, "
@@ -39,6 +29,17 @@ def read_spectrum(path: Path) -> tuple[np.ndarray, np.ndarray]:
     if not np.diff(k).all():
         raise InputError(f"{path} lists a wavenumber twice; expected one spectrum, that of today.")
     return k, power
+
+
+def _check_heading(path: Path, heading: list[str]) -> None:
+    """Refuse other units, swapped columns, and a damaged first row that passes for a heading."""
+    if unit := _WITHOUT_H.search("\n".join(heading)):
+        raise InputError(f"{path} has k in {unit[0]} by its heading; expected {EXPECTED}.")
+    last = heading[-1] if heading else ""
+    cells = re.findall(r"[^\s,;#\"]+", re.sub(r"\[.*?\]|\(.*?\)", "", last))
+    is_row = "#" not in last and any(re.fullmatch(NUMBER, cell) for cell in cells)
+    if len(cells) <= 2 and (is_row or cells[1:] == ["k"]):
+        raise InputError(f"{path} begins with {last!r}; expected {EXPECTED}, in that order.")
 
 
 def check_range(path: Path, k: np.ndarray, *, box_size: float, side: int) -> None:
