@@ -8,6 +8,7 @@ from benchmarks.timing import ROOT
 
 TIMINGS = [
     "workflow",
+    "routes",
     "transport",
     "solver",
     "scores",
