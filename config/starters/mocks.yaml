@@ -5,7 +5,7 @@ simulations:
   mock:
     generate:
       particles: 64 # along each side
-      box_size: 64 # Mpc/h
+      box_size: 128 # Mpc/h
       redshift: 0.5 # or a list, such as [1, 0.5, 0]
       cosmology: {omega_m: 0.31, omega_b: 0.049, h: 0.68, ns: 0.965, lnA: 3.04} # also mnu, w, wa
       # seeds: 100 # that many realisations, with their covariance
@@ -16,5 +16,5 @@ emulation:
 
 catalogues:
   haloes: true
-  galaxies: {number_density: 1.0e-3} # (h/Mpc)^3
+  galaxies: {number_density: 1.0e-4} # (h/Mpc)^3
   # keep_particles: false # delete each snapshot once its catalogues are made

@@ -7,12 +7,6 @@ from cosmoloom.stages.jobs.watching import closing_files
 MOST_LISTED = 100  # simulations; a dry run would take as long to list their jobs as to plan them
 
 
-if unscored := [name for name in simulations.predict if not simulations.has_exact(name)]:
-    names = textwrap.shorten(", ".join(unscored), 120, placeholder=" ...")
-    verdict = f"{len(unscored):,} made, with no exact run to score by: {names}"
-    REPORT += [chapter("page.Chapter", title="Predictions", verdict=verdict)]
-
-
 def paper_chapters():
     pictures = [Path(target) for target in PAPER_TARGETS if str(target).endswith(".png")]
     for paper in "thesis", "poster":

@@ -170,3 +170,7 @@ if settings.emulation and settings.emulation.method == "thesis":
         )
         for name in scored
     ]
+    if unscored := [name for name in simulations.predict if name not in scored]:
+        names = textwrap.shorten(", ".join(unscored), 120, placeholder=" ...")
+        verdict = f"{len(unscored):,} made, with no exact run to score by: {names}"
+        REPORT += [chapter("page.Chapter", title="Predictions", verdict=verdict)]

@@ -26,24 +26,19 @@ def _is_linear(power: Statistic, limit: float) -> np.ndarray:
 
 
 def _against_theory(power: Statistic) -> Chapter:
-    """On linear scales; in a box that has none, on its longest waves."""
+    """On linear scales."""
     theory = next((name for name in THEORIES if name in power.columns), None)
     if theory is None:
         return Chapter("", "Its cosmology is not known well enough to set its power beside theory.")
-    linear = _is_linear(power, LINEAR_LIMIT)
-    used = linear | (np.arange(len(linear)) == 0)
-    mean = np.average((power.power / power[theory])[used], weights=power.n_modes[used])
-    error = np.sqrt(2 / power.n_modes[used].sum() / power.notes.get("n_realisations", 1))
+    if not (linear := _is_linear(power, LINEAR_LIMIT)).any():
+        return Chapter("", "It has no linear scales, on which theory could check it.")
+    mean = np.average((power.power / power[theory])[linear], weights=power.n_modes[linear])
+    error = np.sqrt(2 / power.n_modes[linear].sum() / power.notes.get("n_realisations", 1))
     verdict = (
-        f"Up to k = {power.k_high[used][-1]:.2g} h/Mpc, matter has {mean:.3f} times "
+        f"Up to k = {power.k_high[linear][-1]:.2g} h/Mpc, matter has {mean:.3f} times "
         f"{THEORIES[theory]} power, where chance allows ±{error:.3f}."
     )
-    if not linear.any():
-        verdict = (
-            f"The box is too small for theory to check it; its longest waves have {mean:.2f} times "
-            f"{THEORIES[theory]} power."
-        )
-    doubtful = linear.any() and abs(mean - 1) > DOUBTFUL_POWER_ERROR + DOUBTFUL_SIGMAS * error
+    doubtful = abs(mean - 1) > DOUBTFUL_POWER_ERROR + DOUBTFUL_SIGMAS * error
     number = Number("Power over theory's", float(mean), ".3f")
     return Chapter("", verdict, bool(doubtful), key_numbers=[number])
 
@@ -68,7 +63,8 @@ def statistics_chapter(name: str, tables: list[Path], pictures: list[Path]) -> C
         counts.append(f"{count:,.0f} {tracer}" + (f" of bias {bias:.2f}" if bias else ""))
         numbers.append(Number(tracer.capitalize(), count, ",.0f"))
     if counts:
-        verdict += f" A box holds {' and '.join(counts)}."
+        box = "The mean box" if "n_realisations" in power.notes else "The box"
+        verdict = f"{box} holds {' and '.join(counts)}. {verdict}"
     notes = [f"Theory: {power.notes['theory']}."]
     occupation = max(table.notes.get("smallest_halo_occupation", 0) for table in read.values())
     if occupation > UNRESOLVED_OCCUPATION:

@@ -34,8 +34,8 @@ def constraint_chapter(name: str, numbers: Path, pictures: list[Path]) -> Chapte
         "p-value": None if fit.get("p_value") is None else f"{fit['p_value']:.2g}",
         "ln evidence": evidence,
     }
-    known = {key: value for key, value in facts.items() if value is not None}
-    tables = [intervals, Table("The search", list(known), [list(known.values())])]
+    known = [[key, value] for key, value in facts.items() if value is not None]
+    tables = [intervals, Table("", ["The search", ""], known)]
     if len(shares := summary.get("chi2_by_likelihood", {})) > 1:
         cells = [[term, f"{chi2:.2f}"] for term, chi2 in shares.items()]
         tables.append(Table("Each likelihood at the best fit", ["Likelihood", "χ²"], cells))
@@ -70,6 +70,7 @@ def _in_brief(rows: list[IntervalRow], names: list[str]) -> Table:
         " ".join(mark_legends(rows)),
         ["Parameter", "Best fit", *list(LEVEL_TITLES.values())[:2], "Posterior"],
         [[row.label, row.best_fit, *row.intervals[:2], row.posterior] for row in rows],
+        dispensable=["Best fit"],
     )
 
 

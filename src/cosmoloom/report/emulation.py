@@ -50,19 +50,20 @@ def _comparison(scores: dict[str, Any]) -> Table:
         ]
         for section, label in _labels(scores).items()
     ]
-    haloes = f"Haloes of {RESOLVED_HALO}+ particles"
-    return Table("", ["", f"Power at {k}", f"Correlation at {k}", haloes], rows)
+    return Table("", ["", f"Power at {k}", "Correlation", f"Haloes of {RESOLVED_HALO}+"], rows)
 
 
 def _score_tables(scores: dict[str, Any]) -> list[Table]:
     labels = _labels(scores)
-    spectra = [
-        [f"{measure}: {label}", *("no modes" if v is None else f"{v:.3f}" for v in values)]
-        for key, measure in MEASURES.items()
-        for section, label in labels.items()
-        if (values := scores[section].get(key))
-        and not (section == "exact" and key.endswith(("_ratio", "correlation")))
-    ]
+    spectra = []
+    for key, measure in MEASURES.items():
+        rows = [
+            [label, *("no modes" if value is None else f"{value:.3f}" for value in values)]
+            for section, label in labels.items()
+            if (values := scores[section].get(key))
+            and not (section == "exact" and key.endswith(("_ratio", "correlation")))
+        ]
+        spectra += [[measure], *rows] * bool(rows)
     edges = [int(size) for size in scores["halo_sizes"] if size]
     sizes = [f"{low} to {high - 1}" for low, high in pairwise(edges)]
     haloes = [[label, *scores[section]["halos"]] for section, label in labels.items()]

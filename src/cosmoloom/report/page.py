@@ -13,9 +13,13 @@ MOST_SPELT_OUT = 4
 
 
 class Table(NamedTuple):
+    """A row of one cell heads those that follow."""
+
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
+    dispensable: Sequence[str] = ()
+    """The headers of columns that a narrow screen does without."""
 
 
 class Number(NamedTuple):

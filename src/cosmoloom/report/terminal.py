@@ -1,6 +1,7 @@
 """What a run shows on the terminal: its stages as they go, and its results in a few lines."""
 
 import os
+import shutil
 import textwrap
 import time
 from collections.abc import Mapping, Sequence
@@ -21,12 +22,29 @@ DRAWING = "plot_", "draw_", "write_"
 """Rules that begin so are shown as one stage."""
 
 
+def columns_of(stream: TextIO) -> int:
+    """Some terminals, such as a container's, report none."""
+    return (stream.isatty() and os.get_terminal_size(stream.fileno()).columns) or WIDTH
+
+
+def _width() -> int:
+    return min(WIDTH, shutil.get_terminal_size((WIDTH, 0)).columns)
+
+
+def wrapped(text: str, indent: str = "") -> list[str]:
+    """The lines of a paragraph, as wide as the terminal."""
+    return textwrap.wrap(text, max(_width(), 40), initial_indent=indent, subsequent_indent="  ")
+
+
 def _aligned(table: Table) -> list[str]:
-    rows = [list(map(str, row)) for row in (table.header, *table.rows[:MOST_ROWS])]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    columns = [list(map(str, c)) for c in zip(table.header, *table.rows[:MOST_ROWS], strict=True)]
+    if sum(2 + max(map(len, column)) for column in columns) > _width():
+        columns = [column for column in columns if column[0] not in table.dispensable]
+    widths = [max(map(len, column)) for column in columns]
+    rows = zip(*columns, strict=True)
     lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     lines += [f"  and {len(table.rows) - MOST_ROWS} more"] * (len(table.rows) > MOST_ROWS)
-    return lines + textwrap.wrap(table.caption, WIDTH, initial_indent="  ", subsequent_indent="  ")
+    return lines + wrapped(table.caption, "  ")
 
 
 def in_brief(chapters: Sequence[Chapter]) -> str:
@@ -34,7 +52,7 @@ def in_brief(chapters: Sequence[Chapter]) -> str:
     lines = []
     for kind in by_kind([chapter for chapter in chapters if chapter.verdict]):
         for each in [Chapter(kind.title, kind.verdict)] if kind.is_folded else kind.chapters:
-            lines += textwrap.wrap(f"{each.title}. {each.verdict}", WIDTH, subsequent_indent="  ")
+            lines += wrapped(f"{each.title}. {each.verdict}")
             lines += _aligned(each.in_brief) if each.in_brief else []
     return "".join(f"{line}\n" for line in lines)
 
@@ -86,9 +104,8 @@ class RunDisplay:
             from rich.console import Console
             from rich.live import Live
 
-            columns = os.get_terminal_size(self.stream.fileno()).columns or None
             self._live = Live(
-                console=Console(file=self.stream, width=columns),
+                console=Console(file=self.stream, width=columns_of(self.stream)),
                 auto_refresh=False,
                 transient=True,
                 redirect_stdout=False,

@@ -1,6 +1,5 @@
 """``cosmoloom constrain``: the stages of one Cobaya input, without the workflow."""
 
-import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from cosmoloom.constraints.results.formats import FILES
 from cosmoloom.constraints.running import run_constraint
 from cosmoloom.constraints.settings import Constraint
 from cosmoloom.report.constraints import constraint_chapter
-from cosmoloom.report.terminal import WIDTH, in_brief
+from cosmoloom.report.terminal import in_brief, wrapped
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.files import describe_file
 from cosmoloom.runtime.parallel import World, n_threads
@@ -52,7 +51,5 @@ def constrain_input(path: Path, folder: Path, world: World, **options: Any) -> N
             plot_corner(*stored, figures[:2], figures[2:], path.stem)
             move_in(scratch, folder, FILES + _FIGURES)
             print(in_brief([constraint_chapter(path.stem, folder / "summary.json", [])]), end="")
-            notes = (
-                textwrap.fill(note, WIDTH, subsequent_indent="  ") for note in summary["notes"]
-            )
+            notes = (line for note in summary["notes"] for line in wrapped(note))
             print(*notes, f"Wrote {folder}/: summary.json, tables, samples and plots.", sep="\n")

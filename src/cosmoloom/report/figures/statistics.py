@@ -196,5 +196,5 @@ def draw_covariances(results: Mapping[str, Covariance], name: str) -> Figure:
         order = ", ".join(result.mean.measured) if len(result.mean.measured) > 1 else ""
         ax.set(title=key.replace("_", " ").capitalize(), xlabel=order.capitalize() or "Bin")
         ax.locator_params(integer=True)
-    figure.colorbar(image, ax=axes[-1], label="Correlation coefficient")
+    figure.colorbar(image, ax=[variances, *axes], shrink=0.5, label="Correlation coefficient")
     return figure
