@@ -7,6 +7,7 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import nullcontext
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -133,10 +134,9 @@ def haloes(options: argparse.Namespace, world: World) -> None:
 
     names = "linking_length", "min_members", "member_ids"
     search = {name: value for name in names if (value := getattr(options, name)) is not None}
-    with waiting("Finding haloes"):
-        summary = find_in_file(
-            options.snapshot, options.output, world, search, _reader_keywords(options)
-        )
+    summary = find_in_file(
+        options.snapshot, options.output, world, search, _reader_keywords(options)
+    )
     if world.is_root:
         print(f"{summary}\nWrote {options.output}.")
 
@@ -319,6 +319,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             )
         if "output" in options:
             _require_writable(options.output)
-        options.action(options, world)
+        with waiting(f"cosmoloom {arguments[0]}") if "output" in options else nullcontext():
+            options.action(options, world)
 
     return run_on_ranks(None, act)

@@ -76,6 +76,19 @@ def test_progress_shows_users_text_as_it_is(monkeypatch, caplog, on_terminal):
     assert all(part in shown for part in ("[red]a", "3 of 8", "note"))
 
 
+def test_a_message_gets_a_line_of_its_own_above_the_bars(monkeypatch):
+    screen = io.StringIO()
+    screen.isatty = lambda: True
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setattr(os, "environ", {"TERM": "xterm"})
+    handler = progress.AboveTheBars()
+    with progress.waiting("Outer"), progress.waiting("Inner"):
+        handler.handle(logging.makeLogRecord({"msg": "z = 1 is written"}))
+    before, _, after = screen.getvalue().partition("z = 1 is written\n")
+    assert before.endswith("\x1b[2K")  # the bars' lines are cleared
+    assert "Outer" in after and "Inner" in after
+
+
 def test_the_time_left_ignores_a_slow_first_step(monkeypatch, caplog):
     clock = iter([0, 100, 112])
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(clock)))

@@ -3,6 +3,7 @@
 import io
 import os
 import pty
+import signal
 import subprocess
 from contextlib import suppress
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ import yaml
 
 from cosmoloom.cli import PIPELINE
 from cosmoloom.report import terminal
-from cosmoloom.report.page import Chapter, Number
+from cosmoloom.report.page import Chapter, Number, Table
 from cosmoloom.report.terminal import in_brief
 from cosmoloom.stages.jobs.watching import cause_of_failure
 
@@ -48,19 +49,35 @@ def test_a_failure_ends_with_its_cause_and_its_log(run):
     assert "Traceback" not in "".join(lines)
 
 
-def test_a_terminal_gets_live_bars(run):
-    (run.results / "report.html").unlink()
+def test_a_terminal_gets_live_bars_and_an_interrupt_is_no_failure(run):
+    (run.folder / "config.yaml").write_text(yaml.safe_dump(run.config, sort_keys=False))
+    with (run.folder / "sky.py").open("a") as file:
+        file.write("import time\ntime.sleep(100)\n")
     ours, theirs = pty.openpty()
-    streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
-    with subprocess.Popen(COMMAND, cwd=run.folder, env=os.environ | {"TERM": "xterm"}, **streams):
+    options = dict.fromkeys(["stdin", "stdout", "stderr"], theirs) | {"start_new_session": True}
+    environment, seen = os.environ | {"TERM": "xterm"}, b""
+    with subprocess.Popen(COMMAND, cwd=run.folder, env=environment, **options) as process:
         os.close(theirs)
-        seen = b""
+        while seen.count(b"Map constraint") < 3:
+            seen += os.read(ours, 4096)
+        os.killpg(process.pid, signal.SIGINT)  # as Ctrl-C does
         with suppress(OSError):
             while chunk := os.read(ours, 4096):
                 seen += chunk
     os.close(ours)
     assert b"All jobs" in seen
     assert b"\x1b[?25h" in seen  # the cursor is given back
+    assert (process.returncode, b"Error" in seen) == (1, False)
+    assert seen.rstrip().endswith(b"Stopped. The same command carries on from here.")
+
+
+@pytest.mark.parametrize(("columns", "shown"), [(100, True), (60, False)])
+def test_results_fit_the_terminal(monkeypatch, columns, shown):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    table = Table("", ["Name", "Best fit", "Interval"], [["a" * 30, "0.5", "b" * 20]], ["Best fit"])
+    brief = in_brief([Chapter("Constraints: a", "Converged. " * 20, in_brief=table)])
+    assert columns - 12 < max(map(len, brief.splitlines())) <= columns
+    assert ("0.5" in brief) == shown
 
 
 @pytest.mark.parametrize(

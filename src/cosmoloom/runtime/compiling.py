@@ -6,6 +6,7 @@ file, and fails where nothing is writable. Here a file is named after all that s
 """
 
 import hashlib
+import logging
 import os
 import pickle
 import sys
@@ -69,6 +70,11 @@ def _compiles(name: str) -> bool:
     return not {"kernel", "numba", "intrinsic"}.isdisjoint(vars(sys.modules[name]))
 
 
+@cache
+def _explain_the_wait() -> None:
+    logging.getLogger(__name__).info("Compiling for this processor; later runs skip this.")
+
+
 class _Cache(NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -93,6 +99,7 @@ class _Cache(NullCache):
             with suppress(OSError, zlib.error):  # zlib checks its stream, so damage is a miss
                 stored = pickle.loads(zlib.decompress((folder / name).read_bytes()))
                 return CompileResult._rebuild(context, *stored)
+        _explain_the_wait()
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:

@@ -10,6 +10,7 @@ from fractions import Fraction
 
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.parallel import LAUNCH_ADVICE, SERIAL, MpiWorld, World, allowed_cores
+from cosmoloom.runtime.progress import AboveTheBars
 from cosmoloom.runtime.usage import collect_garbage_seldom
 
 logger = logging.getLogger("cosmoloom")
@@ -83,7 +84,7 @@ def run_on_ranks(n_ranks: int | None, work: Callable[[World], None]) -> int:
     With `n_ranks` None, the launcher is asked.
     """
     collect_garbage_seldom()
-    logging.basicConfig(format="%(message)s")
+    logging.basicConfig(format="%(message)s", handlers=[AboveTheBars()])
     world = SERIAL
     try:
         if (n_ranks := n_ranks or launched_ranks()) > 1:

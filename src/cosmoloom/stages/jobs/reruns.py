@@ -61,7 +61,8 @@ class Reruns:
         receipt = self.receipts.get(name)
         if receipt is None:
             return any(map(os.path.lexists, job.outputs()))
-        if cause := self._change(job, receipt) or self._damage(job, receipt):
+        cause = self._change(job, receipt) or self._damage(job, receipt)
+        if cause and not name.endswith("_report"):  # which follows from any other change
             self.logger.warning(f"{name} must be made again: {cause}.")
         return bool(cause)
 

@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import re
+import signal
 import sys
 import tempfile
 import threading
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cosmoloom.report.terminal import RunDisplay
+from cosmoloom.report.terminal import RunDisplay, columns_of
 from cosmoloom.runtime.progress import SECONDS_VARIABLE, duration
 from cosmoloom.runtime.usage import collect_garbage_seldom
 from cosmoloom.stages.jobs.description import WARNING
@@ -70,6 +71,11 @@ class _Watcher(logging.Filter):
         self.failures: dict[Path, str] = {}
         self.errors: list[str] = []
         self.n_finished = 0
+        self.interrupted = False
+
+    def _interrupt(self, *_: object) -> None:
+        self.interrupted = True
+        raise KeyboardInterrupt
 
     def _take_over(self) -> None:
         sys.stdout.flush()
@@ -79,6 +85,8 @@ class _Watcher(logging.Filter):
             self._cleanup.callback(os.dup2, os.dup(descriptor), descriptor)
             os.dup2(self._hidden.fileno(), descriptor)
         self._cleanup.callback(sys.stdout.flush)
+        signal.signal(signal.SIGINT, self._interrupt)
+        os.environ["COLUMNS"] = str(columns_of(terminal))  # the report's job fits its brief to them
         if terminal.isatty():
             os.environ[SECONDS_VARIABLE] = "1"
         self.display = RunDisplay(terminal)
@@ -162,8 +170,10 @@ def _tell_failure(watcher: _Watcher) -> None:
     if len(lines) > MOST_FAILURES:
         lines[MOST_FAILURES:] = [f"{len(lines) - MOST_FAILURES} more failed; see the logs."]
     others = [error for error in watcher.errors if "At least one job did not" not in error]
-    stopped = "Stopped. The same command carries on from here."
-    print("\n".join(lines or [f"Error: {e}" for e in others[:1]] or [stopped]), file=sys.stderr)
+    lines = lines or [f"Error: {error}" for error in others[:1]]
+    if watcher.interrupted or not lines:  # the interrupt itself makes jobs fail
+        lines = ["Stopped. The same command carries on from here."]
+    print("\n".join(lines), file=sys.stderr)
 
 
 def run_watched(arguments: list[str]) -> int:
