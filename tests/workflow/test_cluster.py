@@ -31,6 +31,22 @@ def test_a_job_that_slurm_has_forgotten_counts_as_ended(tmp_path, monkeypatch):
     assert asked() == ["7|RUNNING", "9_1|PENDING", "8|COMPLETED"]
 
 
+def test_a_refused_submission_is_the_cause_whatever_an_earlier_log_says(tmp_path, monkeypatch):
+    for name in "sbatch", "squeue", "sacct", "sacctmgr", "scancel", "scontrol", "sinfo", "sshare":
+        refusal = "echo 'sbatch: error: invalid partition' >&2; exit 1" * (name == "sbatch")
+        (tmp_path / name).write_text(f"#!/bin/sh\n{refusal}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    (tmp_path / "ics").touch()
+    (tmp_path / "a.yaml").write_text("simulations: {a: {initial: ics, redshift: 0}}")
+    (log := tmp_path / "results/logs/simulate_box/a.log").parent.mkdir(parents=True)
+    log.write_text("# cosmoloom simulate_box\nError: since mended\n")
+    command = ["cosmoloom", "run", "a.yaml", "--profile", "slurm", "--retries", "0"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "refused the job: sbatch: error: invalid partition" in done.stderr.splitlines()[-1]
+
+
 def test_a_sites_mistakes_are_named():
     assert read_site({"tmpdir": "/tmp"}, Settings()) is None
     with pytest.raises(InputError, match="expected at least mpi_nodes"):

@@ -28,6 +28,10 @@ CHATTY_MODULES = "accounts", "__init__"
 closing_files: list[Path] = []
 """The workflow adds the pages that this run is for. Each has its results in brief beside it."""
 
+REFUSED = "SLURM refused the job"
+SITE_ADVICE = "Check the settings in slurm/config.yaml, which 'cosmoloom init' writes."
+
+_JARGON = r"^\w+(Error|Exception):\s*| \(if you use input functions.*?\)"
 _KILLED = r"\bKilled\b|signal 9\b|exit status 137|OUT_OF_MEMORY|oom.kill"
 
 
@@ -35,6 +39,8 @@ def cause_of_failure(text: str) -> str:
     """The line that says most: our own error, else the last exception, else how the job died."""
     if ours := re.search(r"^Error: (.*(\n  .*)*)", text, re.MULTILINE):
         return ours[1]
+    if refused := re.search(r"(?s)sbatch failed. The error message was '(.*?)'\.\n", text):
+        return f"{REFUSED}: {' '.join(refused[1].split())}. {SITE_ADVICE}"
     if ended := re.search(r"SLURM status is: '(TIMEOUT|CANCELLED|NODE_FAIL|PREEMPTED)", text):
         return f"SLURM ended the job: {ended[1]}"
     if raised := re.findall(r"^[\w.]+(?:Error|Exception)\b.*", text, re.MULTILINE):
@@ -54,11 +60,24 @@ def _tail(file: Path) -> str:
         return ""
 
 
+def _stamp(file: Path) -> int | None:
+    try:
+        return file.stat().st_mtime_ns
+    except OSError:
+        return None
+
+
 @dataclass
 class _Running:
     rule: str
     log: Path
+    earlier: int | None
+    """The date of the log that an earlier run left, which stays until a queue starts this job."""
     bytes_seen: int = 0
+
+    @property
+    def has_begun(self) -> bool:
+        return _stamp(self.log) not in (None, self.earlier)
 
 
 class _Watcher(logging.Filter):
@@ -105,10 +124,10 @@ class _Watcher(logging.Filter):
                 self.display.refresh()
 
     def _read_log(self, job: _Running) -> None:
+        if not job.has_begun:
+            return
         try:
             with job.log.open("rb") as stream:
-                if stream.seek(0, os.SEEK_END) < job.bytes_seen:  # it was the last run's log
-                    job.bytes_seen = 0
                 stream.seek(job.bytes_seen)
                 lines, end, _ = stream.read().rpartition(b"\n")
         except OSError:
@@ -137,9 +156,10 @@ class _Watcher(logging.Filter):
                 {k: n for k, n in record.stats.items() if k not in ("all", "paper", "total")}
             )
         elif event == "job_info" and record.log:
-            job = self._running[record.jobid] = _Running(record.rule_name, Path(record.log[0]))
-            if self.failures.pop(job.log, None):
-                display.notice(f"Trying {job.log.stem} again, with twice the memory and time.")
+            log = Path(record.log[0])
+            job = self._running[record.jobid] = _Running(record.rule_name, log, _stamp(log))
+            if self.failures.pop(log, None):
+                display.notice(f"Trying again, with twice the memory and time: {log}")
             display.start(job.rule)
         elif event == "job_finished" and record.job_id in self._running:
             self._read_log(job := self._running.pop(record.job_id))
@@ -148,8 +168,9 @@ class _Watcher(logging.Filter):
         elif event == "job_error" and record.jobid in self._running:
             job = self._running.pop(record.jobid)
             display.finish(job.rule, failed=True)
-            said = "\n".join([*self.errors[-1:], record.rule_msg or "", _tail(job.log)])
-            if not job.log.is_file() or not job.log.stat().st_size:  # the shell could not write it
+            logged = _tail(job.log) * job.has_begun
+            said = "\n".join([*self.errors[-1:], record.rule_msg or "", logged])
+            if not logged:  # perhaps the shell could not write it
                 said += "".join(re.findall(r".*bash: .*\n", _tail(Path(self._hidden.name)))[-1:])
             self.failures[job.log] = cause_of_failure(said)
             self.errors.clear()
@@ -164,13 +185,15 @@ def _tell_failure(watcher: _Watcher) -> None:
     for log, cause in watcher.failures.items():
         logs_by_cause.setdefault(cause, []).append(log)
     lines = [
-        f"Error: {cause}\n  Log: {logs[0]}" + f" (and {len(logs) - 1} more jobs)" * (len(logs) > 1)
+        f"Error: {cause}"
+        + f"\n  Log: {logs[0]}" * (not cause.startswith(REFUSED))
+        + f" (and {len(logs) - 1} more jobs)" * (len(logs) > 1)
         for cause, logs in logs_by_cause.items()
     ]
     if len(lines) > MOST_FAILURES:
         lines[MOST_FAILURES:] = [f"{len(lines) - MOST_FAILURES} more failed; see the logs."]
     others = [error for error in watcher.errors if "At least one job did not" not in error]
-    lines = lines or [f"Error: {error}" for error in others[:1]]
+    lines = lines or [f"Error: {re.sub(_JARGON, '', error)}" for error in others[:1]]
     if watcher.interrupted or not lines:  # the interrupt itself makes jobs fail
         lines = ["Stopped. The same command carries on from here."]
     print("\n".join(lines), file=sys.stderr)
