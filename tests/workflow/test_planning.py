@@ -27,3 +27,11 @@ def test_a_dry_run_of_many_counts_their_jobs(tmp_path, run_workflow):
     assert re.search(r"simulate_box +150\n", plan)
     assert len(plan.splitlines()) < 50
     assert not (tmp_path / "results").exists()
+
+
+def test_an_ensemble_of_cosmologies_has_a_result_at_each_redshift(tmp_path, run_workflow):
+    box = {"redshift": [1, 0], "cosmology": {"constraint": "sky", "members": 2}}
+    config = {"simulations": {"a": {"generate": box}}}
+    config["constraints"] = {"sky": {"likelihood": "simulated_tt"}}
+    plan = run_workflow(tmp_path, config, "--dry-run").stdout
+    assert set(re.findall(r"ensembles/a/(\w+)/power.json", plan)) == {"z1", "z0"}

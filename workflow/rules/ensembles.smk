@@ -11,7 +11,8 @@ ENSEMBLES = [
 
 def for_members(pattern):
     return lambda wildcards: [
-        RESULTS / pattern.format(member) for member in simulations.ensembles[wildcards.ensemble]
+        RESULTS / pattern.format(member=member, epoch=wildcards.epoch)
+        for member in simulations.ensembles[wildcards.ensemble]
     ]
 
 
@@ -28,13 +29,13 @@ rule measure_ensemble:
     """Gather the emulated members' power spectra."""
     localrule: True
     input:
-        spectra=for_members("emulation/{}/statistics/matter_power.csv"),
-        universes=for_members("simulations/{}/linear_theory.json"),
+        spectra=for_members("emulation/{member}{epoch}/statistics/matter_power.csv"),
+        universes=for_members("simulations/{member}/linear_theory.json"),
         summary=ensemble_summary,
     output:
-        power=RESULTS / "ensembles/{ensemble}/power.json",
+        power=RESULTS / "ensembles/{ensemble}{epoch}/power.json",
     log:
-        LOGS / "measure_ensemble/{ensemble}.log",
+        LOGS / "measure_ensemble/{ensemble}{epoch}.log",
     params:
         **job("ensembles.measure_ensemble", names=lambda w: simulations.ensembles[w.ensemble]),
     shell:
@@ -46,22 +47,23 @@ rule plot_ensemble:
     input:
         power=rules.measure_ensemble.output.power,
     output:
-        figures=multiext(str(FIGURES / "ensemble_{ensemble}"), ".png", ".pdf"),
+        figures=multiext(str(FIGURES / "ensemble_{ensemble}{epoch}"), ".png", ".pdf"),
     log:
-        LOGS / "plot_ensemble/{ensemble}.log",
+        LOGS / "plot_ensemble/{ensemble}{epoch}.log",
     params:
         **job("ensembles.plot_ensemble", name=lambda wildcards: wildcards.ensemble),
     shell:
         RUN
 
 
-TARGETS += expand(rules.plot_ensemble.output, ensemble=ENSEMBLES)
-REPORT += [
-    chapter(
-        "constraints.ensemble_chapter",
-        name=name,
-        numbers=RESULTS / "ensembles" / name / "power.json",
-        pictures=[FIGURES / f"ensemble_{name}.png"],
-    )
-    for name in ENSEMBLES
-]
+for name in ENSEMBLES:
+    for epoch in simulations.epochs(simulations.ensembles[name][0]):
+        TARGETS += expand(rules.plot_ensemble.output, ensemble=name, epoch=epoch)
+        REPORT += [
+            chapter(
+                "constraints.ensemble_chapter",
+                name=name + epoch,
+                numbers=RESULTS / f"ensembles/{name}{epoch}/power.json",
+                pictures=[FIGURES / f"ensemble_{name}{epoch}.png"],
+            )
+        ]
