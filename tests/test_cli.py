@@ -45,13 +45,18 @@ def test_the_command_that_init_prints_plans_its_job(tmp_path, capsys, job, resul
     assert result in subprocess.check_output(typed, shell=True, text=True)
 
 
-def test_configs_in_front_need_no_flag_and_each_flag_adds_one(tmp_path, monkeypatch):
+def test_configs_need_no_flag_and_each_flag_adds_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    typed = "a.yaml b.yml paper --configfile c.yaml --configfile d.json -n"
+    typed = "a.yaml paper --configfile c.yaml --configfile d.json -n b.yml"
     completed = snakemake_arguments(typed.split())
     files = completed[1].removeprefix("config_files=").split(",")
     assert files == [str(tmp_path / name) for name in ("a.yaml", "b.yml", "c.yaml", "d.json")]
     assert completed[-2:] == ["paper", "-n"]
+
+
+def test_a_target_after_config_is_refused_by_name(capsys):
+    assert main(["run", "--config", "seed=1", "paper"]) == 1
+    assert "found paper; put that in front" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("typed", ["", "run --help", "run a.yaml -h"])

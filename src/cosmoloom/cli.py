@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import nullcontext
-from itertools import takewhile
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -21,6 +21,7 @@ from cosmoloom.runtime.progress import waiting
 
 PIPELINE = Path(__file__).parent / "pipeline"
 PLACEMENT_FLAGS = "--cores", "-c", "--jobs", "-j", "--executor", "-e"
+YAML_FLAGS = "--workflow-profile", "--report-metadata"
 STARTERS = {
     "mocks": ("mock catalogues from a cosmology", "mocks.yaml"),
     "pairs": ("a model of your own cheap and exact runs", "cosmoloom.yaml"),
@@ -40,16 +41,21 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
 
     ``--profile slurm`` means the working directory's ``slurm`` folder, or else the packaged one.
     Config files are only named to the workflow, whose reader takes more than Snakemake's does.
-    In front of all else, they need no ``--configfile``.
+    One named ``*.yaml`` needs no ``--configfile``.
     """
-    leading = list(takewhile(lambda word: re.match(r"[^-].*\.ya?ml$", word), arguments))
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--profile", action="append", default=[])
-    parser.add_argument(
-        "--configfile", "--configfiles", nargs="+", action="extend", default=leading[:]
-    )
+    parser.add_argument("--configfile", "--configfiles", nargs="+", action="extend", default=[])
     parser.add_argument("--config", "-C", nargs="*", action="extend", default=[])
-    given, others = parser.parse_known_args(arguments[len(leading) :])
+    given, others = parser.parse_known_args(arguments)
+    if stray := [word for word in given.config if "=" not in word]:
+        raise InputError(f"--config takes KEY=VALUE, and found {stray[0]}; put that in front of it")
+    configs = [
+        word
+        for flag, word in pairwise(["", *others])
+        if re.match(r"[^-].*\.ya?ml$", word) and flag not in YAML_FLAGS
+    ]
+    others = [word for word in others if word not in configs]
 
     completed = ["--snakefile", str((PIPELINE / "Snakefile").resolve())]
     for profile in given.profile:
@@ -57,9 +63,9 @@ def snakemake_arguments(arguments: Sequence[str]) -> list[str]:
         completed += ["--profile", str(PIPELINE / "profiles/slurm") if is_packaged else profile]
     if not given.profile and not any(word.startswith(PLACEMENT_FLAGS) for word in others):
         completed = ["--cores", "all", *completed]
-    if given.configfile:
+    if configs := configs + given.configfile:
         # Percent-encoded, to pass unharmed through the shells that start a cluster's jobs.
-        files = (quote(str(Path(file).absolute())) for file in given.configfile)
+        files = (quote(str(Path(file).absolute())) for file in configs)
         given.config.append(f"config_files={','.join(files)}")
     if given.config:
         completed = ["--config", *given.config, *completed]

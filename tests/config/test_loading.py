@@ -78,6 +78,7 @@ def load(tmp_path, monkeypatch):
         ),
         (BOX + "catalogues:\n  galaxies:\n    # seed: 1", "catalogues.galaxies: found nothing"),
         (BOX + "catalogues: {haloes: {b: 0.2}}", "expected one of linking_length, member_ids"),
+        ("likelihood: {one: null}\nparams: {}", "give it to 'cosmoloom constrain'"),
         ("results: snap/here", "results: 'snap' is a file"),
         (
             "simulations: {a: {generate: {redshift: 1}}, b: {generate: {}}}\n"

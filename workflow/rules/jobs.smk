@@ -18,6 +18,8 @@ MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
 # For `threads:`: RANKS in an MPI rule, THREADS in a threaded one.
 RANKS = 1 if site else workflow.cores
 THREADS = site.solver_threads if site else workflow.cores
+if THREADS < 1:
+    raise SystemExit(f"Error: --cores is {THREADS}; expected 1 or more, or all")
 
 # For `shell:`. The shell's own printf knows no limit on a command's length.
 PYTHON = sys.executable

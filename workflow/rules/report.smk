@@ -16,7 +16,8 @@ def paper_chapters():
 
 def results_to_report(_):
     if not TARGETS:
-        raise SystemExit("Error in the config: found nothing to do; add emulation or constraints")
+        advice = "give a simulation a redshift, or add emulation or constraints"
+        raise SystemExit(f"Error in the config: found nothing to do; {advice}")
     closing_files.append(RESULTS.absolute() / "report.html")
     shown = workflow.output_settings
     if workflow.dryrun and len(simulations.by_name) > MOST_LISTED and not shown.printshellcmds:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from cosmoloom.config.references import unknown_names
 from cosmoloom.config.settings import Settings
 from cosmoloom.config.yaml_files import read_config
+from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.mistakes import listed, mistakes_in
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -45,7 +46,13 @@ def load_settings(given: Mapping[str, Any], *, files: list[Path], demo: Path) ->
     """
     if not files and not CONTENT_KEYS.intersection(given):
         files = [demo]
-    return checked(Settings, reduce(_merged, [*map(read_config, files), given], {}))
+    config: dict[str, Any] = reduce(_merged, [*map(read_config, files), given], {})
+    if {"likelihood", "params"} <= config.keys():
+        raise InputError(
+            "found a Cobaya input; give it to 'cosmoloom constrain', or name it in a config, as "
+            "in constraints: {NAME: {likelihood: cobaya, yaml: FILE}}"
+        )
+    return checked(Settings, config)
 
 
 def paths_within(value: Any) -> Iterator[Path]:
