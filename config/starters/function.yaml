@@ -8,4 +8,4 @@ constraints:
     bounds: {amplitude: [0, 10], rate: [0, 5]}
     # priors: {rate: {mean: 0.7, sigma: 0.05}}
     # depends_on: [measurements.txt] # data files; a change starts a new search
-    # theory: "decay.py:curve" # the dear part, whose result `function` then takes first
+    # theory: "decay.py:curve" # the expensive part, whose result `function` then takes first

@@ -55,7 +55,7 @@ class Term(Section):
     )
     theory: Annotated[str, AfterValidator(defined_function)] | None = Field(
         None,
-        description="`file.py:name` of the dear part, whose result is `function`'s first argument. "
+        description="`file.py:name` of the slow part, whose result is `function`'s first argument. "
         "It is modelled from few calls, and `function`'s other parameters cost none.",
     )
     yaml: Annotated[ExistingPath, AfterValidator(cobaya_input)] | None = Field(
