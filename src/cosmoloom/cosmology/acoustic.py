@@ -31,7 +31,7 @@ _SECANT_STEPS = 4
 
 
 def background_logarithms(values: Mapping[str, float]) -> np.ndarray | None:
-    """Return ln of the acoustic angle, of Ωm, and of the distances and rates at `REDSHIFTS`.
+    """Return ln of the acoustic angle, Ωm, the distances and rates at `REDSHIFTS`, and r_d.
 
     `values` are parameters with CAMB's or CLASS's names. The result is None if they do not state
     a cosmology, and holds NaN if that has no expansion history.
@@ -62,18 +62,19 @@ def _logarithms(values: Mapping[str, float]) -> np.ndarray:
     h, matter = cosmology.require("h", "omega_m", purpose="The acoustic scale")
     baryons = values["ombh2"]
     last_scattering = 1 / (1 + _decoupling_redshift(baryons, matter * h**2))
+    drag = 1 / (1 + _drag_redshift(baryons, matter * h**2))
     # In the square root of a, the conformal time has a nearly constant integrand.
-    edges = np.sqrt([1, *1 / (1 + REDSHIFTS), 0.02, last_scattering, 0])
+    edges = np.sqrt([1, *1 / (1 + REDSHIFTS), 0.02, last_scattering, drag, 0])
     roots = edges[1:, None] - np.diff(edges)[:, None] * _NODES
     rates = cosmology.expansion_rate(np.append(roots**2, 1 / (1 + REDSHIFTS)))
     times = (
         -2 * np.diff(edges)[:, None] * _WEIGHTS / (roots**3 * rates[: roots.size].reshape(-1, 8))
     )
-    horizon = times[-1] @ (3 + 9 / 4 * baryons / PHOTONS * roots[-1] ** 2) ** -0.5
-    radial = np.cumsum(times[:-1].sum(axis=1))
+    sound = np.sum(times[-2:] * (3 + 9 / 4 * baryons / PHOTONS * roots[-2:] ** 2) ** -0.5, axis=1)
+    radial = np.cumsum(times[:-2].sum(axis=1))
     distances = radial * np.sinc(np.sqrt(-cosmology.curvature + 0j) * radial / np.pi).real
-    n = len(REDSHIFTS)
-    return np.log([horizon / distances[-1], matter, *distances[:n] / h, *rates[-n:] * h])
+    n, angle = len(REDSHIFTS), sound.sum() / distances[-1]
+    return np.log([angle, matter, *distances[:n] / h, *rates[-n:] * h, sound[-1] / h])
 
 
 def _decoupling_redshift(baryons: float, matter: float) -> float:
@@ -81,3 +82,9 @@ def _decoupling_redshift(baryons: float, matter: float) -> float:
     first = 0.0783 * baryons**-0.238 / (1 + 39.5 * baryons**0.763)
     second = 0.560 / (1 + 21.1 * baryons**1.81)
     return 1048 * (1 + 0.00124 * baryons**-0.738) * (1 + first * matter**second)
+
+
+def _drag_redshift(baryons: float, matter: float) -> float:
+    """The fit of Aizpuru, Arjona & Nesseris (2021), likewise."""
+    mixed = 428.169 * baryons**0.256459 * matter**0.616388
+    return (1 + mixed + 925.56 * matter**0.751615) / matter**0.714129
