@@ -17,7 +17,7 @@ _FITTED_RISE = 6.0
 _ON_WALL = 0.1  # a rise that a surrogate cannot tell from none
 _BISECTIONS = 40
 _MOST_BELT_VALUES = 10
-_SAME_VALUE = 0.1  # in standard deviations, over which the belt's correction is taken as constant
+_SAME_VALUE = 0.02  # in standard deviations, over which the belt's correction counts as constant
 
 
 class Profile(NamedTuple):
