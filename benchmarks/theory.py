@@ -15,6 +15,7 @@ from pathlib import Path
 
 import cobaya
 import numpy as np
+import yaml
 
 from benchmarks.timing import SHARED, best_time, print_table
 from cosmoloom.constraints.assembly import assemble
@@ -26,10 +27,24 @@ from cosmoloom.regions.intervals.boundary import extremes
 from cosmoloom.regions.theory.result import TheoryRegion
 
 COBAYA = ["planck", "planck_desi_mnu", "planck_desi_union3_w0wa", "spt3g"]
+NO_CMB = "desi_union3_w0wa"
 BUILT_IN = {"planck2018_lite": "planck2018", "wmap7_tt": "wmap7"}
 N_FRESH = 40
 RISE_95 = 3.841
 PRIMORDIAL = {"logA", "lnA", "ns"}  # Cobaya changes these without new transfer functions
+
+
+def without_cmb() -> Path:
+    """Write DESI and Union3 alone, whose joint region has a long shelf towards low omch2."""
+    given = yaml.safe_load((SHARED / "data/cobaya/planck_desi_union3_w0wa.yaml").read_text())
+    given["likelihood"] = {k: v for k, v in given["likelihood"].items() if "planck" not in k}
+    kept = "H0", "ombh2", "omch2", "w", "wa"
+    given["params"] = {name: {"prior": given["params"][name]["prior"]} for name in kept}
+    given["params"]["ombh2"]["prior"] = {"dist": "norm", "loc": 0.02218, "scale": 0.00055}
+    given["params"] |= {"mnu": 0.06, "omegam": None, "rdrag": None}
+    path = Path(tempfile.mkdtemp(), f"{NO_CMB}.yaml")
+    path.write_text(yaml.safe_dump(given, sort_keys=False))
+    return path
 
 
 def searched(name: str, seed: int, *, priors_alone: bool) -> tuple[Problem, TheoryRegion]:
@@ -37,7 +52,8 @@ def searched(name: str, seed: int, *, priors_alone: bool) -> tuple[Problem, Theo
         data = SHARED / "data/cmb" / BUILT_IN[name]
         constraint = Constraint(likelihood=name, data=data, bounds=WIDE_BOX)
     else:
-        constraint = Constraint(likelihood="cobaya", yaml=SHARED / f"data/cobaya/{name}.yaml")
+        path = without_cmb() if name == NO_CMB else SHARED / f"data/cobaya/{name}.yaml"
+        constraint = Constraint(likelihood="cobaya", yaml=path)
     problem = assemble(constraint, downloads=Path(tempfile.gettempdir()), seed=seed)
     if priors_alone:
         parameters = problem.space.parameters.items()
@@ -147,7 +163,7 @@ def peer_rows(name: str, problem: Problem, region: TheoryRegion) -> list[list[ob
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("inputs", nargs="*", default=[*COBAYA, *BUILT_IN])
+    parser.add_argument("inputs", nargs="*", default=[*COBAYA, NO_CMB, *BUILT_IN])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--priors-alone", action="store_true", help="ignore ref and proposal")
     parser.add_argument("--peers", action="store_true", help="count Cobaya's calls instead")

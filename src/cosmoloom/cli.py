@@ -176,7 +176,7 @@ def _reader_keywords(options: argparse.Namespace) -> dict[str, Any]:
 def constrain(options: argparse.Namespace, world: World) -> None:
     from cosmoloom.stages.constrain_command import constrain_input
 
-    keys = "seed", "max_evaluations", "time_limit", "batch_size", "feldman_cousins"
+    keys = "seed", "max_evaluations", "time_limit", "batch_size", "launcher", "feldman_cousins"
     given = {key: value for key in keys if (value := getattr(options, key)) is not None}
     constrain_input(options.input, options.output, world, **given)
 
@@ -277,6 +277,7 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--max-evaluations", type=int, help="most calls of the theory code")
     command.add_argument("--time-limit", type=float, help="seconds after which no call starts")
     command.add_argument("--batch-size", type=int, help="calls made side by side; default: 4")
+    command.add_argument("--launcher", help="starts a job for each call of a batch: 'srun -t 120'")
     command.add_argument(
         "--feldman-cousins", nargs="+", metavar="NAME", help="beside those near a physical wall"
     )

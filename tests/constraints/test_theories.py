@@ -47,7 +47,7 @@ def test_a_changed_function_or_prior_reuses_the_calls_of_the_theory(here, search
 
 
 def test_a_dear_function_is_not_replayed(here, search_into, monkeypatch):
-    monkeypatch.setattr("cosmoloom.constraints.theory_search.DEAR_SECONDS", 0.01)
+    monkeypatch.setattr("cosmoloom.constraints.theory_search.DEAR_SECONDS", 0.001)
     (here / "mine.py").write_text(SOURCE)
     summary = search_into("out", **OWN, function="mine.py:slow")
     assert summary["converged"] and count("slow.log") < 100

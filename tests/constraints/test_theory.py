@@ -13,7 +13,7 @@ from cosmoloom.config.loading import checked
 from cosmoloom.constraints.assembly import assemble
 from cosmoloom.constraints.searching import Session, search
 from cosmoloom.constraints.settings import Constraint
-from cosmoloom.constraints.theory_search import is_background, theory_notes
+from cosmoloom.constraints.theory_search import theory_notes
 
 cobaya = pytest.importorskip("cobaya")
 
@@ -186,10 +186,3 @@ class Probe(Likelihood):
     assert not any(name.startswith("chi2 of") for name in products)
     true = -2 * cobaya.get_model(model).loglike({"H0": 70.0}, return_derived=False)
     assert likelihood.compare(products, {"H0": 61.0}).chi2 == pytest.approx(true, abs=1e-3)
-
-
-def test_only_distances_count_as_a_background():
-    distances = ["get_Hubble(array 1)", "get_angular_diameter_distance(array 2)", "rdrag"]
-    assert is_background(distances)
-    assert not is_background([*distances, "get_Cl()[tt]"])
-    assert not is_background(["tt", "sigma8"])

@@ -3,6 +3,7 @@ import sys
 import time
 from functools import partial
 from importlib import import_module
+from operator import methodcaller
 from pathlib import Path
 
 import numpy as np
@@ -128,3 +129,25 @@ def test_children_and_theirs_die_with_a_killed_parent(moods, tmp_path):
         parent.kill()
     assert has_started
     assert eventually(lambda: not any(map(is_running, record.read_text().split())))
+
+
+def test_errands_are_given_the_loaded_likelihood(moods, tmp_path):
+    errands = [methodcaller("__call__", [mood, 3]) for mood in (moods.FINE, moods.EXITS, moods.NAN)]
+    with ChildPool(partial(moods.load, tmp_path), n_processes=2) as pool:
+        fine, lost, nan = pool.run(errands)
+    assert (fine, lost) == (6, None) and np.isnan(nan)
+
+
+def test_no_call_waits_for_a_launched_worker_that_is_queued(moods, tmp_path):
+    """This launcher prints a banner, and keeps all workers but the first waiting."""
+    script = f'printf "Welcome\\n"; mkdir "{tmp_path}/first" || exec sleep 1000; exec "$@"'
+    launcher = ["sh", "-c", script, "launcher"]
+    with ChildPool(partial(moods.load, tmp_path), n_processes=3, launcher=launcher) as pool:
+        assert [call.chi2 for call in evaluate(pool, [moods.FINE] * 3)] == [0, 2, 4]
+
+
+@pytest.mark.parametrize("launcher", ["false", "no-such-launcher"])
+def test_a_launcher_that_starts_nothing_is_named(moods, launcher):
+    pool = ChildPool(moods.leaky, launcher=[launcher])
+    with pool, pytest.raises(InputError, match=launcher):
+        evaluate(pool, [moods.FINE])

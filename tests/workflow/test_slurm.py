@@ -12,6 +12,10 @@ import numpy as np
 import pytest
 import yaml
 
+from cosmoloom.constraints.assembly import assemble
+from cosmoloom.constraints.searching import Session, search
+from cosmoloom.constraints.settings import Constraint
+
 ROOT = Path(__file__).parents[2]
 UNSEEN = "b <B> & c"
 PREDICTED = f"results/emulation/{UNSEEN}/predicted.hdf5"
@@ -77,6 +81,46 @@ def test_the_cluster_gives_the_local_results(run, finished, submit):
         assert len(ranks) == 4
         assert {rank["host"] for rank in ranks} == {"node1", "node2"}
     assert output.count("has been submitted") <= 4  # those three, and scoring
+
+
+LINE = """
+import os, subprocess, time
+def shape(a, b):
+    job = os.environ.get("SLURM_JOB_ID")
+    with open("jobs.txt", "a") as file:
+        print(job, file=file)
+        is_tenth = file.tell() == 10 * len(f"{job}\\n")
+    if job:
+        time.sleep(0.2)
+    if job and is_tenth:
+        subprocess.run(["scancel", job])
+        time.sleep(60)
+    return [a, a + b**3]
+def misfit(shape):
+    return [(shape[0] - 1) / 0.1, (shape[1] - 2) / 0.1]
+"""
+
+
+def test_a_batch_is_spread_over_jobs_and_survives_a_cancelled_one(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for key, value in cluster.items():
+        monkeypatch.setenv(key, value)
+    Path("line.py").write_text(LINE)
+    given = {"likelihood": "python", "theory": "line.py:shape", "function": "line.py:misfit"}
+    given |= {"bounds": {"a": (0, 2), "b": (0, 2)}, "batch_size": 2}
+
+    def points(**more):
+        Path("jobs.txt").write_text("")
+        constraint = Constraint(**given, **more)
+        problem = assemble(constraint, downloads=tmp_path, seed=0)
+        return [call.point for call in search(problem, constraint, Session(), seed=0).evaluations]
+
+    np.testing.assert_array_equal(points(), spread := points(launcher="srun --time=2 --mem=500"))
+    jobs = Path("jobs.txt").read_text().split()
+    assert len(jobs) == len(spread) + 1 and len(set(jobs)) == 3
+    deadline = time.monotonic() + 30
+    while subprocess.check_output(["squeue", "-h", "-t", "R,PD"]):
+        assert time.monotonic() < deadline, "a job outlives the search"
 
 
 def test_a_launcher_that_starts_singletons_is_caught(run, submit):

@@ -1,6 +1,7 @@
 """The search as a Cobaya sampler: ``sampler: {cosmoloom.constraints.cobaya_sampler.Search: }``."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
@@ -11,13 +12,14 @@ from cobaya.yaml import yaml_dump
 
 from cosmoloom import __version__
 from cosmoloom.constraints.assembly import join_terms
+from cosmoloom.constraints.problem import Problem
 from cosmoloom.constraints.results.findings import Findings
 from cosmoloom.constraints.results.folder import move_in, strangers
 from cosmoloom.constraints.results.formats import FILES
 from cosmoloom.constraints.results.tables import interval_rows
 from cosmoloom.constraints.results.wording import headline
 from cosmoloom.constraints.results.writing import write_results
-from cosmoloom.constraints.searching import Session, search
+from cosmoloom.constraints.searching import AnyRegion, Session, search
 from cosmoloom.constraints.settings import SAMPLER_OPTIONS, ParameterSettings, SearchSettings
 from cosmoloom.likelihoods.cobaya.model import describe_model
 from cosmoloom.regions.calls.store import digest
@@ -71,8 +73,17 @@ class Search(Sampler):
             n_processes=None,  # no child could share a model that Cobaya has started
             report=lambda n_calls, note: self.log.info("%d calls: %s", n_calls, note),
         )
-        if (region := search(problem, self._settings, session, seed=seed)) is None:
-            return
+        report = partial(self._report, problem, folder, seed, identity)
+        search(problem, self._settings, session, seed=seed, then=report)
+
+    def _report(
+        self,
+        problem: Problem,
+        folder: Path | None,
+        seed: int,
+        identity: dict[str, Any],
+        region: AnyRegion,
+    ) -> None:
         settings = self._settings.model_dump(include=set(SAMPLER_OPTIONS))
         provenance = {"version": __version__, "settings": settings, **identity}
         results = Findings(problem, region), self._settings, seed, provenance

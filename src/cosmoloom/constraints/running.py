@@ -1,6 +1,7 @@
 """One constraint from its settings to its folder of results, for the workflow and the command."""
 
 import logging
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from cosmoloom.constraints.assembly import assemble
 from cosmoloom.constraints.results.findings import Findings
 from cosmoloom.constraints.results.writing import write_results
-from cosmoloom.constraints.searching import Session, search
+from cosmoloom.constraints.searching import AnyRegion, Session, search
 from cosmoloom.constraints.settings import Constraint
 from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.runtime.parallel import SERIAL, World
@@ -36,7 +37,17 @@ def run_constraint(
     seed = seed if constraint.seed is None else constraint.seed
     if world.size > constraint.batch_size:
         logger.info("Raise batch_size from %d to keep every rank busy.", constraint.batch_size)
-    with Progress(f"{name}, calls") as progress:
+    provenance = provenance | {"seed": seed, "packages": problem.identity["versions"]}
+    summary: dict[str, Any] = {}
+
+    def write(region: AnyRegion) -> None:
+        reporting.close()
+        findings = Findings(problem, region)
+        with threadpool_limits(1, "blas"):  # so that no rounding depends on the threads
+            summary.update(write_results(folder, findings, constraint, seed, provenance))
+
+    with ExitStack() as reporting:
+        progress = reporting.enter_context(Progress(f"{name}, calls"))
         session = Session(
             calls=calls,
             theory_calls=theory_calls,
@@ -45,9 +56,5 @@ def run_constraint(
             n_processes=n_processes,
             report=progress.update,
         )
-        region = search(problem, constraint, session, seed=seed)
-    if region is None:
-        return None
-    provenance = provenance | {"seed": seed, "packages": problem.identity["versions"]}
-    with threadpool_limits(1, "blas"):  # so that no rounding depends on the threads
-        return write_results(folder, Findings(problem, region), constraint, seed, provenance)
+        search(problem, constraint, session, seed=seed, then=write)
+    return summary or None

@@ -1,9 +1,10 @@
 """The search that suits a problem and its settings, repeated until its box holds the region."""
 
 import logging
+import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -12,13 +13,14 @@ from typing import Any
 import numpy as np
 
 from cosmoloom.constraints.problem import Problem
+from cosmoloom.constraints.replaying import Halves, SharedReplays
 from cosmoloom.constraints.settings import POSTER_EVALUATIONS, SearchSettings
-from cosmoloom.constraints.theory_search import search_theory, theory_function
+from cosmoloom.constraints.theory_search import search_theory, split_problem
 from cosmoloom.constraints.widening import widened
 from cosmoloom.likelihoods.protocol import Likelihood, ParameterSpace
 from cosmoloom.regions.calls.child_pool import ChildPool
-from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, Outcome, failure
-from cosmoloom.regions.calls.resuming import InProcess, Pool, resumable_search
+from cosmoloom.regions.calls.evaluations import Errand, Evaluation, Evaluator, Outcome, failure
+from cosmoloom.regions.calls.resuming import InProcess, Pool, resumable_search, serving
 from cosmoloom.regions.intervals.poster_region import PosterRegion
 from cosmoloom.regions.intervals.result import SurrogateRegion
 from cosmoloom.regions.search.poster import poster_search
@@ -30,8 +32,6 @@ logger = logging.getLogger(__name__)
 AnyRegion = SurrogateRegion | PosterRegion
 
 _MOST_ROUNDS = 16  # each may triple the box
-_CONTOUR_LEVEL = 6.18  # 95.4% for two parameters
-_MOST_TO_RETREAT = 8  # parameters; with more, most of the posterior lies above that level
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,14 +49,22 @@ class Session:
 
 
 def search(
-    problem: Problem, settings: SearchSettings, session: Session, *, seed: int
+    problem: Problem,
+    settings: SearchSettings,
+    session: Session,
+    *,
+    seed: int,
+    then: Callable[[AnyRegion], object] = lambda _: None,
 ) -> AnyRegion | None:
-    """Return the problem's region on the root, and None on the other ranks."""
+    """Return the problem's region on the root, and None on the other ranks.
+
+    The root `then` hands it on, while the others can still share any replays that this makes.
+    """
     options = settings.model_dump(include={"max_evaluations", "batch_size"})
     options |= {"seed": seed, "report": session.report}
     has_theory = any(term.has_theory for term in problem.terms)
     if has_theory and settings.method == "surrogate" and not problem.first_format:
-        region = _through_theory(problem, settings, session, dict(options))
+        region = _through_theory(problem, settings, session, dict(options), then)
         if session.world.broadcast(region is not None):
             return region
         if session.world.is_root:
@@ -68,75 +76,72 @@ def search(
     with pool as calls:
         if problem.first_format:
             calls, strategy = _Weighted(calls, problem), partial(_unweighted, strategy, problem)
-        return resumable_search(
+        found = resumable_search(
             strategy, calls, folder=session.calls, identity=problem.identity, world=session.world
         )
+    if found is not None:
+        then(found)
+    return found
 
 
 def _pool(load: Callable[[], Any], settings: SearchSettings, session: Session) -> Any:
     """Return the context in which this rank calls the function that `load` returns."""
     if session.n_processes:
-        return ChildPool(load, n_processes=session.n_processes, timeout=settings.timeout)
+        launcher, n = shlex.split(settings.launcher or ""), _n_children(settings, session)
+        return ChildPool(load, n_processes=n, timeout=settings.timeout, launcher=launcher)
     return nullcontext(InProcess(load()))
+
+
+def _n_children(settings: SearchSettings, session: Session) -> int:
+    """How many processes make a rank's calls."""
+    share = -(-settings.batch_size // session.world.size)
+    return share if settings.launcher else session.n_processes or 1
 
 
 def _in_rounds(
     search_once: Callable[..., SurrogateRegion | None],
     space: ParameterSpace,
     settings: SearchSettings,
-    world: World,
 ) -> SurrogateRegion | None:
-    """Search again while the region meets a wall that can move, or stops short of `chi2_limit`.
-
-    A shelf below the default level can spoil the surrogate. The contours' level is then tried.
-    """
+    """Search again while the region meets a wall that can move, or stops short of `chi2_limit`."""
     level, began = settings.delta_chi2, time.monotonic()
-
-    def at_level(number: int, level: float | None) -> SurrogateRegion | None:
-        left = settings.time_limit and max(settings.time_limit + began - time.monotonic(), 1e-3)
-        return search_once(space, number, delta_chi2=level, time_limit=left)
-
     for number in range(_MOST_ROUNDS):
-        region, change = at_level(number, level), None
-        if region and not region.hit_budget:
-            rise = -np.inf if settings.chi2_limit is None else settings.chi2_limit - region.chi2_min
-            if (parameters := widened(space.parameters, region)) != space.parameters:
-                change = parameters, level
-            elif rise > region.delta_chi2 * 1.001:
-                change = parameters, rise
-        if not (change := world.broadcast(change)):
+        left = settings.time_limit and max(settings.time_limit + began - time.monotonic(), 1e-3)
+        region = search_once(space, number, delta_chi2=level, time_limit=left)
+        if not region or region.hit_budget:
             break
-        space, level = replace(space, parameters=change[0]), change[1]
-    may_retreat = level is None and 2 < len(space.parameters) <= _MOST_TO_RETREAT
-    if world.broadcast(
-        bool(may_retreat and region and not (region.converged or region.hit_budget))
-    ):
-        inner = at_level(number + 1, _CONTOUR_LEVEL)
-        if region and inner and inner.converged:
-            reason = (
-                f"Fresh calls confirmed the region to Δχ² = {_CONTOUR_LEVEL}, which holds the 68% "
-                f"and 95% intervals and contours, but not that of joint_95. {region.stop_reason}"
-            )
-            verdict = inner._convergence._replace(converged=False, stop_reason=reason)
-            return replace(inner, _convergence=verdict)
+        rise = -np.inf if settings.chi2_limit is None else settings.chi2_limit - region.chi2_min
+        if (parameters := widened(space.parameters, region)) != space.parameters:
+            space = replace(space, parameters=parameters)
+        elif rise > region.delta_chi2 * 1.001:
+            level = rise
+        else:
+            break
     return region
 
 
 def _through_theory(
-    problem: Problem, settings: SearchSettings, session: Session, options: dict[str, Any]
+    problem: Problem,
+    settings: SearchSettings,
+    session: Session,
+    options: dict[str, Any],
+    then: Callable[[AnyRegion], object],
 ) -> SurrogateRegion | None:
-    load = problem.load if session.n_processes else cache(problem.load)
-    with _pool(partial(theory_function, load, problem.names), settings, session) as calls:
-        likelihood = load() if session.world.is_root else None
+    load = partial(Halves, problem.load, problem.names)
+    load_here = load if session.n_processes else cache(load)
+    with _pool(load_here, settings, session) as pool, serving(session.world, pool) as ranks:
+        if not ranks:
+            return None
+        halves = load_here()
+        replays = SharedReplays(halves, ranks, session.world.size * _n_children(settings, session))
 
         def search_once(space: ParameterSpace, number: int, **level: Any) -> SurrogateRegion | None:
             region = search_theory(
-                likelihood,
-                space,
-                calls,
+                replace(split_problem(halves, space), compare_all=replays),
+                halves.theory,
+                ranks,
                 folder=session.theory_calls,
                 name=f"{session.name}, round {number + 1}" if number else session.name,
-                world=session.world,
                 n_probes=settings.n_probes,
                 **options | level,
             )
@@ -145,7 +150,10 @@ def _through_theory(
                 options["max_evaluations"] = max(options["max_evaluations"] - n_made, 1)
             return region
 
-        return _in_rounds(search_once, problem.space, settings, session.world)
+        with closing(replays):
+            if region := _in_rounds(search_once, problem.space, settings):
+                then(region)
+        return region
 
 
 def _directly(
@@ -176,7 +184,7 @@ def _directly(
             **options | level,
         )
 
-    return _in_rounds(search_once, problem.space, settings, SERIAL)
+    return _in_rounds(search_once, problem.space, settings)
 
 
 def _by_poster(
@@ -236,6 +244,9 @@ class _Weighted:
 
     def would_repeat(self, call: Evaluation) -> bool:
         return self.pool.would_repeat(call)
+
+    def run(self, errands: Sequence[Errand]) -> list[Any]:
+        return self.pool.run(errands)
 
 
 def _unweighted(

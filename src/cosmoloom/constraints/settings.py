@@ -1,5 +1,6 @@
 """A likelihood, the box in which to search it, and how."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -56,6 +57,12 @@ def _increasing(pair: tuple[float, float]) -> tuple[float, float]:
     return pair
 
 
+def _command(text: str) -> str:
+    if not shlex.split(text):
+        raise ValueError("found nothing; expected a command such as 'srun --time=120'")
+    return text
+
+
 Parameter = Annotated[str, AfterValidator(_usable_as_column)]
 
 
@@ -91,6 +98,11 @@ class SearchSettings(Section):
         gt=0,
         description="Seconds after which a call counts as hung. By default 30 times the slowest "
         "finished call, at least 30 s, and half an hour until one has finished.",
+    )
+    launcher: Annotated[str, AfterValidator(_command)] | None = Field(
+        None,
+        description="A command that starts a process elsewhere, such as `srun --time=120`. The "
+        "calls of a batch then go to as many jobs of their own, which last until the search ends.",
     )
     n_probes: int | None = Field(
         None,

@@ -1,6 +1,5 @@
-"""Searching a likelihood that has a theory: true calls go to children, and replays stay here."""
+"""Searching a likelihood that has a theory: its parameters, its hints and its stored calls."""
 
-import re
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -11,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
+from cosmoloom.constraints.replaying import Halves
 from cosmoloom.cosmology.acoustic import background_logarithms
-from cosmoloom.likelihoods.protocol import SHARE, Likelihood, ParameterSpace, Products, Theory
+from cosmoloom.likelihoods.protocol import ParameterSpace, Theory
 from cosmoloom.likelihoods.recording import modelled_terms
 from cosmoloom.regions.box import MAX_PARAMETERS, Box
 from cosmoloom.regions.calls.borrowing import borrow_calls
-from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, Outcome
-from cosmoloom.regions.calls.resuming import Pool, resumable_search
+from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator
+from cosmoloom.regions.calls.resuming import Ranks, stored_search
 from cosmoloom.regions.calls.store import digest
 from cosmoloom.regions.intervals.result import SurrogateRegion
 from cosmoloom.regions.theory.design import starting_point
 from cosmoloom.regions.theory.problem import Comparison, SplitProblem
-from cosmoloom.regions.theory.products.model import Hints
+from cosmoloom.regions.theory.products.model import Hints, Products
 from cosmoloom.regions.theory.result import TheoryRegion
 from cosmoloom.regions.theory.search import search_with_theory
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.runtime.parallel import SERIAL, World
 
 DEAR_SECONDS = 0.2
 """A comparison this slow costs more in thousands of replays than a model of the theory saves."""
@@ -34,49 +33,36 @@ DEAR_SECONDS = 0.2
 DEAR_BESIDE_BOLTZMANN = 2.0
 """The same, where each call of the theory takes seconds."""
 
+_SHARE_OF_WAITING = 0.1
+
 
 class _DearComparison(BaseException):
     """No `Exception`, which would count as the likelihood being zero."""
 
 
-def theory_function(
-    load: Callable[[], Likelihood], names: Sequence[str]
-) -> Callable[[np.ndarray], Outcome]:
-    """Return the likelihood's theory alone, as a function of points."""
-    compute = _theory_of(load()).compute
-    return lambda point: Outcome(0.0, {}, compute(dict(zip(names, point.tolist(), strict=True))))
-
-
 def search_theory(
-    likelihood: Likelihood | None,
-    space: ParameterSpace,
-    pool: Pool,
+    problem: SplitProblem,
+    theory: Theory,
+    ranks: Ranks,
     *,
     folder: Path | None = None,
     name: str = "",
-    world: World = SERIAL,
     seed: int = 0,
     **options: Any,
 ) -> SurrogateRegion | None:
-    """Return the likelihood's region on the root; None on other ranks, or if it is too dear.
+    """Return the problem's region, or None if its comparison is too dear to replay.
 
     Parameters
     ----------
-    likelihood
-        Only the root needs it.
-    pool
-        Makes this rank's calls of the `theory_function`.
+    ranks
+        Their pools call the likelihood's `Halves`.
     folder
         Where theory calls are kept. Searches that share it, and have the same theory and `seed`,
         reuse each other's calls. Those that run at once must differ in `name`.
     options
         Passed to `search_with_theory`.
     """
-    if not world.is_root:
-        return resumable_search(lambda *_: None, pool, folder=None, identity={}, world=world)
-    assert likelihood
-    theory, problem = _theory_of(likelihood), split_problem(likelihood, space)
-    if len(space.names) <= MAX_PARAMETERS:
+    if len(problem.names) <= MAX_PARAMETERS:
         limit = DEAR_BESIDE_BOLTZMANN if theory.cosmology else DEAR_SECONDS
         problem = replace(problem, compare=_unless_dear(problem.compare, limit))
 
@@ -88,25 +74,20 @@ def search_theory(
     # Another seed is asked for as an independent check, so it inherits nothing.
     kind = {"theory": theory.identity, "parameters": sorted(theory.parameters), "seed": seed}
     root = folder and folder / digest(kind)
-    start = space.values(problem.box.from_cube(starting_point(problem.box, problem.start)))
-    return resumable_search(
+    first = problem.box.from_cube(starting_point(problem.box, problem.start))
+    start = dict(zip(problem.names, first.tolist(), strict=True))
+    return stored_search(
         search,
-        pool,
+        ranks,
         folder=root,
-        identity=kind | {"name": name, "parameters": space.names},
-        world=world,
+        identity=kind | {"name": name, "parameters": problem.names},
         borrow=partial(borrow_calls, root, start, theory.parameters) if root else None,
     )
 
 
-def split_problem(likelihood: Likelihood, space: ParameterSpace) -> SplitProblem:
+def split_problem(halves: Halves, space: ParameterSpace) -> SplitProblem:
     """Describe a likelihood in arrays, with hints if its parameters are those of a cosmology."""
-    theory, names = _theory_of(likelihood), space.names
-
-    def compare(products: Products, point: np.ndarray) -> Comparison:
-        fit = likelihood.compare(products, space.values(point))
-        terms = {SHARE + term: chi2 for term, chi2 in fit.chi2_by_term.items()}
-        return Comparison(terms, fit.derived, fit.residuals)
+    theory, names = halves.theory, space.names
 
     def theory_parameters(products: Collection[str]) -> list[int]:
         moving = set(theory.parameters).union(*modelled_terms(products).values())
@@ -116,28 +97,30 @@ def split_problem(likelihood: Likelihood, space: ParameterSpace) -> SplitProblem
     box = Box(space.bounds, is_log, space.allows_each if space.allows else None)
     start, steps = np.array([(p.start, p.step) for p in space.parameters.values()], dtype=float).T
     hints = _hints(theory, space, box.from_cube(starting_point(box, start)))
-    return SplitProblem(box, names, compare, theory_parameters, start, steps, hints, is_background)
-
-
-def is_background(products: Collection[str]) -> bool:
-    """Whether a Boltzmann code is asked for distances and the expansion rate, and no more."""
-    asked = [name for name in products if name.startswith("get_")]
-    return bool(asked) and all(re.match(r"get_(\w*distance|Hubble|Omega)", name) for name in asked)
+    return SplitProblem(box, names, halves.compare, theory_parameters, start, steps, hints)
 
 
 def _unless_dear(compare: Callable[..., Comparison], limit: float) -> Callable[..., Comparison]:
-    """Return `compare`, made to give up if each of its first three calls takes `limit` seconds."""
+    """Return `compare`, made to give up if each of its first three calls takes `limit` seconds.
+
+    They are seconds of CPU time, which the load of the machine does not change. A function that
+    waits for another program uses none, so a small share of the time on the clock counts too.
+    """
     seconds: list[float] = []
 
     def timed(products: Products, point: np.ndarray) -> Comparison:
-        began, comparison = time.monotonic(), compare(products, point)
+        began, comparison = _clocks(), compare(products, point)
         if len(seconds) < 3:
-            seconds.append(time.monotonic() - began)
+            seconds.append(np.max(_clocks() - began))
             if len(seconds) == 3 and min(seconds) > limit:
                 raise _DearComparison
         return comparison
 
     return timed
+
+
+def _clocks() -> np.ndarray:
+    return np.array([time.process_time(), _SHARE_OF_WAITING * time.monotonic()])
 
 
 def _hints(theory: Theory, space: ParameterSpace, start: np.ndarray) -> Hints | None:
@@ -155,11 +138,6 @@ def _hints(theory: Theory, space: ParameterSpace, start: np.ndarray) -> Hints | 
     return lambda points: np.array(
         [usual * np.nan if row is None else row for row in map(background, points)]
     )
-
-
-def _theory_of(likelihood: Likelihood) -> Theory:
-    assert likelihood.theory, "a likelihood without a theory is searched directly"
-    return likelihood.theory
 
 
 def theory_notes(region: object) -> list[str]:

@@ -21,7 +21,7 @@ def download_data(file: Path, likelihood: str, mirror: str | None) -> None:
     download(PUBLISHED_FILES[likelihood][file.name], file, mirror=mirror)
 
 
-@stage(version=1, libraries=["camb", "numpy", "scipy"])
+@stage(version=2, libraries=["camb", "numpy", "scipy"])
 def map_constraint(
     folder: Path,
     constraint: Constraint,

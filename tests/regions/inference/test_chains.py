@@ -77,9 +77,24 @@ def test_samples_in_a_false_dip_are_found_and_dropped():
 
     rng, calls = np.random.default_rng(0), []
     points = rng.normal(size=(10_000, 3))
-    chi2 = truer(points) + 0.1 * rng.normal(size=10_000)
-    assert reweighted(points, chi2, truer, rng) is None and sum(calls[1:]) == 300
+    chi2 = truer(points) + 0.05 * rng.normal(size=10_000)
+    assert reweighted(points, chi2, truer, 10_000, 0, rng) is None and sum(calls[1:]) == 300
     points[-50:, 0] += 9  # half a per cent, none of them among the first
-    mended = reweighted(points, chi2, truer, rng)
+    mended = reweighted(points, chi2, truer, 10_000, 0, rng)
     assert points[mended.rows].std(axis=0) == pytest.approx(1, abs=0.02)
     assert mended.log_change == pytest.approx(np.log(0.995), abs=0.003)
+
+
+def test_samples_whose_chi2_errs_beyond_its_noise_get_the_truer_one():
+    def truer(points):
+        return np.sum(points**2, axis=1)
+
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(8000, 3))
+    points[:, 0] += 0.1
+    chi2 = truer(points - [0.1, 0, 0])
+    assert reweighted(points, chi2, truer, 4000, 0.2, rng) is None
+    mended = reweighted(points, chi2, truer, 4000, 0, rng)
+    assert len(mended.rows) == 8000 and mended.rows.max() < 4000
+    np.testing.assert_allclose(mended.chi2, truer(points[mended.rows]))
+    assert points[mended.rows, 0].mean() == pytest.approx(0, abs=0.04)

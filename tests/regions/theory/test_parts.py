@@ -1,14 +1,17 @@
 """The model of a theory's products, and the fast stand-in for a replay."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from cosmoloom.regions.surrogate.cut_fitting import joined
+from cosmoloom.regions.surrogate.cuts import Cuts
 from cosmoloom.regions.surrogate.ellipsoid import Ellipsoid
 from cosmoloom.regions.theory.design import reflected
 from cosmoloom.regions.theory.products.model import ProductModel
-from cosmoloom.regions.theory.surrogate.bending import Bending
 from cosmoloom.regions.theory.surrogate.polynomial import Monomials
+from cosmoloom.regions.theory.surrogate.squares import Squares
 
 CENTRE = np.full(2, 0.5)
 ELL = np.arange(1000)
@@ -61,18 +64,31 @@ def test_a_hint_at_the_scale_of_the_peaks_holds_them_still():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_bendings_derivatives_are_those_of_its_values(seed):
+def test_the_derivatives_of_a_sum_of_squares_are_those_of_its_values(seed):
+    """Its variables are the parameters, roots of the distances from walls, and a cut's decay."""
     rng = np.random.default_rng(seed)
-    d, n_bends, step = rng.integers(1, 6), rng.integers(1, 3), 1e-5
-    monomials = Monomials(rng.uniform(0.1, 0.5, d), 25)
-    n_terms = len(monomials.factors)
-    parts = (rng.normal(size=shape) / 4 for shape in ((n_terms, n_bends), (n_bends, d), n_terms))
-    bending, y, steps = Bending(monomials, *parts), rng.normal(size=(1, d)), step * np.eye(d)
-    gradient, hessian = bending.derivatives(y)
-    slopes = (bending(y + steps) - bending(y - steps)) / 2 / step
-    bends = (bending.derivatives(y + steps)[0] - bending.derivatives(y - steps)[0]) / 2 / step
-    np.testing.assert_allclose(gradient[0], slopes, rtol=1e-5, atol=1e-6)
-    np.testing.assert_allclose(hessian[0], bends, rtol=1e-5, atol=1e-6)
+    d, step = rng.integers(1, 6), 1e-6
+    frame = Ellipsoid(np.full(d, 0.5), 0.2 * np.eye(d) + 0.03 * rng.normal(size=(d, d)), 1.0)
+    plane = np.array([-0.3]), rng.normal(size=(1, d)), np.zeros((1, d, d)), np.zeros(1), (None,)
+    linear = Monomials.linear(frame, np.tile([True, False], (d, 1)), Cuts(frame.centre, *plane))
+    curved = [tuple(rng.integers(2 * d + 1, size=n)) for n in (1, 2, 2, 3, 4)] + [(d, 2 * d)]
+    monomials = replace(linear, terms=(*linear.terms, *curved))
+    squares = Squares(monomials, rng.normal(size=(len(monomials), 4)), np.ones(6), False)
+    point, steps = frame.centre + 0.05 * rng.normal(size=(1, d)), step * np.eye(d)
+    _, (gradient,), (hessian,) = squares.taylor(point)
+    up, down = squares.taylor(point + steps), squares.taylor(point - steps)
+    np.testing.assert_allclose(gradient, (up.value - down.value) / 2 / step, rtol=1e-5)
+    np.testing.assert_allclose(hessian, (up.gradient - down.gradient) / 2 / step, rtol=1e-5)
+
+
+def test_the_terms_of_a_sparse_polynomial_are_found():
+    rng, frame = np.random.default_rng(0), Ellipsoid(np.full(30, 0.5), np.eye(30) / 20, 1.0)
+    z = rng.normal(size=(300, 30))
+    target = z[:, [3]] * z[:, [17]] * (1 + z[:, [8]]) + z[:, [20]] ** 2 + z[:, [1]]
+    monomials = Monomials.linear(frame, np.zeros((30, 2), bool), joined(frame.centre, []))
+    for n in 2, 1:
+        monomials = monomials.grown(0.5 + z / 20, np.ones(300), target, n)
+    assert set(monomials.terms[31:]) == {(3, 17), (20, 20), (3, 8, 17)}
 
 
 @pytest.mark.parametrize("seed", range(5))

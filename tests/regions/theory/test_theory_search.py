@@ -121,22 +121,47 @@ def test_a_rerun_makes_the_same_calls(plain):
     np.testing.assert_array_equal(calls, plain[1])
 
 
-def test_dozens_of_nuisance_parameters_cost_no_calls():
-    templates = 0.3 * np.random.default_rng(2).normal(size=(45, len(X))) * SIGMA
-    bounds = BOUNDS[:3] + [[-8, 8]] * 45
+def test_a_hundred_nuisance_parameters_cost_no_calls():
+    templates = 0.2 * np.random.default_rng(2).normal(size=(100, len(X)))
+    data = spectrum(*TRUTH) + (DATA - spectrum(*TRUTH)) / 100
 
     def fit(model, nuisance):
-        return np.append((model + nuisance @ templates - DATA) / SIGMA, nuisance)
+        return np.append(100 * (model - data) / SIGMA + nuisance @ templates, nuisance)
 
-    region, calls = search(spectrum, fit, bounds, 3)
-    assert len(calls) <= 55
-    assert region.converged, region.stop_reason
-    for index in 0, 2, 30:
-        ends, sigma = true_interval(
-            lambda p: fit(spectrum(*p[:3]), p[3:]), region.best_fit, index, bounds=bounds
-        )
-        found = region.derived_extent(lambda points, index=index: points[:, index], 3.841).ends
-        np.testing.assert_allclose(found, ends, atol=0.05 * sigma, rtol=0)
+    bounds, start = BOUNDS[:3] + [[-15, 15]] * 100, [*TRUTH, *[1] * 100]
+    region, calls = search(spectrum, fit, bounds, 3, delta_chi2=4, n_probes=0, start=start)
+    assert region.converged and len(calls) <= 30
+    best = least_squares(lambda p: fit(spectrum(*p[:3]), p[3:]), region.best_fit)
+    sigmas = np.sqrt(np.diag(np.linalg.inv(best.jac.T @ best.jac)))[:, None]
+    assert np.abs((region.intervals(4) - best.x[:, None]) / sigmas - [-2, 2]).max() < 0.02
+
+
+def test_foregrounds_that_enter_as_products_and_roots():
+    """Two frequencies see a dust-like component, another one, and the two's correlation."""
+    rng = np.random.default_rng(3)
+    templates, shapes = rng.normal(size=(13, 80)) * SIGMA, np.tile(X, 2) ** [[1], [2], [1.5]]
+    bounds = BOUNDS[:3] + [[0, 0.5], [0, 0.5], [-2, 2], [-2, 2]] + [[-9, 9]] * 13
+
+    def model_of(cmb, nuisance):
+        (dust, other, index, correlation), colour = nuisance[:4], np.repeat([-1, 1], len(X))
+        amounts = dust * np.exp(index * colour), other + 0 * colour, np.sqrt(dust * other) * colour
+        return np.tile(cmb, 2) + np.sum(amounts * shapes * [[1], [1], [correlation]], axis=0)
+
+    usual = np.r_[0.05, 0.03, 0.5, 0.1, np.zeros(13)]
+    data = model_of(spectrum(*TRUTH), usual) + SIGMA * rng.normal(size=80)
+
+    def fit(cmb, nuisance):
+        misfit = (model_of(cmb, nuisance) + nuisance[4:] @ templates - data) / SIGMA
+        return np.r_[misfit, (nuisance - usual) / np.r_[0.02, 0.01, 0.2, 0.3, np.ones(13)]]
+
+    def residuals(point):
+        return fit(spectrum(*point[:3]), point[3:])
+
+    region, calls = search(spectrum, fit, bounds, 3, n_probes=0, start=[*TRUTH, *usual])
+    assert len(calls) <= 45
+    assert_intervals(region, residuals, bounds, indices=range(8))
+    points, chi2 = region.posterior_samples(1000)
+    assert np.std(chi2 - [np.sum(residuals(point) ** 2) for point in points]) < 0.1
 
 
 def test_a_best_fit_on_a_wall():
@@ -302,7 +327,7 @@ def test_residuals_give_a_neyman_belt():
     region, _ = search(lambda a: np.expm1([a, a]), fit, [[0, 3], [-9, 11]], 1)
     found = region.unified_interval(0)
     assert found.method == "neyman_belt"
-    assert np.expm1(found.ends) == pytest.approx(bounded_mean_interval(-1, 0.95), abs=0.03)
+    assert np.expm1(found.ends) == pytest.approx(bounded_mean_interval(-1, 0.95), abs=0.01)
 
 
 def test_a_mode_above_the_level_counts_in_the_posterior():

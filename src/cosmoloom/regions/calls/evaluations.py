@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,9 @@ class Outcome(NamedTuple):
 
 Likelihood = Callable[[np.ndarray], float | np.ndarray | Outcome]
 """Maps a point ``(d,)`` to chi2, or to a residual vector whose sum of squares is chi2."""
+
+Errand = Callable[[Any], Any]
+"""Work other than a call, which is given the likelihood of the process that does it."""
 
 EXCLUDED_CHI2 = 1e29
 """A chi2 this large, such as 1e30 or 1e100, stands for infinity."""
@@ -112,6 +115,7 @@ def require_successes(evaluations: Sequence[Evaluation], *, final: bool = False)
     if n_calls - len(failed) < _LEAST_SUCCESS_RATE * n_calls:
         point = ", ".join(f"{value:.6g}" for value in failed[0].point)
         raise InputError(
-            f"{len(failed)} of {n_calls} likelihood calls failed; fix the likelihood or narrow "
-            f"its bounds. The first, at ({point}): {failed[0].error}"
+            f"{len(failed)} of {n_calls} likelihood calls failed; fix the likelihood, narrow "
+            f"its bounds, or give a `start` at which it works. The first, at ({point}): "
+            f"{failed[0].error}"
         )

@@ -8,13 +8,20 @@ with all stored calls as knowledge.
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from cosmoloom.regions.calls.evaluations import Evaluation, Evaluator, Likelihood, evaluate_point
+from cosmoloom.regions.calls.evaluations import (
+    Errand,
+    Evaluation,
+    Evaluator,
+    Likelihood,
+    evaluate_point,
+)
 from cosmoloom.regions.calls.journal import Journal
 from cosmoloom.regions.calls.store import Store, open_store
 from cosmoloom.runtime.parallel import SERIAL, World
@@ -33,6 +40,9 @@ class Pool(Protocol):
     def would_repeat(self, call: Evaluation) -> bool:
         """Whether an earlier outcome still stands."""
 
+    def run(self, errands: Sequence[Errand]) -> list[Any]:
+        """Return each errand's result; None if it was lost."""
+
 
 class InProcess:
     """A pool for a likelihood that is already loaded here, and that no child could share."""
@@ -48,6 +58,10 @@ class InProcess:
         """Every earlier outcome stands, since nothing times out."""
         return True
 
+    def run(self, errands: Sequence[Errand]) -> list[Any]:
+        """Return each errand's result."""
+        return [errand(self._likelihood) for errand in errands]
+
 
 class _Order(NamedTuple):
     """Points to evaluate, by serial number, and the folder in which to store them, if any."""
@@ -60,14 +74,15 @@ class _Diverged(Exception):
     """The search asked for another point than the stored one."""
 
 
-class _Ranks:
+class Ranks:
     """Deals the root's orders out to every rank's pool. Each rank stores its own calls."""
 
     def __init__(self, world: World, pool: Pool) -> None:
         self._world, self._pool = world, pool
-        self._journal = cache(Journal)
+        self._journal, self.would_repeat = cache(Journal), pool.would_repeat
 
     def order(self, order: _Order) -> dict[int, Evaluation]:
+        """Make calls, and return them by their serial numbers."""
         return self._fill(self._world.broadcast(order))
 
     def evaluate(self, points: np.ndarray) -> list[Evaluation]:
@@ -75,12 +90,20 @@ class _Ranks:
         calls = self.order(_Order(dict(enumerate(points)), None))
         return [calls[row] for row in range(len(points))]
 
-    def serve(self) -> None:
-        while order := self._world.broadcast(None):
-            self._fill(order)
+    def run(self, errands: list[Errand]) -> list[Any]:
+        """Return each errand's result; None if it was lost."""
+        return self._run(self._world.broadcast(errands))
 
-    def dismiss(self) -> None:
-        self._world.broadcast(None)
+    def serve(self) -> None:
+        """Do this rank's share of all that the root asks for, until it sends None."""
+        while (order := self._world.broadcast(None)) is not None:
+            (self._fill if isinstance(order, _Order) else self._run)(order)
+
+    def _run(self, errands: list[Errand]) -> list[Any]:
+        rank, size, n = self._world.rank, self._world.size, len(errands)
+        return self._world.joined(
+            self._pool.run(errands[n * rank // size : n * (rank + 1) // size])
+        )
 
     def _fill(self, order: _Order) -> dict[int, Evaluation]:
         serials = list(order.points)[self._world.rank :: self._world.size]
@@ -92,7 +115,22 @@ class _Ranks:
         return {n: call for share in self._world.allgather(done) for n, call in share.items()}
 
 
-def _replaying(store: Store, ranks: _Ranks) -> Evaluator:
+@contextmanager
+def serving(world: World, pool: Pool) -> Iterator[Ranks | None]:
+    """Give the root all ranks' pools. The others serve it until it leaves, and then get None.
+
+    If this raises on one rank, the caller must abort the others.
+    """
+    ranks = Ranks(world, pool)
+    if world.is_root:
+        yield ranks
+        world.broadcast(None)
+    else:
+        ranks.serve()
+        yield None
+
+
+def _replaying(store: Store, ranks: Ranks) -> Evaluator:
     """Return an evaluator that answers from the store where it can, and adds to it elsewhere."""
     # An inherited theory call may hold only some of the products, so it answers no new question.
     inherited = {call.point.tobytes(): call for call in store.inherited if not call.products}
@@ -122,19 +160,26 @@ def resumable_search(
     folder: Path | None,
     identity: Mapping[str, Any],
     world: World = SERIAL,
-    borrow: Callable[[Evaluator], list[Evaluation]] | None = None,
 ) -> Result | None:
-    """Return ``search(evaluate, known)`` on the root, and None on the other ranks.
+    """Return `stored_search` on the root, and None on the other ranks, whose `pool`s serve it."""
+    with serving(world, pool) as ranks:
+        return stored_search(search, ranks, folder=folder, identity=identity) if ranks else None
 
-    The result does not depend on the number of ranks or processes, nor on kills and reruns.
-    If this raises on one rank, the caller must abort the others.
+
+def stored_search(
+    search: Callable[[Evaluator, Sequence[Evaluation]], Result],
+    ranks: Ranks,
+    *,
+    folder: Path | None,
+    identity: Mapping[str, Any],
+    borrow: Callable[[Evaluator], list[Evaluation]] | None = None,
+) -> Result:
+    """Return ``search(evaluate, known)``, whatever the number of ranks, kills and reruns.
 
     Parameters
     ----------
     search
         A deterministic strategy, given an evaluator and the earlier calls to start from.
-    pool
-        Makes this rank's share of the calls.
     folder
         Where calls are kept, if anywhere. Nothing in it is ever deleted.
     identity
@@ -142,19 +187,12 @@ def resumable_search(
     borrow
         Returns the calls of other searches that a new store starts from.
     """
-    ranks = _Ranks(world, pool)
-    if not world.is_root:
-        ranks.serve()
-        return None
     if folder is None:
-        result = search(ranks.evaluate, ())
-    else:
-        store = open_store(folder, identity, ranks.evaluate, pool.would_repeat, borrow)
-        try:
-            result = search(_replaying(store, ranks), store.inherited)
-        except _Diverged:
-            logger.info("The search has changed; it starts again from the stored calls.")
-            store.inherit_all()
-            result = search(_replaying(store, ranks), store.inherited)
-    ranks.dismiss()
-    return result
+        return search(ranks.evaluate, ())
+    store = open_store(folder, identity, ranks.evaluate, ranks.would_repeat, borrow)
+    try:
+        return search(_replaying(store, ranks), store.inherited)
+    except _Diverged:
+        logger.info("The search has changed; it starts again from the stored calls.")
+        store.inherit_all()
+        return search(_replaying(store, ranks), store.inherited)

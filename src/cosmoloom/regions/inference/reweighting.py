@@ -9,7 +9,7 @@ from scipy.special import logsumexp, softmax
 _TYPICAL, _OUTERMOST = 200, 100
 _FAR_OUT = 2.0  # an error of chi2
 _MOST_FAR_OUT = 10
-_LEAST_SHARE = 0.97
+_LARGEST_ERROR = 0.1  # rms, of chi2
 
 
 class Reweighted(NamedTuple):
@@ -26,26 +26,28 @@ def reweighted(
     points: np.ndarray,
     chi2: np.ndarray,
     truer: Callable[[np.ndarray], np.ndarray],
+    n_mended: int,
+    noise: float,
     rng: np.random.Generator,
 ) -> Reweighted | None:
-    """Resample `points`, which are in random order; None if a few hundred show no need.
+    """Resample the first `n_mended` of `points`, which are in random order, to as many as before.
 
-    The outermost are among those tested, since a false dip far away holds few samples and yet
-    widens every interval.
+    Returns None if a few hundred show no need, beyond the `noise` of chi2. The outermost are among
+    those tested, since a false dip far away holds few samples and yet widens every interval.
     """
     spread = np.maximum(points.std(axis=0), np.finfo(float).tiny)
     distances = np.abs((points - np.median(points, axis=0)) / spread).max(axis=1)
     outermost, typical = np.argsort(-distances)[:_OUTERMOST], slice(_TYPICAL)
     n_far_out = np.sum(~(np.abs(truer(points[outermost]) - chi2[outermost]) < _FAR_OUT))
-    share = _effective_share((chi2[typical] - truer(points[typical])) / 2)
-    if n_far_out <= _MOST_FAR_OUT and share >= _LEAST_SHARE:
+    error = np.sqrt(np.mean((chi2[typical] - truer(points[typical])) ** 2))
+    if n_far_out <= _MOST_FAR_OUT and error <= np.hypot(_LARGEST_ERROR, 1.5 * noise):
         return None
-    logs, n = (chi2 - (exact := truer(points))) / 2, len(points)
+    logs, n = (chi2[:n_mended] - (exact := truer(points[:n_mended]))) / 2, len(points)
     if not (share := _effective_share(logs)):
         return None
     rows = np.searchsorted(np.cumsum(softmax(logs)), (np.arange(n) + 0.5) / n)
     rows = rng.permutation(rows)
-    return Reweighted(rows, exact[rows], share, float(logsumexp(logs) - np.log(n)))
+    return Reweighted(rows, exact[rows], share, float(logsumexp(logs) - np.log(len(logs))))
 
 
 def _effective_share(log_weights: np.ndarray) -> float:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cosmoloom.regions.box import MAX_PARAMETERS
 from cosmoloom.regions.surrogate.chi2_model import Surrogate
 from cosmoloom.regions.surrogate.connections import connected, downhill, valley_floors
 from cosmoloom.regions.surrogate.cuts import ON_CUT
@@ -110,6 +111,8 @@ def extremes(
     """
     surrogate, inside, rise = patch
     cloud = np.vstack([inside, cast_rays(patch, 32 * n_starts, rng)])
+    if cloud.shape[1] > MAX_PARAMETERS:  # no random ray comes near an end
+        cloud = np.vstack([cloud, _towards_ends(patch, goal)])
     values = goal(cloud)[0]
     signs = np.array([-1.0, 1.0])
     scores = (values[:, :, None] * signs).reshape(len(cloud), -1)
@@ -138,6 +141,16 @@ def extremes(
     best = score(points, np.arange(len(points)))[0].reshape(n_starts, -1).argmax(axis=0)
     ends = points.reshape(n_starts, len(best), -1)[best, np.arange(len(best))]
     return ends.reshape(values.shape[1], 2, -1)
+
+
+def _towards_ends(patch: Patch, goal: Goal) -> np.ndarray:
+    """Return points of the region on the way to where a Gaussian's extremes would lie."""
+    surrogate, best, ellipsoid = patch.surrogate, patch.inside[:1], patch.surrogate.ellipsoid
+    z = goal(best)[1][0] @ ellipsoid.axes.T
+    z *= np.sqrt(patch.rise / ellipsoid.height) / (np.linalg.norm(z, axis=1)[:, None] + 1e-300)
+    shares = np.outer([0.99, 0.9, 0.6], [-1, 1]).reshape(-1, 1, 1)
+    points = np.clip(best + np.vstack(shares * (z @ ellipsoid.axes)), 0, 1)
+    return points[(surrogate.rise(points) <= patch.rise) & (surrogate.cuts.excess(points) <= 0)]
 
 
 def _climb(

@@ -12,8 +12,9 @@ from cosmoloom.regions.surrogate.newton import minimise
 
 # Per side of a 2-D profile. A bicubic spline, exact for a Gaussian, fills in between.
 _NODES = 23, 45
+_FEWER_NODES, _MANY_PARAMETERS = (13, 25, 49), 20
 # The next size is tried if a spline through every other node misses chi2 by this, as at a kink.
-_COARSE_MISFIT = 0.5
+_COARSE_MISFIT, _CONTOURED = 0.5, 10.0  # above the second, a rise, it may miss by ever more
 _RAYS = 256
 # These three are in units of the ellipsoid, in which the region is about the unit ball.
 _TOLERANCE, _APART, _HIGHEST_OF_INTEREST = 2e-5, 0.3, 3.0
@@ -97,11 +98,13 @@ def profile_surface(
 ) -> np.ndarray:
     """Return the profile, ``(len(x), len(y))``: constant beyond `spans`, infinite beyond a cut."""
     surrogate, level = patch.surrogate, patch.surrogate.chi2_centre + patch.rise
-    for n_nodes in _NODES:
+    for n_nodes in _NODES if len(surrogate.ellipsoid.centre) <= _MANY_PARAMETERS else _FEWER_NODES:
         nodes = [np.linspace(low, high, n_nodes) for low, high in spans]
         chi2, points = profile(patch, held, _mesh(*nodes), rng)
         coarse = RectBivariateSpline(*(each[::2] for each in nodes), chi2[::2, ::2])(*nodes)
-        if np.all(np.abs(coarse - chi2)[np.minimum(coarse, chi2) < level] < _COARSE_MISFIT):
+        lower = np.minimum(coarse, chi2)
+        allowed = _COARSE_MISFIT * np.maximum((lower - surrogate.chi2_centre) / _CONTOURED, 1) ** 2
+        if np.all((np.abs(coarse - chi2) < allowed)[lower < level]):
             surface = RectBivariateSpline(*nodes, chi2)(x, y)
             break
     else:  # a spline would ring beside a thin valley, and draw islands there

@@ -265,12 +265,14 @@ class SurrogateRegion(SearchOutcome):
 
     def _mode_extremes(self, index: int, patch: Patch) -> np.ndarray:
         if (key := (index, patch.rise)) not in self._extremes:
-            ends = extremes(patch, _rng(), n_starts=self._n_starts)
-            flat, surrogate = np.concatenate(ends), patch.surrogate
-            within = surrogate.cuts.tightened(0.02).project(flat, surrogate.ellipsoid.metric)
-            allowed = self.box.drawn_back(flat, within)
-            self._extremes[key] = allowed.reshape(ends.shape)
+            self._extremes[key] = self._find_extremes(index, patch)
         return self._extremes[key]
+
+    def _find_extremes(self, index: int, patch: Patch) -> np.ndarray:
+        ends = extremes(patch, _rng(), n_starts=self._n_starts)
+        flat, surrogate = np.concatenate(ends), patch.surrogate
+        within = surrogate.cuts.tightened(0.02).project(flat, surrogate.ellipsoid.metric)
+        return self.box.drawn_back(flat, within).reshape(ends.shape)
 
     def _outermost(
         self, found: dict[int, np.ndarray], goal: Goal

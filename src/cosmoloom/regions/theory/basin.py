@@ -14,19 +14,16 @@ from cosmoloom.regions.theory.history import TheoryCall, TheoryHistory
 from cosmoloom.regions.theory.peak import Peak, climb, roughness
 from cosmoloom.regions.theory.problem import SplitProblem
 from cosmoloom.regions.theory.replay import Replay
-from cosmoloom.regions.theory.surrogate.fitting import FEW_PARAMETERS, interval_ends, rms
-from cosmoloom.regions.theory.surrogate.mapping import LARGEST_MAP_ERROR, Aim, ReplayMap, map_replay
-from cosmoloom.regions.theory.validation import (
-    FRESH_CALLS,
-    TOLERANCE,
-    FreshErrors,
-)
+from cosmoloom.regions.theory.surrogate.ends import interval_ends
+from cosmoloom.regions.theory.surrogate.mapping import map_replay
+from cosmoloom.regions.theory.surrogate.training import MANY_PARAMETERS, Aim, ReplayMap
+from cosmoloom.regions.theory.validation import FRESH_CALLS, TOLERANCE, FreshErrors, rms
 from cosmoloom.regions.theory.walls import EDGE_PRECISION, Failures, astride_edges, free_cuts
 
 # The approach ends at an error of chi2, and a shift of the best fit in sigma, below these.
 _SETTLED_ERROR, _SETTLED_SHIFT = 3.0, 4.0
-# The rms errors at which the replay is mapped, to place calls and for the result.
-_ROUGH_FIT, _FINAL_FIT = 1.0, 0.05
+# The error aimed at, and the most rounds, in mapping the replay to place calls and for the result.
+_ROUGH_FIT, _FINAL_FIT = (1.0, 3), (0.07, 16)
 _CANDIDATES = 60
 _EDGE_LENIENCY = 2.0
 _UNTESTED = 0.15  # of an interval's width
@@ -63,7 +60,7 @@ class Basin:
         self._trust, self._last_error = TrustRegion(self._dear), 0.0 if is_proven else np.inf
         self._reach = _CUT_REACH * np.sqrt(max(shared.delta_chi2, 4.0))
         self._edge_tests: list[bool] = []
-        self._has_zeros, self._is_small = False, len(start) <= FEW_PARAMETERS
+        self._has_zeros, self._is_small = False, len(start) <= MANY_PARAMETERS
 
     @property
     def best(self) -> TheoryCall:
@@ -101,21 +98,18 @@ class Basin:
             peak = replace(self.peak, cuts=self._cuts(replayed=True))
             self.peak = climb(replay, peak, peak.point, low, high)
 
-    def mapped(self, *, closely: bool, may_search: bool = True) -> ReplayMap:
+    def mapped(self, *, closely: bool) -> ReplayMap:
         """Fit a stand-in for the replay as it now is."""
         noise, had_zeros = roughness(self.replay, self.peak), self._has_zeros
         self.errors.noise = max(self.errors.noise, noise)
         self.peak = replace(self.peak, cuts=self._cuts(replayed=had_zeros))
-        errors = (_FINAL_FIT, LARGEST_MAP_ERROR) if closely else (_ROUGH_FIT, 2 * _ROUGH_FIT)
-        if not (closely or self._is_small):
-            errors = np.inf, np.inf  # calls can be placed with many nuisance parameters ill known
-        tolerance, enough = np.hypot(errors, [1.5 * noise, 2 * noise])
-        aim = Aim(self._shared.delta_chi2, tolerance, enough, lambda: self._history.seconds_left)
-        try_bent = not self.map or self.map.is_bent
-        options = {"try_bent": try_bent, "may_search": may_search}
-        found = map_replay(self.replay, self.peak, aim, self._rng, **options)
+        # Calls can be placed with many nuisance parameters ill known.
+        tolerance, rounds = _FINAL_FIT if closely else _ROUGH_FIT if self._is_small else (np.inf, 1)
+        history, level = self._history, self._shared.delta_chi2
+        aim = Aim(level, tolerance, noise, rounds, lambda: history.seconds_left)
+        found = map_replay(self.replay, self.peak, aim, self._rng, self.map)
         if self._meets_zeros() and not had_zeros:
-            return self.mapped(closely=closely, may_search=may_search)
+            return self.mapped(closely=closely)
         return found
 
     def _cuts(self, *, replayed: bool) -> Cuts:
@@ -153,7 +147,9 @@ class Basin:
 
     def _validate(self) -> None:
         """Call points of the posterior, and keep the errors with which they were predicted."""
-        found, draws = self._posterior()
+        if not self.map or self._is_small:
+            self.map = self.mapped(closely=False)
+        found, draws = self.map, posterior_draws(self.map.mode, _CANDIDATES, self._rng)
         n_calls, peak, far = self._shared.batch_size, self.peak, draws[:0]
         level, inner = self._shared.delta_chi2, delta_chi2_for(0.95, 1)
         if len(self.errors.rows) % 4 < n_calls:
@@ -168,24 +164,9 @@ class Basin:
         # The region's edge may lie far beyond the posterior, and errors grow as distance cubed.
         leniency = max(_EDGE_LENIENCY, (level / delta_chi2_for(0.95, len(self._dear))) ** 1.5)
         errors[: sum(not call.evaluation.failed for call in calls[: len(far)])] /= leniency
-        self.errors.add(errors, found.table(draws))
+        self.errors.add(errors, found.table[:_CANDIDATES])
         if self.errors.have_stalled:
             self.errors.measure_noise(self._history, self.calls, self.peak)
-
-    def _posterior(self) -> tuple[ReplayMap, np.ndarray]:
-        """Return the last map of the replay, unless that has grown stale, and draws from it."""
-        if not self.map or (self._is_small and self._is_stale(self.map)):
-            is_cheap = self._shared.problem.is_cheap(self.best.products or ())
-            self.map = self.mapped(closely=False, may_search=not is_cheap)
-        return self.map, posterior_draws(self.map.mode, _CANDIDATES, self._rng)
-
-    def _is_stale(self, found: ReplayMap) -> bool:
-        level, draws = self._shared.delta_chi2, posterior_draws(found.mode, _CANDIDATES, self._rng)
-        points = np.vstack([draws, self._ends(found, level)])
-        misses = found.mode.surrogate.chi2(points) - self.replay.chi2(points)
-        misses[len(draws) :] /= max(1, level / 8)
-        misses = misses[np.isfinite(misses)]
-        return not len(misses) or np.std(misses) > _ROUGH_FIT + min(found.error, 1)
 
     def _test_edges(self) -> bool:
         """Call on both sides of where calls begin to fail, unless that is known well enough."""

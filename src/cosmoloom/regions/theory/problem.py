@@ -1,6 +1,7 @@
 """A likelihood in two parts, as the search sees it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +10,9 @@ import numpy as np
 from cosmoloom.regions.box import Box
 from cosmoloom.regions.calls.evaluations import EXCLUDED_CHI2
 from cosmoloom.regions.theory.products.model import Products
+
+Replayed = tuple[Products, np.ndarray]
+"""Modelled products, and a point at which they hold."""
 
 
 class UnmodelledError(Exception):
@@ -51,5 +55,17 @@ class SplitProblem:
     """Guesses at the standard deviations, ``(d,)``; NaN where there is none."""
     hints: Callable[[np.ndarray], np.ndarray] | None = None
     """See `Hints`; these take all the parameters, ``(n, d)``."""
-    is_cheap: Callable[[Collection[str]], bool] = lambda _: False
-    """Given the names of the products, whether a true call costs little more than a replay."""
+    compare_all: Callable[[Sequence[Replayed]], list[Comparison | None]] | None = None
+    """Gives what `compared` would, but may share the work among processes."""
+
+
+def compared(
+    compare: Callable[[Products, np.ndarray], Comparison], replays: Sequence[Replayed]
+) -> list[Comparison | None]:
+    """Return each comparison, or None where it raises: as in a true call, that counts as zero."""
+    found: list[Comparison | None] = [None] * len(replays)
+    with np.errstate(all="ignore"):
+        for row, (products, point) in enumerate(replays):
+            with suppress(Exception):
+                found[row] = compare(products, point)
+    return found

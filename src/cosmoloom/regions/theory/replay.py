@@ -1,12 +1,13 @@
 """The likelihood, run on modelled products in place of the theory's."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from cosmoloom.regions.calls.evaluations import EXCLUDED_CHI2
 from cosmoloom.regions.theory.history import TheoryCall
-from cosmoloom.regions.theory.problem import Comparison, SplitProblem, rank
+from cosmoloom.regions.theory.problem import Comparison, SplitProblem, compared, rank
 from cosmoloom.regions.theory.products.model import ProductModel
 
 _PREDICTED_AT_ONCE = 64
@@ -44,18 +45,16 @@ class Replay:
     def comparisons(self, points: np.ndarray) -> list[Comparison | None]:
         """Return the comparison at each of `points`, ``(n, d)``; None where it raises."""
         distinct, which = np.unique(points[:, self.dear], axis=0, return_inverse=True)
-        in_box, found = self.box.from_cube(points), {}
+        in_box, found = self.box.from_cube(points), dict[int, Comparison | None]()
+        compare_all = self._problem.compare_all or partial(compared, self._problem.compare)
+        order = np.argsort(which, kind="stable")  # a likelihood may cache what products give
         for start in range(0, len(distinct), _PREDICTED_AT_ONCE):
             predicted = self.model.predict(distinct[start : start + _PREDICTED_AT_ONCE])
-            for number, products in enumerate(predicted, start):
-                for row in np.flatnonzero(which == number).tolist():
-                    try:
-                        with np.errstate(all="ignore"):
-                            found[row] = self._problem.compare(products, in_box[row])
-                    except Exception:  # as in a true call, the likelihood then counts as zero
-                        continue
+            rows = order[(start <= which[order]) & (which[order] < start + len(predicted))].tolist()
+            replays = [(predicted[which[row] - start], in_box[row]) for row in rows]
+            found.update(zip(rows, compare_all(replays), strict=True))
         self.n_replays += len(points)
-        return [found.get(row) for row in range(len(points))]
+        return [found[row] for row in range(len(points))]
 
     def table(self, points: np.ndarray) -> np.ndarray:
         """Return a row for each of `points`, ``(n, d)``; it is infinite where that fails."""

@@ -1,13 +1,15 @@
 """The result of a search on a model of the theory."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cosmoloom.regions.inference.reweighting import reweighted
 from cosmoloom.regions.intervals.background import Outskirts
+from cosmoloom.regions.intervals.boundary import Patch
 from cosmoloom.regions.intervals.convergence import Convergence, Validation
 from cosmoloom.regions.intervals.mode import Mode
 from cosmoloom.regions.intervals.posterior import LogPrior, Posterior
@@ -15,9 +17,16 @@ from cosmoloom.regions.intervals.result import SurrogateRegion
 from cosmoloom.regions.theory.basin import Basin, Shared
 from cosmoloom.regions.theory.history import TheoryCall
 from cosmoloom.regions.theory.replay import Replay
-from cosmoloom.regions.theory.surrogate.mapping import LARGEST_MAP_ERROR, ReplayMap
+from cosmoloom.regions.theory.surrogate.columns import Columns
+from cosmoloom.regions.theory.surrogate.training import (
+    MANY_PARAMETERS,
+    ReplayMap,
+    largest_map_error,
+)
 
 _CONFIDENCE = 0.95
+_NOTED_NOISE = 0.05
+_END_SLACK = 0.025  # of a rise
 _LARGEST_NOISE = 1.0  # in chi2: as much as the whole rise to a 68% interval's end
 
 
@@ -31,6 +40,8 @@ class TheoryRegion(SurrogateRegion):
     """Those of them that an earlier search had paid for."""
     _replays: Sequence[Replay]
     _maps: Sequence[ReplayMap]
+    _sample_rows: dict[bytes, np.ndarray] = field(default_factory=dict)
+    """The replays of the last samples, by their points."""
 
     @property
     def theory_parameters(self) -> list[int]:
@@ -49,31 +60,35 @@ class TheoryRegion(SurrogateRegion):
 
     @property
     def surrogate_error(self) -> float:
-        """The rms error, against `predict`, of the chi2 that intervals and samples rest on."""
+        """The error, against `predict`, of the chi2 that intervals and samples rest on."""
         return max(each.error for each in self._maps)
 
     def predict(self, points: ArrayLike) -> np.ndarray:
         """Return chi2, ``(n,)``, from the likelihood itself on the model of the theory."""
-        cube = self._to_cube(points)
-        chi2, nearest = np.empty(len(cube)), self._nearest_mode(cube)
-        for index, replay in enumerate(self._replays):
-            chi2[nearest == index] = replay.chi2(cube[nearest == index])
-        return chi2
+        return self._replays[0].total(self._replayed(self._to_cube(points)))
 
     def posterior(
         self, n_samples: int = 10_000, seed: int = 0, *, log_prior: LogPrior | None = None
     ) -> Posterior:
         """Sample the fast map, and reweight by replays of the likelihood if they disagree."""
-        drawn, rng = (
-            super().posterior(n_samples, seed, log_prior=log_prior),
-            np.random.default_rng(seed),
-        )
-        if not (mended := reweighted(drawn.points, drawn.chi2, self.predict, rng)):
+        drawn = super().posterior(n_samples, seed, log_prior=log_prior)
+        self._sample_rows.clear()
+
+        def truer(points: np.ndarray) -> np.ndarray:
+            table = self._replayed(cube := self._to_cube(points))
+            self._sample_rows.update(zip(map(np.ndarray.tobytes, cube), table, strict=True))
+            return self._replays[0].total(table)
+
+        # The chains of many parameters are worth little more than half their samples anyway.
+        n_replayed = -(-n_samples // (2 if len(self.bounds) > MANY_PARAMETERS else 1))
+        noise, rng = self.noise, np.random.default_rng(seed)
+        if not (mended := reweighted(drawn.points, drawn.chi2, truer, n_replayed, noise, rng)):
             return drawn
+        worth = min(drawn.effective_size, n_replayed)
         return drawn._replace(
             points=drawn.points[mended.rows],
             chi2=mended.chi2,
-            effective_size=drawn.effective_size * mended.effective_share,
+            effective_size=worth * mended.effective_share,
             log_evidence=drawn.log_evidence + mended.log_change,
         )
 
@@ -95,12 +110,42 @@ class TheoryRegion(SurrogateRegion):
         """Return each term's chi2 and each derived parameter, ``(n,)``, in or near the region."""
         cube, columns = self._to_cube(points), self._replays[0].terms + self._replays[0].derived
         wanted = {name: columns.index(name) for name in (columns if names is None else names)}
-        table, nearest = np.empty((len(cube), len(columns))), self._nearest_mode(cube)
-        for index in np.unique(nearest):
-            fast = self._maps[index]
-            predict = self._replays[index] if set(fast.missed) & set(wanted.values()) else fast
-            table[nearest == index] = predict.table(cube[nearest == index])
+        known = [self._sample_rows.get(point.tobytes()) for point in cube]
+        if len(cube) and all(row is not None for row in known):
+            table = np.array(known)
+        else:
+            table, nearest = np.empty((len(cube), len(columns))), self._nearest_mode(cube)
+            for index in np.unique(nearest):
+                fast = self._columns[index]
+                is_missed = fast.missed[[*wanted.values()]].any()
+                predict = self._replays[index].table if is_missed else fast
+                table[nearest == index] = predict(cube[nearest == index])
         return {name: table[:, column] for name, column in wanted.items()}
+
+    @cached_property
+    def _columns(self) -> list[Columns]:
+        pairs = zip(self._replays, self._maps, strict=True)
+        return [Columns(replay, found, np.random.default_rng(0)) for replay, found in pairs]
+
+    def _replayed(self, cube: np.ndarray) -> np.ndarray:
+        nearest = self._nearest_mode(cube)
+        table = np.empty((len(cube), self._maps[0].table.shape[1]))
+        for index, replay in enumerate(self._replays):
+            table[nearest == index] = replay.table(cube[nearest == index])
+        return table
+
+    def _find_extremes(self, index: int, patch: Patch) -> np.ndarray:
+        """Where the map is loose, an end is the outermost point that a replay has vouched for."""
+        ends, found = super()._find_extremes(index, patch), self._maps[index]
+        if found.loose:
+            replay, level = self._replays[index], patch.surrogate.chi2_centre + patch.rise
+            tried = np.concatenate(ends[found.loose])
+            chi2 = np.append(replay.total(found.table), replay.chi2(tried))
+            is_inside = chi2 < level + _END_SLACK * patch.rise
+            inside = np.vstack([patch.inside[:1], np.vstack([found.points, tried])[is_inside]])
+            outermost = np.column_stack([inside.argmin(axis=0), inside.argmax(axis=0)])
+            ends[found.loose] = inside[outermost[found.loose]]
+        return ends
 
 
 def build_region(shared: Shared, basins: list[Basin], n_probes: int, doubt: str) -> TheoryRegion:
@@ -128,7 +173,7 @@ def build_region(shared: Shared, basins: list[Basin], n_probes: int, doubt: str)
         tuple(call.evaluation for call in calls),
         level,
         tuple(modes[:n_inside]),
-        _assess(kept[:n_inside], modes[:n_inside], calls, n_probes, doubt),
+        _assess(kept[:n_inside], modes[:n_inside], calls, n_probes, doubt, shared.problem.names),
         Outskirts.unsought(modes),
         n_theory_calls=len(history.calls),
         n_reused=history.n_reused,
@@ -152,26 +197,30 @@ def _assess(
     calls: Sequence[TheoryCall],
     n_probes: int,
     doubt: str,
+    names: Sequence[str],
 ) -> Convergence:
     checks = [check for basin in basins if (check := basin.errors.validation)]
     passed = len(checks) == len(basins) and all(check.passed for check in checks)
     validation = Validation(np.concatenate([c.errors for c in checks]), passed) if checks else None
     noise, hit_budget = max(basin.errors.noise for basin in basins), " ran out " in doubt
-    allowed = np.hypot(LARGEST_MAP_ERROR, 2 * noise)
+    allowed = largest_map_error(noise)
     error = max(basin.map.error for basin in basins if basin.map)
     if not doubt and noise > _LARGEST_NOISE:
         doubt = "The model of the theory, or the likelihood, is too rough to give intervals."
     elif not doubt and error > allowed:
         doubt = (
             f"The theory is modelled well, but χ² is so far from Gaussian that its map errs by "
-            f"{error:.2g} rms. Lower delta_chi2, or choose parameters that straighten it."
+            f"{error:.2g}. Lower delta_chi2, or choose parameters that straighten it."
         )
-    elif not doubt and _is_contradicted(modes, calls, 3 * allowed):
+    elif not doubt and _is_contradicted(modes, calls, 2 * allowed + 0.2):
         doubt = "The map of χ² puts some true calls on the wrong side of the boundary."
     others = "probes found no more modes" if n_probes else "distant modes were not ruled out"
     reason = doubt or f"Fresh calls confirmed the model of the theory; {others}."
-    if noise > allowed / 4:
+    if noise > _NOTED_NOISE:
         reason += f" χ² is noisy or stepped, by {noise:.2g} rms."
+    if loose := sorted({index for basin in basins if basin.map for index in basin.map.loose}):
+        listed = ", ".join(names[index] for index in loose)
+        reason += f" Far beyond their 95% ends, {listed} may reach further than is reported."
     missed = 1 - (1 - _CONFIDENCE) ** (1 / n_probes) if n_probes else 1.0
     return Convergence(not doubt, hit_budget, reason, validation, missed, noise)
 

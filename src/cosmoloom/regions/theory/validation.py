@@ -6,7 +6,6 @@ from cosmoloom.regions.intervals.convergence import Validation
 from cosmoloom.regions.theory.history import TheoryCall, TheoryHistory
 from cosmoloom.regions.theory.peak import Peak
 from cosmoloom.regions.theory.replay import Replay
-from cosmoloom.regions.theory.surrogate.fitting import rms
 
 TOLERANCE = 0.12
 """The rms error of chi2 allowed at fresh calls, which lie where the model is least certain."""
@@ -21,6 +20,11 @@ _NOISE_STEP = 0.03  # of the way to the best fit
 _NEGLIGIBLE = 0.35  # of the error that is allowed
 _EXPLAINED = 0.3  # of the errors at fresh calls
 _ROUNDING = 1e-5  # of a derived parameter that hardly varies
+
+
+def rms(values: np.ndarray) -> float:
+    """Return the root mean square; infinite if there are no values, or any is NaN."""
+    return float(np.nan_to_num(np.sqrt(np.mean(values**2)), nan=np.inf)) if len(values) else np.inf
 
 
 class FreshErrors:

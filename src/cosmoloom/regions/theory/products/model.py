@@ -22,6 +22,7 @@ spectrum's multipoles are by the acoustic angle. A hint that does not help is ig
 _LONG = 200  # entries; the start, middle and end of such a product depend on different things
 _BREAKS = FIXED_ENTRIES, 300
 _STEP = 1e-5
+_FAILED = 0.5  # the error of a logarithm at a call
 
 
 class _Part(NamedTuple):
@@ -168,14 +169,12 @@ def _fit_part(sites: Sites, table: np.ndarray, columns: np.ndarray) -> _Part:
     if np.all(values * signs > 0):
         logarithms = np.log(np.abs(values))
         process = TaylorProcess(sites, logarithms)
-        errors = [
-            np.sum(np.log(np.mean(each**2, axis=1) + 1e-300))
-            for each in (
-                process.left_out_errors(logarithms),
-                process.left_out_errors(values) / values,
-            )
-        ]
-        if len(rows) <= sites.offsets.shape[1] + 1 or errors[0] <= errors[1]:
+        errors = np.mean(process.left_out_errors(logarithms) ** 2, axis=1)
+        # Where logarithms fail, as near a zero, their process would be unfair to the values.
+        rival = TaylorProcess(sites, values) if np.sum(errors > _FAILED**2) > 2 else process
+        others = np.mean((rival.left_out_errors(values) / values) ** 2, axis=1)
+        is_better = np.sum(np.log(errors + 1e-300) - np.log(others + 1e-300)) <= 0
+        if len(rows) <= sites.offsets.shape[1] + 1 or is_better:
             values = logarithms
         else:
             signs = None

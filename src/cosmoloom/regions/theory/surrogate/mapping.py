@@ -1,183 +1,123 @@
-"""The region of a replayed likelihood around one peak, at no theory call."""
+"""The region of a replayed likelihood around one peak, at no theory call.
 
-from collections.abc import Callable
+In each round a sum of squares is tested at fresh replays. If it fails, they and more like them join
+its training, and it gains terms.
+"""
+
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from cosmoloom.regions.calls.evaluations import Evaluation, Outcome, from_outcome
-from cosmoloom.regions.intervals.mode import Mode
+from cosmoloom.regions.calls.evaluations import Evaluation, from_outcome
 from cosmoloom.regions.search.strategy import search_region
-from cosmoloom.regions.theory.design import posterior_draws
-from cosmoloom.regions.theory.peak import Peak
-from cosmoloom.regions.theory.problem import UnmodelledError
+from cosmoloom.regions.surrogate.newton import Taylor
+from cosmoloom.regions.theory.peak import Peak, measure
 from cosmoloom.regions.theory.replay import Replay
-from cosmoloom.regions.theory.surrogate.bent_quadratic import ReplaySurrogate
-from cosmoloom.regions.theory.surrogate.fitting import (
-    FEW_PARAMETERS,
-    N_STAGES,
-    ever_closer_fits,
-    reported_ends,
-    rms,
+from cosmoloom.regions.theory.surrogate.polynomial import Monomials
+from cosmoloom.regions.theory.surrogate.replay_surrogate import ReplaySurrogate
+from cosmoloom.regions.theory.surrogate.squares import Squares
+from cosmoloom.regions.theory.surrogate.training import (
+    MANY_PARAMETERS,
+    Aim,
+    ReplayMap,
+    Training,
+    largest_map_error,
 )
 
-LARGEST_MAP_ERROR = 0.2
-"""The rms error of chi2 beyond which a map of the replay does not count as converged."""
-
-MOST_SEARCHED = 20
-"""With more parameters, the search for any shape would take longer than all the rest."""
-
-# Samples are reweighted by replays where the map misses them, so there it may then err more.
-_REWEIGHTED = 5.0
-_CHECKS = 200
-# How far the region reaches, over a Gaussian's: a valley beyond this may have been cut short.
-_MILD_BEND, _GROWTH = 3.0, 1.25
-_UNCONVERGED = 1.0  # the least error of chi2 that is assumed of a search that did not converge
-_END_RISE = 4.0
-_STALLED = 0.7  # the ratio of the errors of two fits
-_DERIVED_ERROR = 0.05  # in standard deviations
-
-
-class ReplayMap(NamedTuple):
-    """A fast stand-in for a replay in one basin."""
-
-    mode: Mode
-    table: Callable[[np.ndarray], np.ndarray]
-    """Predicts `Replay.table`."""
-    error: float
-    """The rms error of its chi2, at replays that it has not seen."""
-    typical_error: float
-    """The median error, which a few false interval ends do not move."""
-    missed: np.ndarray
-    """The columns of derived parameters that `table` does not follow well enough."""
-
-    @property
-    def is_bent(self) -> bool:
-        """Whether it is a bent quadratic, and not the Gaussian process that takes any shape."""
-        return isinstance(self.mode.surrogate, ReplaySurrogate)
-
-
-class Aim(NamedTuple):
-    """What is asked of a map."""
-
-    delta_chi2: float
-    tolerance: float
-    """The error at which no closer fit is tried."""
-    enough: float
-    """The error below which a bent quadratic will do."""
-    seconds_left: Callable[[], float]
+_STALLED = 0.7  # the ratio of the errors in two rounds
+_LEAST_CURVATURE = 0.02  # in units of the frame's
+_SHARP_BEND = 5.0  # how far a region reaches, over a Gaussian's
+_ROUNDS_BEFORE_SEARCH = 8
 
 
 def map_replay(
-    replay: Replay,
-    peak: Peak,
-    aim: Aim,
-    rng: np.random.Generator,
-    *,
-    try_bent: bool,
-    may_search: bool,
+    replay: Replay, peak: Peak, aim: Aim, rng: np.random.Generator, earlier: ReplayMap | None
 ) -> ReplayMap:
-    """Map the replay as a bent quadratic or, if that will not do, by the search for any shape."""
-    d, bent = len(peak.point), None
-    if try_bent:
-        bent = _bent(replay, peak, aim, rng)
-        is_mild = bent.mode.surrogate.reach < _MILD_BEND or d > FEW_PARAMETERS
-        if (bent.error <= aim.enough and is_mild) or d > MOST_SEARCHED or aim.seconds_left() < 0:
-            return bent
-    if not may_search:
-        raise UnmodelledError("The region bends too far for a model of the theory to pay.")
-    searched = _searched(replay, peak, aim, rng)
-    return bent if bent and max(aim.enough, bent.error) <= searched.error else searched
+    """Map the replay, starting from the quadratic at `peak` or from the map of an `earlier` one.
+
+    Where few parameters bend sharply, or defy polynomials, the default search is run on replays.
+    """
+    training, d = Training(replay, peak, aim, rng), len(peak.point)
+    tolerance, enough = np.hypot(aim.tolerance, 2 * aim.noise), largest_map_error(aim.noise)
+    may_search = d <= MANY_PARAMETERS
+    if earlier and not isinstance(earlier.mode.surrogate, ReplaySurrogate):
+        if (found := training.judged(earlier.mode, earlier.squares)).error <= tolerance:
+            return found
+        if searched := _searched(replay, peak, aim, rng, earlier.squares):
+            return searched
+        may_search = False
+    squares, known = _first_guess(replay, peak, training, earlier)
+    maps: list[ReplayMap] = []
+    while True:
+        maps.append(found := training.test(squares, known))
+        has_stalled = len(maps) > 1 and found.error > _STALLED * maps[-2].error
+        if found.error <= tolerance or (has_stalled and found.error <= enough):
+            return found
+        is_hard = found.mode.surrogate.reach > _SHARP_BEND or len(maps) == _ROUNDS_BEFORE_SEARCH
+        if may_search and is_hard:
+            if searched := _searched(replay, peak, aim, rng, squares):
+                return searched
+            may_search = False
+        if len(maps) == aim.most_rounds or aim.seconds_left() < 0 or len(found.points) <= 2 * d:
+            # An early map that looked right may only have missed what the last ones met.
+            best = min(maps[-3:], key=lambda each: each.error)
+            return best._replace(points=found.points, table=found.table)
+        training.add(known)
+        squares, known = training.improved(found), known[:0]
 
 
-def _bent(replay: Replay, peak: Peak, aim: Aim, rng: np.random.Generator) -> ReplayMap:
-    d, error, reach, fits = len(peak.point), np.inf, 1.0, []
-    for stage, bent in enumerate(ever_closer_fits(replay, peak, aim.delta_chi2, rng)):
-        found = _checked(replay, bent.mode, bent.table, rng, tempered=True)
-        is_growing = bent.reach > _GROWTH * reach and np.isfinite(aim.enough)
-        has_stalled, error, reach = _STALLED * error < found.error, found.error, bent.reach
-        mode = found.mode._replace(surrogate=replace(bent, error=error))
-        fits.append(
-            found._replace(mode=mode, error=max(error, 2 * aim.enough) if is_growing else error)
-        )
-        is_close = error <= aim.tolerance or (has_stalled and error < aim.enough / 2)
-        # Each stage cuts the error to a third at best.
-        is_hopeless = error > aim.enough * 3.0 ** (N_STAGES - 1 - stage)
-        is_hopeless |= d <= FEW_PARAMETERS and reach > _MILD_BEND
-        if (is_close and not is_growing) or (is_hopeless and d <= MOST_SEARCHED):
-            break
-        if aim.seconds_left() < 0:
-            break
-    if fits[-1].error <= aim.enough:
-        return fits[-1]
-    # An earlier fit that looked right may only have missed what the last one met.
-    best = min(fits, key=lambda each: each.typical_error)
-    return best._replace(error=max(best.error, 2 * aim.enough))
+def _first_guess(
+    replay: Replay, peak: Peak, training: Training, earlier: ReplayMap | None
+) -> tuple[Squares, np.ndarray]:
+    """Return polynomials, and points of the region that `training` does not hold."""
+    if not (earlier and len(earlier.squares.variances)):
+        return _quadratic(replay, peak), training.points
+    change = replay.rank(peak.row)[1] - earlier.squares(peak.point[None])[0]
+    if len(peak.point) <= MANY_PARAMETERS:
+        return earlier.squares.raised(change), earlier.mode.seeds[1:]
+    # They are too many to repeat, and were made on a model of the theory that had passed its test.
+    training.adopt(earlier.points, earlier.table, change)
+    return earlier.squares.raised(change), training.points[:0]
 
 
-def _checked(
-    replay: Replay,
-    mode: Mode,
-    table: Callable[[np.ndarray], np.ndarray],
-    rng: np.random.Generator,
-    *,
-    tempered: bool,
-) -> ReplayMap:
-    """Replay draws, and interval ends: those show a valley that the map cuts short."""
-    draws = posterior_draws(mode, _CHECKS, rng, tempered=tempered)
-    ends = reported_ends(mode, replay.dear, rng)
-    points = np.vstack([draws, ends])
-    true = replay.table(points)
-    is_finite = np.isfinite(replay.total(true))
-    # An error moves the end of an interval less, as a share of its length, at a higher level.
-    usual = np.repeat([points.shape[1] + 3, _END_RISE], [len(draws), len(ends)])[is_finite]
-    points, true = points[is_finite], true[is_finite]
-    if not len(points):
-        return ReplayMap(mode, table, np.inf, np.inf, np.empty(0, dtype=int))
-    with np.errstate(invalid="ignore"):
-        errors = np.sqrt(np.mean((table(points) - true)[: len(draws)] ** 2, axis=0))
-        is_close = errors <= _DERIVED_ERROR * true.std(axis=0) + 1e-9 * np.abs(true).max(axis=0)
-    is_close[: len(replay.terms)] = True
-    chi2 = mode.surrogate.chi2(points)
-    misses = (chi2 - replay.total(true)) / np.maximum((chi2 - mode.chi2) / usual, 1)
-    if points.shape[1] > MOST_SEARCHED:
-        misses[: is_finite[: len(draws)].sum()] /= _REWEIGHTED
-    missed = np.flatnonzero(~is_close & np.isfinite(true).any(axis=0))
-    return ReplayMap(mode, table, rms(misses), float(np.median(np.abs(misses))), missed)
+def _quadratic(replay: Replay, peak: Peak) -> Squares:
+    peak = measure(replay, peak, thorough=True)
+    assert peak.quadratic
+    frame, (value, slope, curvature) = peak.frame, map(replay.total, peak.quadratic[1:])
+    sizes, axes = np.linalg.eigh(curvature)
+    hessian = 2 * axes * np.maximum(np.abs(sizes), _LEAST_CURVATURE) @ axes.T
+    whitening = frame.whitening
+    parts = whitening @ slope, whitening @ hessian @ whitening.T, np.zeros(len(slope), dtype=bool)
+    (best,) = peak.cuts.step(peak.point[None], *(part[None] for part in parts))
+    z, frame = frame.whiten(best), replace(frame, centre=best)
+    taylor = Taylor(value + z @ (slope + hessian @ z / 2), slope + hessian @ z, hessian)
+    linear = Monomials.linear(frame, replay.box.bounds == 0, peak.cuts)
+    return Squares.quadratic(linear, frame, taylor)
 
 
-def _searched(replay: Replay, peak: Peak, aim: Aim, rng: np.random.Generator) -> ReplayMap:
-    d, columns = len(peak.point), replay.terms + replay.derived
+def _searched(
+    replay: Replay, peak: Peak, aim: Aim, rng: np.random.Generator, squares: Squares
+) -> ReplayMap | None:
+    """Return the default search's map, if it converges and passes the same test."""
 
     def evaluate(points: np.ndarray) -> list[Evaluation]:
-        outcomes = [
-            Outcome(float(replay.total(row)), dict(zip(columns, row, strict=True)))
-            for row in replay.table(points)
-        ]
-        return list(map(from_outcome, points, outcomes))
-
-    def allows(points: np.ndarray) -> np.ndarray:
-        return peak.cuts.excess(points) <= 0
+        return list(map(from_outcome, points, replay.chi2(points)))
 
     region = search_region(
         evaluate,
-        [(0, 1)] * d,
+        [(0, 1)] * len(peak.point),
         delta_chi2=aim.delta_chi2,
         time_limit=max(left, 1e-3) if np.isfinite(left := aim.seconds_left()) else None,
         seed=int(rng.integers(2**31)),
         n_probes=0,
-        allows=allows if len(peak.cuts) else None,
+        allows=(lambda points: peak.cuts.excess(points) <= 0) if len(peak.cuts) else None,
         start=peak.point,
         steps=peak.frame.extents,
     )
-
-    def table(points: np.ndarray) -> np.ndarray:
-        return np.column_stack([*region.extras(points, columns).values()])
-
-    nearest = np.argmin(peak.frame.radii(region.modes))
-    mode = region._modes[nearest]
-    mode = mode._replace(seeds=np.vstack([mode.lowest_predicted(), mode.seeds]))
-    mode = mode._replace(chi2=float(mode.surrogate.chi2(mode.seeds[:1])[0]))
-    found = _checked(replay, mode, table, rng, tempered=False)
-    return found._replace(error=max(found.error, _UNCONVERGED * (not region.converged)))
+    if not region.converged:
+        return None
+    mode = region._modes[np.argmin(peak.frame.radii(region.modes))]
+    best = mode.lowest_predicted()
+    mode = mode._replace(seeds=np.vstack([best, mode.seeds]), chi2=mode.surrogate.chi2(best)[0])
+    found = Training(replay, peak, aim, rng).judged(mode, squares)
+    return found if found.error <= max(aim.tolerance, largest_map_error(aim.noise)) else None
