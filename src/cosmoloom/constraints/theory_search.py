@@ -101,20 +101,20 @@ def split_problem(halves: Halves, space: ParameterSpace) -> SplitProblem:
 
 
 def _unless_dear(compare: Callable[..., Comparison], limit: float) -> Callable[..., Comparison]:
-    """Return `compare`, made to give up if each of its first three calls takes `limit` seconds.
+    """Return `compare`, made to give up if its first call takes `limit` seconds three times.
 
     They are seconds of CPU time, which the load of the machine does not change. A function that
     waits for another program uses none, so a small share of the time on the clock counts too.
     """
-    seconds: list[float] = []
+    is_cheap = False
 
     def timed(products: Products, point: np.ndarray) -> Comparison:
-        began, comparison = _clocks(), compare(products, point)
-        if len(seconds) < 3:
-            seconds.append(np.max(_clocks() - began))
-            if len(seconds) == 3 and min(seconds) > limit:
-                raise _DearComparison
-        return comparison
+        nonlocal is_cheap
+        for _ in range(3):  # with a copy, which no cache of the likelihood's knows
+            began, comparison = _clocks(), compare(dict(products), point)
+            if is_cheap := is_cheap or np.max(_clocks() - began) < limit:
+                return comparison
+        raise _DearComparison
 
     return timed
 
