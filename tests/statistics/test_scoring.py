@@ -56,7 +56,7 @@ def test_a_perfect_prediction_and_a_blurred_input():
     assert (len(sharp.positions), len(sharp.haloes)) == (16**3, 64)
     assert len(lacking_haloes(sharp.haloes[5:], sharp.haloes, spacing=0.1)) == 5
     assert len(lacking_haloes(sharp.haloes[:0], sharp.haloes, spacing=1)) == 64
-    off_centre = sharp.haloes[:, :3] + 0.2
+    off_centre = sharp.haloes + np.array([0.2, 0.2, 0.2, 0])
     core = slice(20, 40), slice(20, 40)  # to 0.3 from the centre
     assert stacked(sharp.positions, off_centre, 0.9)[core].sum() == pytest.approx(1, abs=0.1)
     assert stacked(soft.positions, off_centre, 0.9)[core].sum() == pytest.approx(0.2, abs=0.07)

@@ -94,27 +94,27 @@ def _draw_close_ups(axes: Sequence[Axes], views: list[CloseUp], spacing: float) 
         ax.set_title(f"{len(view.haloes)} haloes in {exact.sides[2]:.3g} Mpc/h of depth{missing}")
 
 
-def stacked(positions: np.ndarray, centres: np.ndarray, radius: float) -> np.ndarray:
-    """The mean image of the particles around each centre, out to `radius`. All count alike.
+def stacked(positions: np.ndarray, haloes: np.ndarray, radius: float) -> np.ndarray:
+    """The mean image of the particles within `radius` of `haloes`, as shares of their members.
 
     Each centre is first moved to the nearest peak, since a halo's place differs between runs.
     """
     tree, image = KDTree(positions), np.zeros((STACK_PIXELS,) * 2)
-    for centre in centres:
+    for centre, n_members in zip(haloes[:, :3], haloes[:, 3], strict=True):
         for reach in radius * np.array([0.8, 0.6, 0.4, 0.4]):
             if near := tree.query_ball_point(centre, reach):
                 centre = positions[near].mean(axis=0)
         if near := tree.query_ball_point(centre, np.sqrt(3) * radius):
             x, y, _ = (positions[near] - centre).T
             counts = np.histogram2d(x, y, STACK_PIXELS, [(-radius, radius)] * 2)[0]
-            image += counts / len(near)
-    return image / len(centres)
+            image += counts / n_members
+    return image / len(haloes)
 
 
 def _draw_stacks(axes: Sequence[Axes], views: list[CloseUp], spacing: float) -> None:
-    centres, radius = views[-1].haloes[:, :3], STACK_RADIUS * spacing
-    images = [gaussian_filter(stacked(view.positions, centres, radius), 1) for view in views]
+    haloes, radius = views[-1].haloes, STACK_RADIUS * spacing
+    images = [gaussian_filter(stacked(view.positions, haloes, radius), 1) for view in views]
     images = [image / images[-1].max() for image in images]
     _draw_row(axes, images, (-radius, radius), Normalize(0, 1), "Density / the last panel's peak")
     for ax, image in zip(axes, images, strict=True):
-        ax.set_title(f"Those {len(centres)} haloes, averaged: peak {image.max():.2f}")
+        ax.set_title(f"Those {len(haloes)} haloes, averaged: peak {image.max():.2f}")
