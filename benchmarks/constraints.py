@@ -54,8 +54,8 @@ def standard_library_calls(n_calls, folder):
 
 
 def store_rows(scratch):
-    peer = best_time(partial(standard_library_calls, 4000, scratch), repeats=1) / 4000
-    for n_calls in (4000, 40_000):
+    peer = best_time(partial(standard_library_calls, 2000, scratch), repeats=1) / 2000
+    for n_calls in (2000, 20_000):
         run = partial(durable_calls, n_calls, scratch / str(n_calls))
         start = time.process_time()
         fresh = best_time(run, repeats=1) / n_calls

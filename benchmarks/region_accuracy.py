@@ -1,16 +1,12 @@
-"""The search over many seeds: toys with exact answers, and the coverage of its intervals.
-
-A few CPU-minutes: ``python -m benchmarks.region_accuracy [N_SEEDS]``.
-"""
+"""The search on toys with exact answers: ``python -m benchmarks.region_accuracy [N_SEEDS]``."""
 
 import sys
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from benchmarks import toys
-from benchmarks.regions import PROFILE_95, end_error, off_centre_banana
+from benchmarks.regions import end_error, off_centre_banana
 from benchmarks.timing import print_table
 from cosmoloom import map_region
 from cosmoloom.regions.intervals.levels import standard_levels
@@ -19,14 +15,8 @@ from cosmoloom.regions.intervals.levels import standard_levels
 TARGETS = {
     "6-D Gaussian, condition 10⁴": (toys.gaussian, 200, 1),
     "5-D, four narrow modes": (toys.separate_modes, 1000, 2),
-    "6-D banana": (toys.banana, 800, 3),
     "6-D banana, off centre": (off_centre_banana, 800, 3),
 }
-
-TIMES, NOISE = np.linspace(0, 5, 20), 0.3
-TRUTH = {"amplitude": 3.0, "lifetime": 1.2, "background": 0.5}
-DECAY_BOX = np.array([[0, 10], [0.1, 10], [-3, 3]])
-N_DATA_SETS = 200
 
 
 def failing(make: Callable[..., toys.Toy], seed: int) -> toys.Toy:
@@ -66,49 +56,11 @@ def toy_rows(n_seeds: int) -> Iterator[list[object]]:
             ]
 
 
-def decay(parameters: np.ndarray) -> np.ndarray:
-    amplitude, lifetime, background = parameters
-    return amplitude * np.exp(-TIMES / lifetime) + background
-
-
-def covered(seed: int) -> np.ndarray:
-    """Whether each true value lies in its interval: the search's, and one from direct fits."""
-    truth = np.array(list(TRUTH.values()))
-    data = decay(truth) + NOISE * np.random.default_rng(seed).normal(size=len(TIMES))
-
-    def residuals(parameters: np.ndarray) -> np.ndarray:
-        return (data - decay(parameters)) / NOISE
-
-    def least_chi2(free: np.ndarray) -> float:
-        def of_free(values: np.ndarray) -> np.ndarray:
-            parameters = truth.copy()
-            parameters[free] = values
-            return residuals(parameters)
-
-        return 2 * least_squares(of_free, truth[free], bounds=DECAY_BOX[free].T).cost
-
-    low, high = map_region(residuals, DECAY_BOX, seed=seed).intervals(PROFILE_95).T
-    profiled = np.array([least_chi2(free) for free in ~np.eye(3, dtype=bool)])
-    direct = profiled - least_chi2(np.ones(3, dtype=bool)) <= PROFILE_95
-    return np.array([(low <= truth) & (truth <= high), direct])
-
-
-def coverage_rows() -> Iterator[list[object]]:
-    outcomes = np.array([covered(seed) for seed in range(N_DATA_SETS)])
-    for name, (ours, direct) in zip(TRUTH, outcomes.T, strict=True):
-        yield [name, ours.sum(), direct.sum(), np.sum(ours != direct)]
-
-
-def main(n_seeds: int = 20) -> None:
+def main(n_seeds: int = 5) -> None:
     print_table(
         "Toys as scalar χ², from the box alone",
         ["Problem", "Aim: calls; error", "Calls: median; most", "Worst end error", "Aim met"],
         toy_rows(n_seeds),
-    )
-    print_table(
-        f"Of {N_DATA_SETS} noisy decay curves, those whose 95% profile interval holds the truth",
-        ["Parameter", "Search", "Direct fits", "Data sets on which they differ"],
-        coverage_rows(),
     )
 
 

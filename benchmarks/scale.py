@@ -66,9 +66,8 @@ def costs(case: Case, results: Path) -> Iterator[tuple[object, ...]]:
         if is_ours and not rule.startswith(("plot", "report")):
             seconds, ranks = float(receipt["seconds"]), receipt["ranks"]
             n_particles = case.side**3 * (len(FILES) if rule in PAIR_RULES else 1)
-            rate = n_particles / (seconds * len(ranks)) / 1e6
-            peak = max(rank["peak_mb"] for rank in ranks)
-            yield *case, rule, seconds, 1e9 * seconds / n_particles, rate, peak
+            cpu, peak = sum(r["cpu_seconds"] for r in ranks), max(r["peak_mb"] for r in ranks)
+            yield *case, rule, seconds, cpu, 1e6 * cpu / n_particles, peak
 
 
 def first_tile(results: Path, simulation: str) -> np.ndarray:
@@ -122,8 +121,8 @@ def main() -> None:
                         if case.task == "predict":
                             agreement.extend(differences(case, results))
 
-    header = ["Method", "Task", "Side", "Ranks", "Rule", "Seconds", "ns a particle"]
-    print_table("Cost", [*header, "Million particles a second a rank", "Peak MB a rank"], rows())
+    header = ["Method", "Task", "Side", "Ranks", "Rule", "Seconds", "CPU s", "CPU µs a particle"]
+    print_table("Cost", [*header, "Peak MB a rank"], rows())
     header = ["Method", "Side", "Ranks", "Score", "Tile", "Tiling", "Largest relative difference"]
     print_table("Agreement with the tile", header, agreement)
 

@@ -19,7 +19,7 @@ from cosmoloom.snapshots.reading import read_snapshot
 from cosmoloom.snapshots.snapshot import Snapshot
 from cosmoloom.snapshots.writing import write_snapshot
 
-SIZES = (10**6, 10**7)
+SIZES = (64**3, 10**6, 10**7)
 TEXT_SHARE = 20  # text files hold this many times fewer particles
 DATASETS = ("Coordinates", "Velocities", "ParticleIDs")
 

@@ -32,7 +32,7 @@ def main() -> None:
             ("The demo, compiling every kernel", seconds(*demo, repeats=1)),
             ("A run with nothing to do", seconds(*demo)),
             ("The demo, compiled", seconds(*demo, "--config", "results=again", repeats=1)),
-            ("A dry run of 1,000 simulations", seconds(*demo, "-n", "--configfile", "many.yaml")),
+            ("A dry run of 1,000 simulations", seconds(*demo, "-n", "many.yaml", repeats=1)),
         ]
     print_table(
         "Workflow, on two cores", ["", "Seconds", "CPU"], [(n, *times) for n, times in rows]
