@@ -65,12 +65,12 @@ def test_a_hint_at_the_scale_of_the_peaks_holds_them_still():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_derivatives_of_a_sum_of_squares_are_those_of_its_values(seed):
-    """Its variables are the parameters, roots of the distances from walls, and a cut's decay."""
+    """Its variables are the parameters, their roots, and a cut's decay."""
     rng = np.random.default_rng(seed)
     d, step = rng.integers(1, 6), 1e-6
     frame = Ellipsoid(np.full(d, 0.5), 0.2 * np.eye(d) + 0.03 * rng.normal(size=(d, d)), 1.0)
     plane = np.array([-0.3]), rng.normal(size=(1, d)), np.zeros((1, d, d)), np.zeros(1), (None,)
-    linear = Monomials.linear(frame, np.tile([True, False], (d, 1)), Cuts(frame.centre, *plane))
+    linear = Monomials.linear(frame, np.zeros(d), Cuts(frame.centre, *plane))
     curved = [tuple(rng.integers(2 * d + 1, size=n)) for n in (1, 2, 2, 3, 4)] + [(d, 2 * d)]
     monomials = replace(linear, terms=(*linear.terms, *curved))
     squares = Squares(monomials, rng.normal(size=(len(monomials), 4)), np.ones(6), False)
@@ -85,7 +85,7 @@ def test_the_terms_of_a_sparse_polynomial_are_found():
     rng, frame = np.random.default_rng(0), Ellipsoid(np.full(30, 0.5), np.eye(30) / 20, 1.0)
     z = rng.normal(size=(300, 30))
     target = z[:, [3]] * z[:, [17]] * (1 + z[:, [8]]) + z[:, [20]] ** 2 + z[:, [1]]
-    monomials = Monomials.linear(frame, np.zeros((30, 2), bool), joined(frame.centre, []))
+    monomials = Monomials.linear(frame, np.full(30, np.nan), joined(frame.centre, []))
     for n in 2, 1:
         monomials = monomials.grown(0.5 + z / 20, np.ones(300), target, n)
     assert set(monomials.terms[31:]) == {(3, 17), (20, 20), (3, 8, 17)}

@@ -36,7 +36,7 @@ def verdict(summary: Mapping[str, Any]) -> str:
     if summary["converged"] and check:
         state = (
             f"Converged in {calls}; {check['n_calls']} fresh ones matched the surrogate's χ² to "
-            f"{check['rms_error']:.2g} rms"
+            f"{max(check['rms_error'], 0.001):.2g} rms"
         )
     elif summary["hit_budget"] and "time limit" in summary["stop_reason"]:
         state = f"NOT CONVERGED: the search hit its time limit after {calls}"

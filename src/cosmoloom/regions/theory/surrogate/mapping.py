@@ -91,8 +91,9 @@ def _quadratic(replay: Replay, peak: Peak) -> Squares:
     (best,) = peak.cuts.step(peak.point[None], *(part[None] for part in parts))
     z, frame = frame.whiten(best), replace(frame, centre=best)
     taylor = Taylor(value + z @ (slope + hessian @ z / 2), slope + hessian @ z, hessian)
-    linear = Monomials.linear(frame, replay.box.bounds == 0, peak.cuts)
-    return Squares.quadratic(linear, frame, taylor)
+    low, high = replay.box.bounds.T
+    zeros = np.where(replay.box.log, np.nan, low / (low - high))
+    return Squares.quadratic(Monomials.linear(frame, zeros, peak.cuts), frame, taylor)
 
 
 def _searched(

@@ -17,7 +17,7 @@ Term = tuple[int, ...]
 """The variables that are multiplied, in order."""
 
 _HIGHEST_DEGREE = 9
-_NEAR_WALL, _ROUNDED = 6.0, 1e-3  # in standard deviations
+_NEAR_ZERO, _ROUNDED = 6.0, 1e-3  # in standard deviations
 _DECAY = 3.0  # for each standard deviation
 _DEPENDENT = 1e-11  # the share of a term's square that the others leave unexplained
 _SIMPLER = 1.2  # how much more a term must explain for each factor, and for each new variable
@@ -29,7 +29,7 @@ class Monomials:
     """Products of variables, each of which is a function of one of ``points @ forms - origins``.
 
     The first d are the parameters' offsets from a centre, in standard deviations. Next come the
-    roots of `n_roots` distances from walls at zero, since amplitudes often enter as geometric
+    roots of `n_roots` parameters that come near zero, since amplitudes often enter as geometric
     means. The rest decay with the distance from a cut, before which a model may change quickly.
     """
 
@@ -44,15 +44,15 @@ class Monomials:
     def linear(cls, frame: Ellipsoid, zeros: np.ndarray, cuts: Cuts) -> "Monomials":
         """Return the constant and the linear terms, for a `frame` whose axes are a sigma long.
 
-        `zeros`, ``(d, 2)``, tells at which walls a parameter is zero.
+        `zeros` tells where each parameter is zero, in units of the cube; NaN if it never is.
         """
         centre, offsets = frame.centre, np.diag(1 / frame.extents)
-        distances = np.abs(centre[:, None] - [0, 1]) / frame.extents[:, None]
-        axes, sides = np.nonzero(zeros & (distances < _NEAR_WALL))
+        distances, signs = np.abs(centre - zeros) / frame.extents, np.sign(0.5 - zeros)
+        (axes,) = np.nonzero((np.abs(zeros - 0.5) >= 0.5) & (distances < _NEAR_ZERO))
         beyond, normals = (part[0, ~cuts.is_curved] for part in cuts.linearised(centre[None]))
         widths = np.linalg.norm(normals @ frame.axes.T, axis=1)
-        forms = np.hstack([offsets, offsets[:, axes] * (1 - 2 * sides), -normals.T / widths])
-        at_centre = np.r_[0 * centre, distances[axes, sides], -beyond / widths]
+        forms = np.hstack([offsets, offsets[:, axes] * signs[axes], -normals.T / widths])
+        at_centre = np.r_[0 * centre, distances[axes], -beyond / widths]
         terms = (), *((axis,) for axis in range(len(centre)))
         plain = cls(forms, centre @ forms - at_centre, len(axes), 0 * at_centre, terms)
         return replace(plain, levels=plain._variables(centre[None])[0][0])
@@ -136,10 +136,10 @@ class Monomials:
     def _variables(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the variables, and the first two derivatives of each by its own form."""
         d = len(self.forms)
-        offsets, walls, cuts = np.split(
+        offsets, sizes, cuts = np.split(
             points @ self.forms - self.origins, [d, d + self.n_roots], 1
         )
-        roots = np.sqrt(np.maximum(walls, 0) + _ROUNDED)
+        roots = np.sqrt(np.maximum(sizes, 0) + _ROUNDED)
         decays = np.exp(np.minimum(-_DECAY * cuts, 3))
         return (
             np.hstack([offsets, roots, decays]) - self.levels,

@@ -103,13 +103,9 @@ class Squares:
         (scaled, slope), true = replays.scaled(_summed(values)), replays.scaled(replays.chi2)[0]
         rows = slice(-_MOST_RANKED, None)
         pulls = (_pulls(values) * slope[:, None])[rows]
-        bends = (
-            self.coefficients[1 + replays.points.shape[1] :, 1:] / np.sqrt(self.variances)[:, None]
-        )
-        axes, stiffness = _axes_of_sums(pulls / np.linalg.norm(pulls, axis=1, keepdims=True), bends)
-        directions = (
-            pulls @ axes[1:].T / np.sqrt(1 + _FAVOURED * stiffness[1:] / stiffness[1:].min())
-        )
+        axes, stiffness = _axes_of_sums(pulls, self._bends)
+        directions = pulls @ axes[1:].T
+        directions /= np.sqrt(1 + _FAVOURED * stiffness[1:] / stiffness[1:].min())
         weights = np.linalg.norm(directions, axis=1) + 1e-300
         misses = directions * (_loss(scaled - true)[1][rows] / weights)[:, None]
         monomials = self.monomials.grown(replays.points[rows], weights, misses, n)
@@ -130,15 +126,13 @@ class Squares:
         pulls = _pulls(start) * slope[:, None]
         weights, widths = np.linalg.norm(pulls, axis=1), np.sqrt(self.variances)[:, None]
         to_terms, term_stiffness = _axes_of_terms(weights[:, None] * terms, widths)
-        bends = self.coefficients[curved, 1:] / widths
-        to_sums, sum_stiffness = _axes_of_sums(pulls / weights[:, None], bends)
+        to_sums, sum_stiffness = _axes_of_sums(pulls, self._bends)
         misses = replays.scaled(_summed(start))[0] - true
         noise = max(np.mean(np.minimum(misses**2, 10 * np.median(misses**2))), _LEAST_NOISE)
         stiffness = noise * np.outer(term_stiffness, sum_stiffness)
         units, basis = (1 + stiffness) ** -0.5, terms @ to_terms
         units[curved if self.is_pressed else slice(None), 0] = 0
         origin = np.linalg.solve(to_terms, self.coefficients) @ np.linalg.inv(to_sums)
-
         axes = _exact_axes(basis, pulls @ to_sums.T, units, stiffness)
 
         def moved(flat: np.ndarray) -> np.ndarray:
@@ -158,22 +152,30 @@ class Squares:
         options = {"maxiter": n_steps, "ftol": 1e-5, "gtol": 0}
         found = minimize(misfit, np.zeros(units.size), jac=True, method="L-BFGS-B", options=options)
         place = moved(found.x)
+        # MacKay's update: each term's squared size, over how many numbers the data fix in it.
         scaled = to_terms[curved] @ place / widths
         shares = (to_terms[curved, curved] / widths) ** 2 / term_stiffness[curved]
         determined = shares @ np.sum(units[curved] ** 2, axis=1)
         growth = (scaled**2 @ sum_stiffness + 1e-9) / (determined + 1e-9)
-        is_needed = determined > 1
-        kept = np.append(np.ones(curved.start, dtype=bool), is_needed)
+        fit = replace(self, coefficients=to_terms @ place @ to_sums)
+        fit = replace(fit, variances=self.variances * growth)
+        return fit._pruned(determined > 1, weights[:, None] * terms)
+
+    def _pruned(self, is_needed: np.ndarray, terms: np.ndarray) -> "Squares":
+        """Drop some curved terms. The others take over what they can of their weighted values."""
+        if is_needed.all():
+            return self
+        kept = np.append(np.ones(len(self.monomials) - len(is_needed), dtype=bool), is_needed)
         monomials = replace(self.monomials, terms=tuple(compress(self.monomials.terms, kept)))
-        coefficients = to_terms @ place @ to_sums
-        if not kept.all():
-            values = weights[:, None] * (terms @ coefficients)
-            plain = coefficients[kept, 0]
-            coefficients = np.linalg.lstsq(weights[:, None] * terms[:, kept], values)[0]
-            coefficients[:, 0] = plain
-        return Squares(
-            monomials, coefficients, (self.variances * growth)[is_needed], self.is_pressed
-        )
+        coefficients = np.linalg.lstsq(terms[:, kept], terms @ self.coefficients)[0]
+        coefficients[:, 0] = self.coefficients[kept, 0]
+        return Squares(monomials, coefficients, self.variances[is_needed], self.is_pressed)
+
+    @property
+    def _bends(self) -> np.ndarray:
+        """The curved terms' coefficients in the residuals, over the sizes expected of them."""
+        curved = self.coefficients[len(self.monomials) - len(self.variances) :, 1:]
+        return curved / np.sqrt(self.variances)[:, None]
 
 
 def _exact_axes(
@@ -197,6 +199,7 @@ def _axes_of_terms(terms: np.ndarray, widths: np.ndarray) -> tuple[np.ndarray, n
 
 def _axes_of_sums(pulls: np.ndarray, bends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The same among the polynomials, as rows. The first, which is linear, stays apart."""
+    pulls = pulls / np.linalg.norm(pulls, axis=1, keepdims=True)
     m, scatter = bends.shape[1], pulls.T @ pulls / len(pulls)
     prior = bends.T @ bends
     prior = m * prior / (np.trace(prior) + 1e-300) + (_LEAST_BEND + 1 / (1 + len(bends))) * np.eye(
