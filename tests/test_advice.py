@@ -10,7 +10,7 @@ from cosmoloom.config.settings import Settings
 from cosmoloom.runtime.mistakes import sections_within
 
 ROOT = Path(__file__).parents[1]
-OTHER_PROGRAMS = {"--mpi", "--kill-on-bad-exit", "--states", "--name", "--packages-path"}
+OTHER_PROGRAMS = {"--mpi", "--kill-on-bad-exit", "--states", "--name", "--packages-path", "--time"}
 SECTIONS = "emulation|simulations|constraints|catalogues|comparisons|paper|generate"
 FILE_ENDINGS = {"md", "py", "smk", "html", "txt", "yaml", "png"}
 
