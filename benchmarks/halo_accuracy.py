@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import integrate
 
+from benchmarks.solver_accuracy import per_cent
 from benchmarks.timing import SHARED, print_table
 from cosmoloom import Haloes, find_haloes, generate, mass_function, power_spectrum, simulate
 from cosmoloom.cosmology.boltzmann import WAVENUMBERS, linear_power
@@ -36,6 +37,23 @@ def clustering() -> Rows:
         )
         errors = (", ".join(f"{error:+.1%}" for error in power / true - 1) for power in others)
         yield run, number, next(errors), next(errors) if fine else ""
+
+
+def beside_reference() -> Rows:
+    """In a box with enough haloes to tell a bias from chance."""
+    initial = generate(128, 192, "quijote", seed=2)
+    methods = {"Default": {}, "--uncorrected": {"corrected": False}}
+    exact = find_haloes(simulate(initial, accuracy="reference"), min_members=10)
+    k_edges, mass_edges = K_EDGES / exact.header.spacing, SIZE_EDGES * exact.particle_mass
+    number = (exact.n_members >= 20).sum()
+
+    def measures(haloes: Haloes) -> list[np.ndarray]:
+        counts = (mass_function(haloes, m, mass_edges=mass_edges).count for m in ("fof", "m200m"))
+        return [power_spectrum(haloes[:number], k_edges=k_edges).power, *counts]
+
+    for name, method in methods.items():
+        found = measures(find_haloes(simulate(initial, **method), min_members=10))
+        yield name, number, *map(per_cent, map(np.divide, found, measures(exact)))
 
 
 def tinker_counts(haloes: Haloes, mass_edges: np.ndarray) -> np.ndarray:
@@ -68,6 +86,8 @@ def abundance(boxes: list[Haloes]) -> Rows:
 def main(paths: list[str]) -> None:
     heads = ["Run", "Haloes", "Error at k < 0.25, and to 0.5", "GADGET-4's coarser steps"]
     print_table("Halo power against GADGET-4", heads, clustering())
+    heads = ["Run", "Haloes", "Their power, %", "Counts by FoF mass, %", "By M200m, %"]
+    print_table("128³ against the reference, in the bins of the others", heads, beside_reference())
     box = {"seed": 1, "amplitudes": "fixed"}
     by_redshift: dict[float, list[Haloes]] = {}
     for snapshot in paths or simulate(generate(PARTICLES, BOX_SIZE, "quijote", **box), [0, 1]):

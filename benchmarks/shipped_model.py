@@ -20,7 +20,7 @@ from benchmarks.solver import RUNS, plain_pm
 from benchmarks.timing import ROOT, best_time, print_table
 from benchmarks.transport import ONE_CORE
 from cosmoloom import generate, read_snapshot, simulate, write_snapshot
-from cosmoloom.emulation.particle_mesh.settings import FAST, REFERENCE, Solver
+from cosmoloom.emulation.particle_mesh.settings import CHEAP, FAST, REFERENCE, Solver
 from cosmoloom.emulation.particle_mesh.solver import evolve
 from cosmoloom.emulation.shipped.errors import HeldOut
 from cosmoloom.emulation.shipped.training import compared
@@ -37,7 +37,8 @@ EXACT = {
 MODEL = "Shipped model"
 ALONE = {
     "mesh alone": Solver(steps=24, softening=None),
-    "14 steps": FAST.model_copy(update={"steps": 14}),
+    "12 steps": CHEAP.model_copy(update={"steps": 12}),
+    "the model's run": CHEAP,
     "--uncorrected": FAST,
     "reference": REFERENCE,
 }
@@ -63,7 +64,7 @@ def measured(setting: str, run: Callable[[Snapshot, float], Snapshot]) -> Point:
         evolved = run(initial, round(exact.redshift, 6))
         seconds += time.process_time() - start
         found.append(compared(evolved, exact, name, 0))
-    if setting in (MODEL, "reference"):
+    if setting != "mesh alone":
         header = ["Run", "Power, %", "r at k = 3", "Redshift space, %", "Haloes of 50+ / exact"]
         print_table(f"{setting}, at k = 0.2 0.5 1 2 3 per spacing", header, map(row, found))
     return Point(
@@ -110,14 +111,14 @@ def draw(model: Point, *alone: Point) -> None:
             axes.annotate(
                 setting,
                 place,
-                (6, -11 if setting == "14 steps" else 5),
+                (6, 5),
                 textcoords="offset points",
                 size=8,
             )
         axes.set(
-            xlabel="CPU time for 64³ particles (s)", title=title, xlim=(0.5, 20), ylim=(0.5, 80)
+            xlabel="CPU time for 64³ particles (s)", title=title, xlim=(0.4, 10), ylim=(0.25, 80)
         )
-        axes.set_yticks([1, 2, 3, 5, 10, 30])
+        axes.set_yticks([0.5, 1, 2, 3, 5, 10, 30])
         axes.set_xticks([0.5, 1, 2, 5, 10])
         for axis in axes.xaxis, axes.yaxis:
             axis.set_major_formatter("{x:g}")

@@ -19,11 +19,12 @@ from benchmarks.solver_accuracy import REDSHIFTS, RUNS, against_gadget, per_cent
 from benchmarks.tiling import write_tiling
 from benchmarks.timing import ROOT, SHARED, best_cpu_time, best_time, print_table
 from cosmoloom import read_snapshot, simulate
-from cosmoloom.emulation.particle_mesh.settings import FAST, Solver
+from cosmoloom.emulation.particle_mesh.settings import CHEAP, FAST, Solver
 from cosmoloom.emulation.particle_mesh.solver import evolve
 from cosmoloom.snapshots.snapshot import Snapshot
 
 CASES = (1, 20, 2), (1, 20, 4), (2, 5, 2)  # tiles a side, steps, mesh factor
+COARSE = CHEAP.model_copy(update={"steps": 8, "mesh_factor": 1, "softening": 0.4})
 RELEASED_STEPS = 28, 48
 RELEASED = """
 import sys, time
@@ -76,7 +77,9 @@ def beside_pysco(python: str, folder: Path) -> Iterator[tuple[object, ...]]:
         evolved = replace(initial, header=replace(initial.header, redshift=0.0))
         yield row(f"PySCo, {cells}³ cells", seconds, replace(evolved, positions=np.load(output)))
     for name, work in {
-        "The mesh alone, 24 steps": partial(evolve, steps=24, mesh_factor=2),
+        "The mesh alone, 1×, 16 steps": partial(evolve, steps=16, mesh_factor=1),
+        "The mesh alone, 2×, 20 steps": partial(evolve, steps=20, mesh_factor=2),
+        "Pairs, 1×, 8 steps": partial(evolve, **COARSE.model_dump()),
         "Solver alone, fast": partial(simulate, corrected=False),
         "Default, with the shipped model": simulate,
     }.items():
@@ -86,8 +89,8 @@ def beside_pysco(python: str, folder: Path) -> Iterator[tuple[object, ...]]:
 def beside_released(source: str, folder: Path) -> Iterator[tuple[object, ...]]:
     for run, redshift in REDSHIFTS.items():
         initial, output = RUNS / run / "ics.hdf5", folder / "released.hdf5"
-        work = partial(simulate, read_snapshot(initial), redshift, corrected=False)
-        results = [best_cpu_time(work)]
+        work = partial(evolve, read_snapshot(initial), redshift)
+        results = [best_cpu_time(partial(work, **each.model_dump())) for each in (CHEAP, FAST)]
         for steps in RELEASED_STEPS:
             command = [sys.executable, "-c", RELEASED, initial, output, str(redshift), str(steps)]
             printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": source})
@@ -107,7 +110,12 @@ def main() -> None:
             header = ["seed2, one core", "CPU s", "Power, %, k = 0.2 0.5 1 2 3"]
             print_table("Beside PySCo", header, beside_pysco(python, folder))
         if source := os.environ.get("COSMOLOOM_RELEASED"):
-            header = ["Run", "Fast", *(f"0.1.0, {steps} steps" for steps in RELEASED_STEPS)]
+            header = [
+                "Run",
+                "22 steps",
+                "--uncorrected",
+                *(f"0.1.0, {steps} steps" for steps in RELEASED_STEPS),
+            ]
             print_table("CPU time; worst error in power", header, beside_released(source, folder))
 
 

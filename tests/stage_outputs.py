@@ -23,9 +23,10 @@ N_SAMPLES = 7
 TOLERANCE = 1e-3
 """In units of an array's root mean square."""
 
-# Training and searches amplify rounding, so they are held to their conclusions:
+# Orbits, training and searches amplify rounding, so they are held to their conclusions:
 # the arrays that count, and their tolerance.
 LOOSER = {
+    "simulations.evolve_box": {"": 0.02},
     "constraints.map_constraint": {"summary.json:/(best_fit|intervals)": 0.003, "/posterior": 0.03},
     "transport.train_transport": {
         "/prediction/power_ratio": 0.08,

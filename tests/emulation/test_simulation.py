@@ -12,7 +12,7 @@ from cosmoloom import Cosmology, InputError, generate, read_snapshot, simulate, 
 from cosmoloom.cli import main
 from cosmoloom.cosmology.boltzmann import WAVENUMBERS, matter_spectra
 from cosmoloom.emulation.particle_mesh.gravity import Gravity
-from cosmoloom.snapshots.snapshot import nearest_image
+from cosmoloom.snapshots.snapshot import Snapshot, nearest_image
 
 MATTER = Cosmology(0.3, h=0.7)
 FOLDERS = "z1", "z0.5", "z0"
@@ -76,11 +76,11 @@ def test_the_function_gives_the_commands_particles_in_their_own_rows(initial, un
 def test_a_killed_run_ends_as_an_unbroken_one(initial, unbroken, tmp_path, monkeypatch, damaged):
     times, kick = [], Gravity.kick
 
-    def watched(self, columns, factor, moment):
-        times.append(moment.a)
+    def watched(self, columns, factor, moment, *more):
+        times.extend([moment.a] if factor else [])
         if moment.a > 0.8 and sum(a > 0.8 for a in times) == 1:
             raise MemoryError
-        return kick(self, columns, factor, moment)
+        return kick(self, columns, factor, moment, *more)
 
     monkeypatch.setattr(Gravity, "kick", watched)
     arguments = command(initial, tmp_path, "--checkpoint-seconds", "0")
@@ -88,7 +88,7 @@ def test_a_killed_run_ends_as_an_unbroken_one(initial, unbroken, tmp_path, monke
     n_before = len(times)
     (tmp_path / "z1/box.hdf5").unlink()  # as the workflow does with a failed job's outputs
     if damaged:
-        (state,) = tmp_path.glob("z0/.*/step*.0")
+        (state,) = tmp_path.glob("z0/.*/*step.0")
         state.write_bytes(state.read_bytes()[:-4] + b"oops")
 
     assert main(arguments) == 0
@@ -105,6 +105,13 @@ def test_three_ranks_resume_what_one_began_and_give_its_bits(initial, unbroken, 
     done = subprocess.run(launch + command(initial, tmp_path), capture_output=True, timeout=600)
     assert b"Resuming from a checkpoint" in done.stderr
     assert_same_files(unbroken, tmp_path)
+
+
+def test_the_order_of_the_rows_changes_nothing(initial):
+    box, order = read_snapshot(initial), np.random.default_rng(0).permutation(16**3)
+    shuffled = Snapshot(box.header, box.positions[order], box.velocities[order], box.ids[order])
+    first, second = (simulate(each, 1, corrected=False) for each in (box, shuffled))
+    np.testing.assert_array_equal(second.positions, first.positions[order])
 
 
 def test_a_checkpoint_of_other_initial_conditions_is_not_taken_up(initial, unbroken, tmp_path):

@@ -26,27 +26,10 @@ rule run_model_box:
         RUN
 
 
-rule learn_force:
-    """Fit the force that acts within the cheap run."""
-    input:
-        boxes=model_boxes("training"),
-    output:
-        force=MODEL_FOLDER / "force.json",
-    log:
-        LOGS / "learn_force.log",
-    params:
-        **job("shipped_model.learn_force"),
-    resources:
-        **serial_resources(mem_mb=1000, seconds=200),
-    shell:
-        RUN
-
-
 rule learn_finish:
-    """Fit the network that acts after it."""
+    """Fit the network that finishes the cheap run."""
     input:
         boxes=model_boxes("training"),
-        force=rules.learn_force.output.force,
     output:
         model=MODEL_FOLDER / "trained/model.json",
     log:
@@ -54,7 +37,7 @@ rule learn_finish:
     params:
         **job("shipped_model.learn_finish"),
     resources:
-        **serial_resources(mem_mb=4000, seconds=400),
+        **serial_resources(mem_mb=7000, seconds=600),
     shell:
         RUN
 

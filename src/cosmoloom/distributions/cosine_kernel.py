@@ -11,7 +11,8 @@ import math
 import numba
 import numpy as np
 
-from cosmoloom.distributions.simd import (
+from cosmoloom.runtime.compiling import kernel
+from cosmoloom.runtime.simd import (
     WIDE_REGISTERS,
     add_pairs,
     at_most,
@@ -21,7 +22,6 @@ from cosmoloom.distributions.simd import (
     multiply_add,
     store,
 )
-from cosmoloom.runtime.compiling import kernel
 
 LANES = 16
 """Points in a group, which is one vector of single-precision numbers."""

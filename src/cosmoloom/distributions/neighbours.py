@@ -12,10 +12,10 @@ import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from cosmoloom.distributions.simd import WIDE_REGISTERS, at_most, fill, load, multiply_add
 from cosmoloom.runtime.compiling import kernel
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.parallel import n_threads
+from cosmoloom.runtime.simd import WIDE_REGISTERS, at_most, fill, load, multiply_add
 from cosmoloom.runtime.threads import map_pieces
 
 PANEL = 64 if WIDE_REGISTERS else 16

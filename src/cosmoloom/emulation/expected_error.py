@@ -7,8 +7,8 @@ import numpy as np
 
 WAVENUMBERS = (0.2, 0.5, 1.0, 2.0, 3.0)  # per particle spacing
 REFERENCE_ERRORS = {
-    "power": (0.001, 0.002, 0.004, 0.007, 0.009),
-    "redshift_space_power": (0.001, 0.004, 0.004, 0.007, 0.008),
+    "power": (0.001, 0.001, 0.002, 0.008, 0.01),
+    "redshift_space_power": (0.001, 0.003, 0.005, 0.016, 0.016),
 }
 """The reference solver's worst against four runs of GADGET-4: ``benchmarks.shipped_model``."""
 

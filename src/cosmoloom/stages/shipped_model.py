@@ -5,32 +5,24 @@ from pathlib import Path
 from cosmoloom.emulation.shipped import training
 from cosmoloom.emulation.shipped.boxes import plan_named
 from cosmoloom.emulation.shipped.card import card_text
-from cosmoloom.emulation.shipped.cheap_run import Force
 from cosmoloom.emulation.shipped.errors import write_held_out
 from cosmoloom.emulation.shipped.model import ShippedModel
 from cosmoloom.runtime.files import atomic_path
-from cosmoloom.runtime.format_versions import Format, Provenance
+from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.stages.jobs.versions import stage
 
-FORCE = Format("cosmoloom learned force", 1)
 
-
-@stage(version=1)
+@stage(version=2)
 def run_box(*, name: str, box: Path, provenance: Provenance) -> None:
     training.run_box(plan_named(name), box, provenance)
 
 
-@stage(version=1)
-def learn_force(*, boxes: list[Path], force: Path) -> None:
-    FORCE.write_json(force, {"force": training.learn_force(boxes)._asdict()})
+@stage(version=2)
+def learn_finish(*, boxes: list[Path], model: Path, provenance: Provenance) -> None:
+    training.learn_finish(boxes).save(model, provenance)
 
 
-@stage(version=1)
-def learn_finish(*, boxes: list[Path], force: Path, model: Path, provenance: Provenance) -> None:
-    training.learn_finish(boxes, Force(**FORCE.read_json(force)["force"])).save(model, provenance)
-
-
-@stage(version=1)
+@stage(version=2)
 def check_model(*, boxes: list[Path], model: Path, held_out: Path, card: Path) -> None:
     trained = ShippedModel.load(model)
     outputs = [output for box in boxes for output in training.held_out_errors(trained, box)]

@@ -37,7 +37,7 @@ def solve_linear_theory(
     linear.write(universe, provenance)
 
 
-@stage(version=1, libraries=["numpy", "scipy", "numba"])
+@stage(version=1, libraries=["numpy", "scipy", "numba", "ducc0"])
 def displace_particles(
     *,
     universe: Path,
@@ -55,7 +55,7 @@ def displace_particles(
     Output(provenance, length_unit).write(snapshot, share, world)
 
 
-@stage(version=1, libraries=["numpy", "scipy", "numba"])
+@stage(version=2, libraries=["numpy", "scipy", "numba", "ducc0"])
 def evolve_box(
     *,
     initial: SnapshotSource,

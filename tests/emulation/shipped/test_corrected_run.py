@@ -23,10 +23,11 @@ def test_it_is_as_near_gadget_as_documented(shared, tmp_path, run, exact, redshi
     write_snapshot(tmp_path / "predicted.hdf5", predicted)
     scores = tool["score"](*map(tool["read"], [tmp_path / "predicted.hdf5", folder / exact]))
 
-    np.testing.assert_allclose(scores["power_ratio"], 1, atol=0.035)
-    assert scores["correlation"][-1] >= 0.97
-    np.testing.assert_allclose(scores["redshift_space_power_ratio"][:4], 1, atol=0.04)
-    assert sum(scores["halos"][1:]) == pytest.approx(sum(scores["halos_exact"][1:]), rel=0.07)
+    np.testing.assert_allclose(scores["power_ratio"], 1, atol=0.02)
+    assert scores["correlation"][-1] >= 0.99
+    np.testing.assert_allclose(scores["redshift_space_power_ratio"][:4], 1, atol=0.03)
+    found, expected = (sum(scores[key][1:]) for key in ("halos", "halos_exact"))
+    assert found == pytest.approx(expected, rel=0.05, abs=7)  # rounding alone moves 73 by 3
     errors = np.abs(np.array(scores["power_ratio"]) - 1)
     assert (errors < predicted.expected_error["power"]).all()
 
@@ -36,8 +37,8 @@ def test_each_of_several_outputs_is_near_the_reference(box):
     alone = simulate(initial, redshifts, accuracy="reference")
     for predicted, exact in zip(simulate(initial, redshifts), alone, strict=True):
         comparison = Reference(exact.positions, 64.0, 2.0).compare(predicted.positions)
-        np.testing.assert_allclose(comparison.power_ratio, 1, atol=0.05)
-        assert comparison.correlation[-1] > 0.97
+        np.testing.assert_allclose(comparison.power_ratio, 1, atol=0.03)
+        assert comparison.correlation[-1] > 0.99
         assert exact.expected_error is None
 
 
@@ -87,12 +88,3 @@ def test_a_far_cosmology_is_refused(box, stated):
     factor = speed / box(side=8).header.cosmology.velocity_per_displacement(0.02)
     with pytest.raises(InputError, match=f"{list(stated)[-1]} = .*--uncorrected"):
         simulate(replace(initial, velocities=initial.velocities * factor))
-
-
-@pytest.mark.parametrize("limit", ["LARGEST_CLUSTER", "LARGEST_TYPICAL"])
-def test_a_cluster_beyond_the_model_is_foreseen(box, monkeypatch, limit):
-    initial = box(side=24, power=2)
-    monkeypatch.setattr(f"cosmoloom.emulation.shipped.limits.{limit}", 300)
-    with pytest.raises(InputError, match=r"collapse into.*--uncorrected"):
-        simulate(initial)
-    assert simulate(initial, 5).redshift == 5

@@ -1,4 +1,4 @@
-"""The pair force, the gradient and the fits, against answers known otherwise."""
+"""The gradient and the fit, against answers known otherwise."""
 
 import re
 
@@ -8,41 +8,23 @@ import pytest
 from cosmoloom import simulate
 from cosmoloom.emulation.shipped.boxes import plans
 from cosmoloom.emulation.shipped.card import card_text
-from cosmoloom.emulation.shipped.cheap_run import Force
-from cosmoloom.emulation.shipped.close_pairs import PairLaw, close_kick
-from cosmoloom.emulation.shipped.fitting import Case, Lesson, fit_finish
+from cosmoloom.emulation.shipped.fitting import Lesson, fit_finish
 from cosmoloom.emulation.shipped.mismatch import REAL_SPACE, REDSHIFT_SPACE, Measures
 from cosmoloom.emulation.shipped.model import FOLDER, ShippedModel, shipped_model
-from cosmoloom.emulation.shipped.training import compared
-from cosmoloom.runtime.mesh.columns import sort_into_columns
-from cosmoloom.runtime.mesh.slabs import Slabs
-from cosmoloom.runtime.threads import Threads
+from cosmoloom.emulation.shipped.training import cheap_run, compared
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_close_pairs_follow_their_formula_across_the_walls(seed):
-    rng, n = np.random.default_rng(seed), 6
-    rows = np.zeros((n**3, 8), np.float32)
-    # One particle in each unit cube about the corner, so that none merge.
-    rows[:, :3] = np.indices((n,) * 3).reshape(3, -1).T - 3 + rng.uniform(0.3, 0.7, (n**3, 3))
-    rows[:, 3:6] = rng.standard_normal((n**3, 3))
-    law, factor, drift = PairLaw(*rng.uniform(0.2, 0.6, 6)), 0.7, 0.4
-    with Threads(1) as threads:
-        columns = sort_into_columns([rows], Slabs.even(8), threads, period=16, n_layers=16)
-        before = columns.own.astype(float)
-        close_kick(columns, factor, drift, law, threads)
-
-    r = (before[None, :, :3] - before[:, None, :3] + 8) % 16 - 8
-    s = drift * (before[None, :, 3:6] - before[:, None, 3:6])
-    r2, s2, rs = (np.sum(a * b, axis=2) for a, b in ((r, r), (s, s), (r, s)))
-    t = 1 / (r2 + law.softening**2 + law.blur * s2)
-    pull = law.attraction + law.core * t + rs * (law.friction + law.fast_friction * s2 * t)
-    pull *= t * np.maximum(1 - r2 / 4, 0) ** 2 * factor / (4 * np.pi)
-    expected = (pull[..., None] * r).sum(axis=1)
-    found = columns.own[:, 3:6] - before[:, 3:6]
-    crowded = found.any(axis=1)
-    assert crowded.mean() > 0.6
-    np.testing.assert_allclose(found[crowded], expected[crowded], atol=2e-6)
+def mismatch(own, exact, weights):
+    correlation = own._in_bands(exact.modes) / np.sqrt(own.power * exact.power)
+    total = weights.power @ np.log(own.power / exact.power) ** 2 + weights.phases @ (
+        2 - 2 * correlation
+    )
+    for band, local in own.places.items():
+        squares = (np.sqrt(local) - np.sqrt(exact.places[band])) ** 2
+        total += weights.places[band] * np.sum(exact._shares(band) * squares)
+    if weights.haloes:
+        total += weights.haloes * np.mean(np.log(own.haloes / exact.haloes) ** 2)
+    return total
 
 
 @pytest.mark.parametrize("weights", [REAL_SPACE, REDSHIFT_SPACE])
@@ -56,20 +38,18 @@ def test_the_gradient_of_the_mismatch_is_its_slope(weights):
     gradient = Measures(points, 16, weights).gradient(target)
     step = 0.003 / abs(gradient).max() * gradient
     up, down = (
-        np.square(Measures(x, 16, weights).residuals(target), dtype=float).sum()
-        for x in (points + step, points - step)
+        mismatch(Measures(x, 16, weights), target, weights) for x in (points + step, points - step)
     )
     assert (up - down) / 2 == pytest.approx(np.sum(gradient * step), rel=0.02)
 
 
 def test_a_finish_learns_and_survives_its_file(box, tmp_path):
     initial = box(side=16, power=2)
-    exact = simulate(initial, corrected=False)
-    case = Case(initial, [exact])
-    ((cheap, conditions),) = case.cheap_run(Force())
+    exact = simulate(initial, accuracy="reference")
+    ((cheap, conditions),) = cheap_run(initial, [0.0])
     finish = fit_finish([Lesson(cheap, conditions, exact)], np.random.default_rng(0), n_steps=120)
-    ShippedModel(Force(), finish).save(tmp_path / "model.json", {})
-    ((finished, _),) = case.outputs(ShippedModel.load(tmp_path / "model.json"))
+    ShippedModel(finish).save(tmp_path / "model.json", {})
+    ((finished, _),) = cheap_run(initial, [0.0], ShippedModel.load(tmp_path / "model.json"))
 
     before, after = (
         np.abs(compared(run, exact, "", 0).redshift_space_power[1:4]).max()

@@ -11,6 +11,7 @@ import logging
 import os
 import shutil
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,14 +50,22 @@ class Checkpointing(NamedTuple):
 
 
 class State(NamedTuple):
-    """This rank's particles, and the factor of the kick that they are still `owed`."""
+    """This rank's particles at the scale factor `a`, after `n_steps`.
+
+    They are still `owed` a kick by this factor, unless they are at an output.
+    """
 
     rows: np.ndarray
+    a: float
+    n_steps: int
     owed: float = 0.0
 
 
 class Checkpoints:
-    """The checkpoints of one run, by name. Its methods are collective."""
+    """The states of one run: at each output so far, and the latest between.
+
+    Its methods are collective.
+    """
 
     def __init__(self, where: Checkpointing, rows: np.ndarray, run: Any, world: World) -> None:
         """`rows` are this rank's initial particles, and the repr of `run` has all else."""
@@ -76,32 +85,50 @@ class Checkpoints:
     def is_due(self) -> bool:
         return self._world.broadcast(time.monotonic() >= self._due)
 
-    def names(self) -> list[str]:
-        """Of the states that were written to their end."""
-        manifests = self._folder.glob("[!.]*.json") if self._world.is_root else ()
-        return self._world.broadcast(sorted(manifest.stem for manifest in manifests))
-
-    def save(self, name: str, state: State) -> None:
+    def save(self, state: State) -> None:
         world, rows, start = self._world, state.rows, time.monotonic()
-        self.remove(name)
+        name = f"{state.n_steps:06}-{'step' if state.owed else 'output'}"
+        self._remove(name)
+        superseded = self._names("step")
         self._folder.mkdir(parents=True, exist_ok=True)
         with (self._folder / f"{name}.{world.rank}").open("wb") as file:
             rows.tofile(file)
             file.flush()
             os.fsync(file.fileno())
-        manifest = {"counts": world.allgather(len(rows)), "rows": hex(self._checksum(rows))}
+        counts, checksum = world.allgather(len(rows)), hex(self._checksum(rows))
         if world.is_root:
-            FORMAT.write_json(self._folder / f"{name}.json", manifest | {"owed": state.owed})
+            manifest = state._asdict() | {"counts": counts, "rows": checksum}
+            FORMAT.write_json(self._folder / f"{name}.json", manifest)
+        for each in superseded:
+            self._remove(each)
         self._schedule(writing_seconds=time.monotonic() - start)
 
-    def remove(self, name: str) -> None:
+    def latest(self) -> State | None:
+        """That to resume from, unless there is none, or it or an earlier output is damaged."""
+        names, state = self._names(""), None
+        if names and all(self._load(name) for name in names[:-1]):
+            state = self._load(names[-1])
+        for name in () if state else names:  # later ones must not outlive the new run's
+            self._remove(name)
+        return state
+
+    def outputs(self) -> Iterator[State]:
+        """Earliest first."""
+        return filter(None, map(self._load, self._names("output")))
+
+    def _names(self, kind: str) -> list[str]:
+        """Of the states that were written to their end, earliest first."""
+        manifests = self._folder.glob(f"[0-9]*{kind}.json") if self._world.is_root else ()
+        return self._world.broadcast(sorted(manifest.stem for manifest in manifests))
+
+    def _remove(self, name: str) -> None:
         if self._world.is_root:
             (self._folder / f"{name}.json").unlink(missing_ok=True)
             for part in self._folder.glob(f"{name}.*"):
                 part.unlink()
         self._world.barrier()
 
-    def load(self, name: str) -> State | None:
+    def _load(self, name: str) -> State | None:
         """This rank's share of a state, or None on all ranks if it is damaged."""
         rows, expected = np.empty((0, 8), np.float32), None
         try:
@@ -110,7 +137,7 @@ class Checkpoints:
         except (OSError, InputError):
             pass  # the checksum fails on every rank
         if all(self._world.allgather(hex(self._checksum(rows)) == expected)):
-            return State(rows, manifest["owed"])
+            return State(rows, manifest["a"], manifest["n_steps"], manifest["owed"])
         if self._world.is_root:
             logger.warning("The checkpoint in %s is damaged; starting again.", self._folder)
         return None

@@ -6,16 +6,17 @@ slows a wave of half the Nyquist frequency by 7% in power for each e-fold of gro
 the force begins without those, and takes them on as the density at that scale turns nonlinear.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from cosmoloom.cosmology.neutrinos import neutrino_field
-from cosmoloom.emulation.particle_mesh.mesh_force import cloud, mesh_kick
+from cosmoloom.emulation.particle_mesh.mesh_force import bare_cloud, cloud, mesh_kick, spline_power
 from cosmoloom.emulation.particle_mesh.pair_force import pair_kick
-from cosmoloom.emulation.particle_mesh.particles import as_snapshot, count_by_speed
+from cosmoloom.emulation.particle_mesh.particles import as_snapshot, speed_in_haloes
 from cosmoloom.emulation.particle_mesh.settings import Solver
-from cosmoloom.emulation.particle_mesh.time_steps import Moment, Step, divided, time_steps
+from cosmoloom.emulation.particle_mesh.time_steps import Moment, Step, Timetable
 from cosmoloom.runtime.mesh.columns import Columns, sort_into_columns
 from cosmoloom.runtime.mesh.fourier import Mesh, Modes
 from cosmoloom.runtime.mesh.slabs import Slabs
@@ -26,9 +27,6 @@ from cosmoloom.snapshots.snapshot import Header, Snapshot
 # The linear rms of the resolved density over which a fluid takes on the short waves. Sooner, and
 # the lattice slows growth; later, and growth outruns a finer box's, where small haloes resist it.
 GRAININESS_FROM, GRAININESS_BY = 0.13, 0.52
-# The mesh's force takes no substeps, and dissolves a cluster whose particles cross it in a few
-# steps. So an adaptive step is divided until only this share of all particles go so many spacings:
-RUSHING_SHARE, LONGEST_DRIFT, MAX_PARTS = 2e-3, 0.8, 8
 # The last octave of waves holds at most so many times the variance of the one before, at 1 Mpc/h,
 # and that goes as this power of the spacing. Any more is the grain of a glass, which does not grow.
 STEEPEST_OCTAVE, STEEPENING = 3.0, 0.4
@@ -63,6 +61,8 @@ class Gravity:
     ----------
     all_particles, substepping
         The sorters for a main step and for a substep.
+    stiffest
+        The highest squared frequency of an orbit at the last `kick`.
     """
 
     def __init__(
@@ -77,87 +77,90 @@ class Gravity:
         self._cell = header.box_size / self.n_mesh  # in Mpc/h
         self._neutrinos = neutrino_field(header.cosmology, world)
         self._initial_rms = np.nan  # until `plan`
+        self._first_growth, self.stiffest = 1.0, 0.0
         self.all_particles = Sorter(self, with_mesh=True)
         self.substepping = Sorter(self, with_mesh=False)
 
-    def plan(self, initial: Columns, outputs: Sequence[float]) -> list[Step]:
-        """Examine the initial conditions, and choose the steps through these scale factors."""
+    def plan(self, initial: Columns, outputs: Sequence[float]) -> Timetable:
+        """Examine the initial conditions of a run through these scale factors."""
         header = self._header
         self._initial_rms = self._measure_rms(initial)
-        growth = header.cosmology.growth(np.array([header.scale_factor, *outputs])).factor
-        counts = map(self._n_steps, growth[1:] / growth[0])
-        alone = dict(zip(outputs, counts, strict=True))
-        return time_steps(header.cosmology, header.scale_factor, alone, self.solver)
+        self._timetable = Timetable(header.cosmology, self.solver, header.scale_factor, outputs)
+        return self._timetable
 
-    def _n_steps(self, growth: float) -> float:
-        """For an output by which linear waves have grown so much."""
-        return self.solver.n_steps(self._initial_rms * growth)
+    def step_from(self, moment: Moment, columns: Columns) -> Step:
+        """The next step of these particles."""
+        step = self._timetable.step_from(moment, *self._clustering(moment, columns))
+        self._first_growth = self._first_growth if moment.n_steps else step.end.growth
+        return step
 
-    def _examine(self, modes: Modes) -> None:
-        """Is shown each block of the initial density's modes."""
+    def _clustering(self, moment: Moment, columns: Columns) -> tuple[float, float]:
+        """The rms and the speed that set the `Timetable`'s pace."""
+        return self._initial_rms * moment.growth, speed_in_haloes(columns) / self.solver.reach
 
-    def parts_of(self, step: Step, pieces: list[np.ndarray]) -> list[Step]:
-        """`step`, or shorter ones in its place if these particles are too fast for it."""
-        if not self.solver.adaptive:
-            return [step]
-        unit = LONGEST_DRIFT * self._spacing / step.drift
-        counts = self.world.total(sum(count_by_speed(rows, unit, MAX_PARTS) for rows in pieces))
-        n_parts = 1 + counts.cumsum().searchsorted((1 - RUSHING_SHARE) * counts.sum())
-        return divided(step, n_parts, self._header.cosmology)
-
-    def snapshot(self, pieces: list[np.ndarray], header: Header, moment: Moment) -> Snapshot:
-        """A copy of the one array in `pieces`, which is sorted and has had its last kick."""
-        return as_snapshot(pieces[0], header, self.n_mesh, moment.origin)
+    def snapshot(self, columns: Columns, header: Header, moment: Moment) -> Snapshot:
+        """A copy of the particles, which have had their last kick."""
+        return as_snapshot(columns.own, header, self.n_mesh, moment.origin)
 
     def _measure_rms(self, initial: Columns) -> float:
         """Of the initial density, in the waves that the lattice resolves."""
         n, nyquist = self.n_mesh, self.n_mesh / self._spacing / 2
 
         def variances(modes: Modes) -> list[float]:
-            self._examine(modes)
             x, y, z = modes.wavenumbers()
             square = x**2 + y**2 + z**2
-            window = (np.sinc(x / n) * np.sinc(y / n)) ** 4 * np.sinc(z / n) ** 4
+            window = math.prod(spline_power(2 * np.pi / n * axis) for axis in (x, y, z))
             inside = (square > 0) & (square < nyquist**2)
             terms = (np.where(z > 0, 2, 1) / window * np.abs(modes.values) ** 2)[inside]
             octaves = np.searchsorted([(nyquist / 4) ** 2, (nyquist / 2) ** 2], square[inside])
             return np.bincount(octaves, terms, 3).tolist()
 
-        parts = self.world.joined(Mesh.of_columns(initial, n, self.threads).read_modes(variances))
+        parts = self.world.joined(Mesh.of_columns(initial, self.threads).read_modes(variances))
         longer, middle, last = np.sum(parts, axis=0)
         last = min(last, middle * STEEPEST_OCTAVE * self._header.spacing**STEEPENING)
         return float(np.sqrt(longer + middle + last) * (self._spacing / n) ** 3)
 
-    def _graininess(self, growth: float) -> float:
-        """The strength, from 0 to 1, of the force's waves that the lattice does not resolve."""
-        ends = GRAININESS_FROM, GRAININESS_BY
-        return float(np.interp(self._initial_rms * growth, ends, (0, 1))) if self._fluid else 1.0
+    def _graininess(self, moment: Moment) -> float:
+        """The strength, from 0 to 1, of the force's waves that the lattice does not resolve.
 
-    def kick(self, columns: Columns, factor: float, moment: Moment) -> np.ndarray | None:
-        """Add `factor` times the force to the momenta, and return what `kick_pairs` does."""
-        solver, graininess = self.solver, self._graininess(moment.growth)
+        A run's first kick takes the force to grow through the step. The lattice's part must not.
+        """
+        linear = 0 if self._fluid else 1 if moment.n_steps else 1 / self._first_growth
+        return self._on_the_way(moment, linear, 1)
+
+    def _on_the_way(self, moment: Moment, linear: float, nonlinear: float) -> float:
+        ends = GRAININESS_FROM, GRAININESS_BY
+        return float(np.interp(self._initial_rms * moment.growth, ends, (linear, nonlinear)))
+
+    def kick(
+        self, columns: Columns, factor: float, moment: Moment, kept: float = 1.0
+    ) -> np.ndarray | None:
+        """Scale the momenta by `kept` and add `factor` times the force. Returns as `kick_pairs`."""
+        graininess = self._graininess(moment)
 
         def source(k: np.ndarray) -> np.ndarray:
-            fluid = (k < np.pi / self._spacing).astype(float)
-            if not solver.softening:  # the mesh is not sharpened, so the fluid is, on average
-                fluid *= np.exp(k**2 / 6 + k**4 / 60)
             pull = self._neutrinos.pull(k / self._cell, moment.a) if self._neutrinos else 0
-            return graininess * self._grain(k, moment) + (1 - graininess + pull) * fluid
+            fluid = (1 - graininess + pull) * (k < np.pi / self._spacing)
+            return factor * self._spacing**3 * (graininess * self._grain(k, moment) + fluid)
 
+        mesh_kick(columns, self.threads, source=source, kept=kept)
         stiffness = self.kick_pairs(columns, factor, moment, self.all_particles)
-        strength, sharpened = factor * self._spacing**3, bool(solver.softening)
-        mesh_kick(columns, strength, self.threads, source=source, sharpened=sharpened)
+        if stiffness is not None:
+            self.stiffest = float(max(self.world.allgather(stiffness.max(initial=0))))
         return stiffness
 
     def _grain(self, k: np.ndarray, moment: Moment) -> np.ndarray:
         """The transform of the shape that a particle has on the mesh."""
-        return cloud(k, self.solver.reach) if self.solver.softening else np.ones_like(k)
+        if self.solver.softening:
+            return cloud(k, self.solver.reach)
+        # A mesh that sees an undisturbed lattice pulls it about.
+        return bare_cloud(k * self._on_the_way(moment, max(self._spacing / 2, 1), 1))
 
     def kick_pairs(
         self, columns: Columns, factor: float, moment: Moment, sorter: Sorter
     ) -> np.ndarray | None:
         """The pair force alone. Returns each orbit's squared frequency, if there is one."""
-        mass = self._graininess(moment.growth) * self._spacing**3
+        mass = self._graininess(moment) * self._spacing**3
         if not (moment.softening and mass):
             sorter.note_work(columns, 0)
             return None

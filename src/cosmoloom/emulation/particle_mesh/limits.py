@@ -23,7 +23,7 @@ PLANES_PER_RANK = 24  # of the mesh: its margins, the neighbours' particles, and
 # One core's seconds for a step, in a clustered box:
 SECONDS_PER_CELL, SECONDS_PER_PARTICLE, PAIR_SECONDS_PER_PARTICLE = 10e-9, 150e-9, 300e-9
 
-_ELSEWHERE = "Run a code with that physics and pass its snapshot as 'approximate'."
+_OWN_RUN = "To correct another code's run, name it as 'approximate' in a config."
 
 
 def memory_needed(n_particles: float, solver: Solver, n_ranks: int = 1) -> float:
@@ -71,7 +71,7 @@ def check_size(
     if (n_mesh := solver.n_mesh(n_particles)) > MAX_MESH:
         raise InputError(
             f"{n_particles:,.0f} particles on a {n_mesh}^3 mesh are past the built-in solver's "
-            f"limit of a {MAX_MESH}^3 mesh. Pass another code's run as 'approximate'."
+            f"limit of a {MAX_MESH}^3 mesh. {_OWN_RUN}"
         )
     if (needed := memory_needed(n_particles, solver, n_ranks)) > n_nodes * node_bytes:
         shared = memory_needed(n_particles, solver, 0)
@@ -110,7 +110,7 @@ def check_run(
     if header.other_species:
         raise InputError(
             f"The initial conditions hold {' and '.join(header.other_species)}; the built-in "
-            f"solver has only particles of cold matter. {_ELSEWHERE}"
+            f"solver has only particles of cold matter. {_OWN_RUN}"
         )
     if not header.has_velocities:
         raise InputError("The initial conditions have no velocities; the solver needs them.")
@@ -121,6 +121,7 @@ def check_run(
         if not redshift < header.redshift:
             raise InputError(
                 f"The initial conditions are at z = {header.redshift:.4g}; expected them earlier "
-                f"than the target, z = {redshift:.4g}. Pass an evolved snapshot as 'approximate'."
+                f"than the target, z = {redshift:.4g}. Give the file that the simulation starts "
+                f"from. {_OWN_RUN}"
             )
     check_fit(header.n_particles, solver, world)

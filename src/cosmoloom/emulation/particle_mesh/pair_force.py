@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosmoloom.distributions.simd import clip, fill, load, multiply_add, sqrt, store
 from cosmoloom.runtime.compiling import kernel
 from cosmoloom.runtime.mesh.columns import Columns, cell_of
+from cosmoloom.runtime.simd import clip, fill, inverse_root, lane, load, multiply_add, store
 from cosmoloom.runtime.threads import Threads
 
 GROUP = 8  # particles that meet each source together; more reach sources that few of them feel
 COLUMNS_PER_TASK = 512  # few, so that a thread that meets a cluster holds up no other
+_PLACE, _MASS = np.array([[1, 1, 1, 0], [0, 0, 0, 1]], np.float32)  # the columns of a source
 
 
 class PairSums(NamedTuple):
@@ -48,7 +49,7 @@ def pair_kick(
     sources = np.empty((len(rows), 4), np.float32)
     layers = np.empty((len(offsets), n_columns, columns.n_layers + 1), np.uint32)
     layout = rows, offsets, period, first_slice, sources, layers
-    threads.loop(merge_sources, len(offsets) * n_columns, *layout)
+    threads.loop(_merge_sources, len(offsets) * n_columns, *layout)
 
     stiffness = np.empty(len(rows), np.float32)
     meetings = np.zeros((len(offsets), n_columns), np.int64)
@@ -63,7 +64,7 @@ def pair_kick(
 
 
 @kernel(error_model="numpy")
-def merge_sources(
+def _merge_sources(
     start: int,
     stop: int,
     rows: np.ndarray,
@@ -73,11 +74,7 @@ def merge_sources(
     sources: np.ndarray,
     layers: np.ndarray,
 ) -> None:
-    """Write each occupied cube's centre of mass and mass, over its column's own rows.
-
-    Where `sources` has room, its mean momentum follows.
-    """
-    moving = sources.shape[1] > 4
+    """Write each occupied cube's centre of mass and mass, over its column's own rows."""
     n_columns, n_layers = layers.shape[1], layers.shape[2] - 1
     across = n_layers // n_columns
     row_of_cube = np.empty(across**2, np.int64)
@@ -91,33 +88,29 @@ def merge_sources(
         starts, end, opened, current = layers[i, j], first, first, np.int64(-1)
         starts[:] = 0
         for p in range(np.uint64(first), np.uint64(last)):
-            x, y, z = rows[p, 0], rows[p, 1], rows[p, 2]
-            layer = np.int64(cell_of(z, period, n_layers))
-            opened, current = end if layer != current else opened, layer
-            a = min(max(np.int64(cell_of(x, period, n_layers)) - i0, 0), across - 1)
-            b = min(max(np.int64(cell_of(y, period, n_layers)) - j0, 0), across - 1)
+            layer = np.int64(cell_of(rows[p, 2], period, n_layers))
+            opened, current = opened + (end - opened) * (layer != current), layer
+            a = min(max(np.int64(cell_of(rows[p, 0], period, n_layers)) - i0, 0), across - 1)
+            b = min(max(np.int64(cell_of(rows[p, 1], period, n_layers)) - j0, 0), across - 1)
             cube = np.uint64(a * across + b)
-            if row_of_cube[cube] < opened:
-                row_of_cube[cube], s = end, np.uint64(end)
-                sources[s, 0], sources[s, 1], sources[s, 2], sources[s, 3] = x, y, z, 1
-                if moving:
-                    for axis in range(3):
-                        sources[s, 4 + axis] = rows[p, 3 + axis]
-                end += 1
-                starts[np.uint64(layer + 1)] = end
-            else:
-                s = np.uint64(row_of_cube[cube])
-                sources[s, 3] += np.float32(1)
-                share = np.float32(1) / sources[s, 3]
-                sources[s, 0] += share * (x - sources[s, 0])
-                sources[s, 1] += share * (y - sources[s, 1])
-                sources[s, 2] += share * (z - sources[s, 2])
-                if moving:
-                    for axis in range(3):
-                        sources[s, 4 + axis] += share * (rows[p, 3 + axis] - sources[s, 4 + axis])
+            is_new = row_of_cube[cube] < opened  # no branch, which would be a coin's toss
+            row_of_cube[cube] = s = max(row_of_cube[cube], end * is_new)
+            end += is_new
+            starts[np.uint64(layer + 1)] = end
+            store(sources, 4 * p, fill(np.float32(0), 4))
+            old = load(sources, 4 * s, 4)
+            share = fill(np.float32(1) / (lane(old, 3) + np.float32(1)), 4) * load(_PLACE, 0, 4)
+            moved = multiply_add(share, load(rows, 8 * p, 4) - old, old)
+            store(sources, 4 * s, moved + load(_MASS, 0, 4))
         reached = np.uint32(first)
         for edge in range(n_layers + 1):
             starts[edge] = reached = max(reached, starts[edge])
+
+
+@kernel(forceinline=True)
+def _pull(r2: object, slope: object, constant: object) -> object:
+    inverse = inverse_root(r2)
+    return multiply_add(inverse * inverse, inverse, multiply_add(slope, r2, constant))
 
 
 @kernel(error_model="numpy")
@@ -137,58 +130,61 @@ def _kick(
     n_columns, n_layers = layers.shape[1], layers.shape[2] - 1
     reach, softening, factor = force[0], force[1], force[2]
     inner, outer = fill(softening * softening, GROUP), fill(reach * reach, GROUP)
-    constant = fill(np.float32(-2.5 / reach**3), GROUP)
-    slope = fill(np.float32(1.5 / reach**5), GROUP)
-    on_itself = softening**-3 - 2.5 / reach**3 + 1.5 * softening**2 / reach**5
-    one, zero = fill(np.float32(1), GROUP), fill(np.float32(0), GROUP)
-    per_layer, group = n_layers / np.float64(period), np.zeros((4, GROUP), np.float32)
+    zero, slope = fill(np.float32(0), GROUP), fill(np.float32(1.5 / reach**5), GROUP)
+    constant = zero - _pull(outer, slope, zero)
+    on_itself = lane(_pull(inner, slope, constant), 0)
+    per_layer, group = np.float32(n_layers / period), np.zeros((4, GROUP), np.float32)
+    edges, neighbours, shifts = layers.ravel(), np.empty(9, np.uint64), np.empty((9, 2), np.float32)
     for column in range(start, stop):
         i0, j0 = column // n_columns, column % n_columns
-        for first in range(offsets[i0, j0], offsets[i0, j0 + 1], GROUP):
-            size = min(GROUP, offsets[i0, j0 + 1] - first)
+        begin, end, n_neighbours, met = offsets[i0, j0], offsets[i0, j0 + 1], 0, np.uint64(0)
+        if begin == end:
+            continue
+        for i in range(i0 - 1, i0 + 2):
+            for unwrapped in range(j0 - 1, j0 + 2):
+                x_image = (first_slice + i >= n_columns) - (first_slice + i < 0)
+                y_image = (unwrapped >= n_columns) - (unwrapped < 0)
+                j = unwrapped - y_image * n_columns
+                neighbours[n_neighbours] = (i * n_columns + j) * (n_layers + 1)
+                shifts[n_neighbours, 0] = x_image * period
+                shifts[n_neighbours, 1] = y_image * period
+                n_neighbours += offsets[i, j] < offsets[i, j + 1]
+        for first in range(begin, end, GROUP):
             low = high = rows[first, 2]
-            for member in range(size):
-                p = np.uint64(first + member)
+            for member in range(GROUP):
+                p = np.uint64(min(first + member, end - 1))
                 for axis in range(3):
                     group[axis, member] = rows[p, axis]
                 low, high = min(low, rows[p, 2]), max(high, rows[p, 2])
             lowest = np.int64(np.floor((low - reach) * per_layer))
             beyond = np.int64((high + reach) * per_layer) + 1
             fx = fy = fz = total = zero
-            met = np.int64(0)
             for image in range(-1 if lowest < 0 else 0, 2 if beyond > n_layers else 1):
                 bottom = np.uint64(max(lowest - image * n_layers, 0))
                 top = np.uint64(min(beyond - image * n_layers, n_layers))
                 z = load(group, 2 * GROUP, GROUP) - fill(np.float32(image) * period, GROUP)
-                for i in range(i0 - 1, i0 + 2):
-                    x_image = (first_slice + i >= n_columns) - (first_slice + i < 0)
-                    x = load(group, 0, GROUP) - fill(np.float32(x_image) * period, GROUP)
-                    for unwrapped in range(j0 - 1, j0 + 2):
-                        y_image = (unwrapped >= n_columns) - (unwrapped < 0)
-                        a, b = np.uint64(i), np.uint64(unwrapped - y_image * n_columns)
-                        if offsets[a, b] == offsets[a, b + np.uint64(1)]:
-                            continue
-                        y = load(group, GROUP, GROUP) - fill(np.float32(y_image) * period, GROUP)
-                        met += np.int64(layers[a, b, top] - layers[a, b, bottom])
-                        for s in range(
-                            np.uint64(layers[a, b, bottom]), np.uint64(layers[a, b, top])
-                        ):
-                            dx = fill(sources[s, 0], GROUP) - x
-                            dy = fill(sources[s, 1], GROUP) - y
-                            dz = fill(sources[s, 2], GROUP) - z
-                            r2 = multiply_add(dx, dx, multiply_add(dy, dy, dz * dz))
-                            r2 = clip(r2, inner, outer)
-                            pull = one / (r2 * sqrt(r2)) + multiply_add(slope, r2, constant)
-                            pull = pull * fill(sources[s, 3], GROUP)
-                            fx, fy = multiply_add(pull, dx, fx), multiply_add(pull, dy, fy)
-                            fz, total = multiply_add(pull, dz, fz), total + pull
+                for n in range(n_neighbours):
+                    x = load(group, 0, GROUP) - fill(shifts[n, 0], GROUP)
+                    y = load(group, GROUP, GROUP) - fill(shifts[n, 1], GROUP)
+                    since = np.uint64(edges[neighbours[n] + bottom])
+                    until = np.uint64(edges[neighbours[n] + top])
+                    met += until - since
+                    for s in range(since, until):
+                        dx = fill(sources[s, 0], GROUP) - x
+                        dy = fill(sources[s, 1], GROUP) - y
+                        dz = fill(sources[s, 2], GROUP) - z
+                        r2 = multiply_add(dx, dx, multiply_add(dy, dy, dz * dz))
+                        pull = _pull(clip(r2, inner, outer), slope, constant)
+                        pull = pull * fill(sources[s, 3], GROUP)
+                        fx, fy = multiply_add(pull, dx, fx), multiply_add(pull, dy, fy)
+                        fz, total = multiply_add(pull, dz, fz), total + pull
             store(group, 0, fx)
             store(group, GROUP, fy)
             store(group, 2 * GROUP, fz)
             store(group, 3 * GROUP, total)
-            for member in range(size):
+            for member in range(min(GROUP, end - first)):
                 p = np.uint64(first + member)
                 for axis in range(3):
                     rows[p, 3 + axis] += factor * group[axis, member]
                 stiffness[p] = group[3, member] - on_itself
-            meetings[i0, j0] += met
+        meetings[i0, j0] = met

@@ -7,11 +7,14 @@ import numpy as np
 
 from cosmoloom.cosmology.background import HUBBLE
 from cosmoloom.runtime.compiling import kernel
+from cosmoloom.runtime.mesh.columns import Columns
 from cosmoloom.runtime.mesh.slabs import Slabs
 from cosmoloom.runtime.parallel import SERIAL, World
 from cosmoloom.runtime.threads import Threads
 from cosmoloom.snapshots.reading import CHUNK_ROWS, SnapshotReader
 from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
+
+NEIGHBOURING = 2.0  # cells between particles whose speeds are compared
 
 
 @dataclass
@@ -39,7 +42,7 @@ class Particles:
         if isinstance(initial, Snapshot):
             before = sum(world.allgather(len(initial.positions))[: world.rank])
             return cls(header, [_rows(initial, before)], world)
-        # The ranks take chunks in turn, so that particles arrive in the file's order on any ranks.
+        # Chunk by chunk to their slabs, so that no rank has to hold its share twice.
         slabs, arrived = Slabs.even(world.size, world), []
         for first in range(0, header.n_particles, CHUNK_ROWS * world.size):
             start = first + CHUNK_ROWS * world.rank
@@ -93,16 +96,27 @@ def drift(rows: np.ndarray, factor: float, shift: np.ndarray, threads: Threads) 
     threads.loop(_drift, len(rows), rows, np.float32(factor), shift.astype(np.float32))
 
 
+def speed_in_haloes(columns: Columns) -> float:
+    """The momentum of neighbours past each other, weighted to the largest haloes. Collective."""
+    moments = _moments_of_speed(columns.rows, columns.offsets[1:-1])
+    second, fourth = np.concatenate(columns.slabs.world.allgather(moments)).sum(axis=0)
+    return float(np.sqrt(fourth / second)) if second else 0.0
+
+
 @kernel
-def count_by_speed(rows: np.ndarray, unit: float, n_bins: int) -> np.ndarray:
-    """How many particles have momenta below one `unit`, two, ...; the last bin has no end."""
-    counts = np.zeros(n_bins, np.int64)
-    for p in range(len(rows)):
-        square = rows[p, 3] ** 2 + rows[p, 4] ** 2 + rows[p, 5] ** 2
-        if square > unit**2:
-            counts[int(min(np.sqrt(square) / unit, n_bins - 1))] += 1
-    counts[0] = len(rows) - counts[1:].sum()
-    return counts
+def _moments_of_speed(rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """For each slice, the sums of the second and fourth powers of that momentum."""
+    moments = np.zeros((len(offsets), 2))
+    for i in range(len(offsets)):
+        for p in range(np.uint64(offsets[i, 0] + 1), np.uint64(offsets[i, -1]), np.uint64(2)):
+            q, apart, square = p - np.uint64(1), np.float32(0), np.float32(0)
+            for axis in range(3):
+                apart += (rows[p, axis] - rows[q, axis]) ** 2
+                square += (rows[p, 3 + axis] - rows[q, 3 + axis]) ** 2
+            square *= np.float32(apart < NEIGHBOURING**2)
+            moments[i, 0] += square
+            moments[i, 1] += square * square
+    return moments
 
 
 @kernel

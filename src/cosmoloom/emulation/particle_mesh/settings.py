@@ -6,8 +6,6 @@ from cosmoloom.runtime.settings import Section
 
 MIN_MESH = 16  # the pair force needs room for its reach on both sides
 MAX_CUBES = 32  # of merged sources, across a column
-FEWEST_STEPS = 20  # to which adapting lowers them; fewer lose the second-order growth
-USUAL_RMS = 2.9  # of the linear density that a spacing of 1 Mpc/h resolves today, with σ8 = 0.8
 
 
 class Solver(Section):
@@ -29,11 +27,11 @@ class Solver(Section):
         description="Of the short-range pair force, in particle spacings; null for the mesh alone.",
     )
     reach: float = Field(
-        default=2.5,
+        default=2.9,
         ge=2,
         le=5,
-        description="Of the pair force, in mesh cells. At 2.9 and 3.92, a mesh of two cells a "
-        "spacing does not see the initial lattice, and is at its most accurate.",
+        description="Of the pair force, in mesh cells. Less is cheaper, and slows the growth of a "
+        "lattice's short waves.",
     )
 
     merging: float = Field(
@@ -49,19 +47,17 @@ class Solver(Section):
     substep_phase: float = Field(
         default=0.7, ge=0.1, le=2, description="Radians of the fastest orbit in a substep."
     )
+    substep_from: float = Field(
+        default=0.25,
+        ge=0.1,
+        le=2,
+        description="Radians of an orbit in a step, from which it takes substeps.",
+    )
     adaptive: bool = Field(
         default=False,
-        description="Scale `steps` by the root of the linear density contrast at the spacing, "
-        "from a half to double. The factor is 1 for 1 Mpc/h at z = 0. Also divide the steps that "
-        "are too long for large clusters.",
+        description="Take as many steps as the clustering needs, in proportion to `steps`: about "
+        "that many for a spacing of 1 Mpc/h at z = 0, and more where clusters are large.",
     )
-
-    def n_steps(self, rms: float) -> float:
-        """For an output at which the resolved density has this linear rms."""
-        if not self.adaptive:
-            return self.steps
-        scaled = self.steps * min(max(rms / USUAL_RMS, 0.25), 4) ** 0.5
-        return max(scaled, min(self.steps, FEWEST_STEPS))
 
     def columns_and_layers(self, n_particles: float) -> tuple[int, int]:
         """How many of each span the box. A column is at least as wide as the reach."""
@@ -76,9 +72,16 @@ class Solver(Section):
         return max(round(self.mesh_factor * n_particles ** (1 / 3)), MIN_MESH)
 
 
-CHEAP = Solver(steps=36, softening=None, reach=2)
-"""The mesh beneath the shipped model, and the steps that it takes at a spacing of 0.5 Mpc/h."""
-FAST = Solver(steps=24, softening=0.16, reach=2.9, substep_phase=1.1, adaptive=True)
-"""The solver alone at little cost: within about 3% of N-body's power, to k = 3 per spacing."""
-REFERENCE = Solver(steps=80, softening=0.08, reach=2.9, merging=1, widening=1, adaptive=True)
+CHEAP = Solver(
+    steps=22,
+    softening=0.17,
+    merging=1.7,
+    substep_phase=1.15,
+    substep_from=0.7,
+    adaptive=True,
+)
+"""The run beneath the shipped model."""
+FAST = CHEAP.model_copy(update={"steps": 32, "softening": 0.12, "substep_from": 0.5})
+"""The solver alone at little cost: within about 1% of GADGET-4's power, to k = 3 per spacing."""
+REFERENCE = Solver(steps=64, softening=0.08, merging=1, widening=1, adaptive=True)
 """The solver at its best: within 1% of GADGET-4, which is itself good to about half of that."""

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,9 @@ from cosmoloom.emulation.particle_mesh.limits import check_run
 from cosmoloom.emulation.particle_mesh.particles import Particles, to_mesh_units
 from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.particle_mesh.substeps import drift_with_substeps
-from cosmoloom.emulation.particle_mesh.time_steps import MESH_SHIFT, Moment, Step
+from cosmoloom.emulation.particle_mesh.time_steps import MESH_SHIFT, Moment
 from cosmoloom.runtime import parallel
+from cosmoloom.runtime.mesh.columns import Columns
 from cosmoloom.runtime.progress import Progress
 from cosmoloom.runtime.threads import Threads
 from cosmoloom.snapshots.snapshot import Snapshot
@@ -107,73 +107,63 @@ def evolve_shares(
     with Threads(n_threads or parallel.n_threads()) as threads:
         gravity = forces(header, solver, world, threads, fluid=fluid)
         to_mesh_units(pieces[0], header, gravity.n_mesh, MESH_SHIFT)
-        steps = _plan(pieces, list(outputs), gravity)
+        _forget_order(_sorted(pieces, gravity))
+        timetable = gravity.plan(_sorted(pieces, gravity), list(outputs))
 
         def share(held: list[np.ndarray], moment: Moment) -> Snapshot:
-            return gravity.snapshot(held, replace(header, redshift=outputs[moment.a]), moment)
+            at_output = replace(header, redshift=outputs[moment.a])
+            return gravity.snapshot(_sorted(held, gravity), at_output, moment)
 
-        done, owed = _resume(pieces, store, steps, outputs) if store else (0, 0.0)
-        for i, step in enumerate(steps[:done], start=1):
-            if store and step.end.a in outputs:  # the interrupted run's files may be gone
-                yield share([store.load(f"output{i}").rows], step.end)  # type: ignore[union-attr]
-        with Progress("Gravity steps", len(steps)) as progress:
-            for i, step in enumerate(steps[done:], start=done):
-                due = store if store and i > done and store.is_due() else None
-                for part in gravity.parts_of(step, pieces):
-                    _take_step(pieces, part, owed, gravity, due, i)
-                    owed, due = part.kicks[1], None  # its second kick goes with the next's first
-                if step.end.a in outputs:
-                    _finish_step(pieces, owed, step.end, gravity)
+        moment, owed = timetable.moment(header.scale_factor, 0), 0.0
+        if store and (state := store.latest()):
+            logger.info("Resuming from a checkpoint after step %d.", state.n_steps)
+            pieces[:], owed = [state.rows], state.owed
+            moment = timetable.moment(state.a, state.n_steps)
+            del state
+            for state in store.outputs():  # the interrupted run's files may be gone
+                held, then = [state.rows], timetable.moment(state.a, state.n_steps)
+                del state
+                gravity.kick(_sorted(held, gravity), 0.0, then)  # to be as it was after the last
+                yield share([held.pop()], then)
+        with Progress("Expansion, per cent", 100) as progress:
+            while moment.a < (last := max(outputs)):
+                moment, owed = _take_step(pieces, moment, owed, gravity, store)
+                if moment.a in outputs:
+                    gravity.kick(_sorted(pieces, gravity), owed, moment)
                     owed = 0.0
-                    if store and step is not steps[-1]:
-                        store.save(f"output{i + 1}", State(pieces[0]))
-                    yield share([pieces.pop()] if step is steps[-1] else pieces, step.end)
-                progress.update(i + 1)
+                    if store and moment.a < last:
+                        store.save(State(pieces[0], moment.a, moment.n_steps))
+                    yield share(pieces if moment.a < last else [pieces.pop()], moment)
+                progress.update(int(100 * moment.a / last))
 
 
-def _plan(pieces: list[np.ndarray], outputs: list[float], gravity: Gravity) -> list[Step]:
+def _sorted(pieces: list[np.ndarray], gravity: Gravity) -> Columns:
+    """Sort the particles, and leave `pieces` holding them."""
     columns = gravity.all_particles.sort(pieces)
     pieces.append(columns.own)
-    return gravity.plan(columns, outputs)
+    return columns
+
+
+def _forget_order(columns: Columns) -> None:
+    """Order each slice by position, since ranks that share a column read its particles in turns."""
+    for start, stop in columns.offsets[1:-1, [0, -1]]:
+        rows = columns.rows[start:stop]
+        rows[:] = rows.take(rows.view(np.uint64)[:, 0].argsort(), axis=0)
 
 
 def _take_step(
     pieces: list[np.ndarray],
-    step: Step,
+    start: Moment,
     owed: float,
     gravity: Gravity,
     store: Checkpoints | None,
-    n_done: int,
-) -> None:
-    columns = gravity.all_particles.sort(pieces)
-    if store:
-        superseded = [name for name in store.names() if name.startswith("step")]
-        store.save(f"step{n_done}", State(columns.own, owed))
-        for name in set(superseded) - {f"step{n_done}"}:
-            store.remove(name)
-    stiffness = gravity.kick(columns, owed + step.kicks[0], step.start)
-    pieces.append(columns.own)
+) -> tuple[Moment, float]:
+    """Returns the step's end, and its second kick, which goes with the next one's first."""
+    columns = _sorted(pieces, gravity)
+    if store and owed and store.is_due():
+        store.save(State(columns.own, start.a, start.n_steps, owed))
+    step = gravity.step_from(start, columns)
+    stiffness = gravity.kick(columns, step.kept * owed + step.kicks[0], start, step.kept)
     del columns  # so that the substeps can free the particles that they have copied
     drift_with_substeps(pieces, stiffness, step, gravity)
-
-
-def _finish_step(pieces: list[np.ndarray], owed: float, end: Moment, gravity: Gravity) -> None:
-    columns = gravity.all_particles.sort(pieces)
-    gravity.kick(columns, owed, end)
-    pieces.append(columns.own)
-
-
-def _resume(
-    pieces: list[np.ndarray], store: Checkpoints, steps: list[Step], outputs: dict[float, float]
-) -> tuple[int, float]:
-    """Replace the particles by the latest sound state, if any. Returns its steps and owed kick."""
-    by_step = {int(name.lstrip(ascii_lowercase)): name for name in store.names()}
-    done = max(by_step, default=0)
-    earlier = [f"output{i + 1}" for i, step in enumerate(steps[:done]) if step.end.a in outputs]
-    if not done or any(store.load(name) is None for name in earlier):
-        return 0, 0.0
-    if (state := store.load(by_step[done])) is None:
-        return 0, 0.0
-    logger.info("Resuming from a checkpoint after step %d of %d.", done, len(steps))
-    pieces[:] = [state.rows]
-    return done, state.owed
+    return step.end, step.kicks[1]

@@ -14,11 +14,11 @@ from cosmoloom.emulation.particle_mesh.particles import drift
 from cosmoloom.emulation.particle_mesh.time_steps import Moment, Step
 from cosmoloom.runtime.compiling import kernel
 
-# A particle takes substeps if its phase advances in a main step by this share of what the fastest
-# particle's may in a substep. More cools haloes.
-FAST_SHARE = 0.25 / 0.7
 MAX_SUBSTEPS = 16
-MIN_STIFFNESS = 8.0  # lone particles stay below it, even in the long first steps
+# The stiffness from which particles take substeps lies between these. Lone particles stay below the
+# first, even in long steps. A choice made at a step's start cools a halo where it cuts through it,
+# so the second keeps the cut outside the cores of clusters.
+MIN_STIFFNESS, MAX_STIFFNESS = 8.0, 200.0
 
 
 def drift_with_substeps(
@@ -30,11 +30,11 @@ def drift_with_substeps(
     slow particles and then, if there are any, the fast ones, which may have changed ranks.
     """
     shift, span = step.end.origin - step.start.origin, step.drift * sum(step.kicks)
-    stiffest = 0 if stiffness is None else max(gravity.world.allgather(stiffness.max(initial=0)))
-    phase = gravity.solver.substep_phase
-    n_substeps = min(math.ceil(math.sqrt(stiffest * span) / phase), MAX_SUBSTEPS)
-    if stiffness is not None and stiffest > MIN_STIFFNESS and n_substeps > 1:
-        is_fast = stiffness > max(MIN_STIFFNESS, (FAST_SHARE * phase) ** 2 / span)
+    fastest = math.sqrt(gravity.stiffest * span)
+    n_substeps = min(math.ceil(fastest / gravity.solver.substep_phase), MAX_SUBSTEPS)
+    if stiffness is not None and gravity.stiffest > MIN_STIFFNESS and n_substeps > 1:
+        threshold = gravity.solver.substep_from**2 / span
+        is_fast = stiffness > min(max(threshold, MIN_STIFFNESS), MAX_STIFFNESS)
         fast = [_selected(pieces[0], is_fast)]
         pieces[0] = _selected(pieces[0], ~is_fast)
         factors = np.linspace(*step.kicks, n_substeps + 1) * 2 / n_substeps

@@ -1,20 +1,32 @@
-"""The solver's kicks and drifts, which follow linear growth exactly (FastPM: Feng et al. 2016)."""
+"""When the solver finds forces, and the kicks and drifts between.
+
+These keep particles on their second-order Lagrangian paths however long a step is, as BullFrog's
+do (Rampf, List & Hahn 2025), here in the order kick, drift, kick.
+"""
 
 import math
-from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import wrightomega
 
 from cosmoloom.cosmology.background import HUBBLE, Cosmology
 from cosmoloom.emulation.particle_mesh.settings import Solver
 
 # Early haloes orbit faster than the steps can follow, so their softening may be wider:
 SOFTENING_SLOPE = -0.7  # dln softening / dln a
-# With a pair force, steps are even in this power of a. Substeps look after the late ones, and the
-# mesh's errors on a young lattice average out only over many early ones.
-TIME_POWER = 0.75
+# Steps are even in ln a + LATE a / a_output, unless they adapt.
+LATE = 8.0
+# Adaptive steps for each e-fold of expansion, as shares of the solver's `steps`. Some are always
+# taken. The rest are, in quadrature, for the linear rms up to 1, and for each reach of the pair
+# force that the particles of large haloes cross in that e-fold: the mesh takes no substeps, and
+# heats a cluster that is crossed in a few steps.
+ALWAYS, PER_RMS, PER_CROSSING = 0.08, 0.3, 0.023
+CROSSING_POWER = 1.5  # one giant cluster can hold most of a box's power
+MOST_CROSSINGS = 100  # more than in any cluster; bounds the steps that wild velocities ask for
+FORGETTING = 0.5  # mergers undo what long steps did early, so the rest go as this power of a
+STRETCH = 0.25  # of a step, by which the last before an output may be longer
 # Shifting the mesh at every step, by Roberts' R3 sequence, averages out its anisotropy.
 MESH_SHIFT = 1.2207440846 ** -np.arange(1.0, 4.0)
 
@@ -30,19 +42,23 @@ class Moment(NamedTuple):
         In particle spacings; 0 without a pair force.
     origin
         Where the box's corner lies on the mesh, in cells.
+    n_steps
+        Taken so far.
     """
 
     a: float
     growth: float
     softening: float
     origin: np.ndarray
+    n_steps: int
 
 
 class Step(NamedTuple):
-    """A kick, a drift and a kick, as factors on force and momentum."""
+    """A factor on the momentum that is `kept`, then a kick, a drift and a kick."""
 
     start: Moment
     end: Moment
+    kept: float
     kicks: tuple[float, float]
     drift: float
 
@@ -52,52 +68,60 @@ class Step(NamedTuple):
         return Moment(*(start + fraction * (end - start) for start, end in pairs))
 
 
-def scale_factors(start: float, outputs: Mapping[float, float], solver: Solver) -> list[float]:
-    """The ends of all steps. Each output is reached in steps no longer than it would have alone."""
-    power, times = TIME_POWER if solver.softening else 1.0, [start]
-    for output, alone in outputs.items():
-        first, last, end = start**power, times[-1] ** power, output**power
-        n_steps = max(math.ceil(alone * (end - last) / (end - first) - 1e-9), 1)
-        times += [*np.linspace(last, end, n_steps + 1)[1:-1] ** (1 / power), output]
-    return times
+class Timetable(NamedTuple):
+    """The steps from the scale factor `start` through each of `outputs`, which rise."""
 
+    cosmology: Cosmology
+    solver: Solver
+    start: float
+    outputs: Sequence[float]
 
-def time_steps(
-    cosmology: Cosmology, start: float, outputs: Mapping[float, float], solver: Solver
-) -> list[Step]:
-    """The steps from the scale factor `start` through each of `outputs`, which rise.
+    def moment(self, a: float, n_steps: int) -> Moment:
+        """That at the scale factor `a`, after so many steps."""
+        first, now = self.cosmology.growth(np.array([self.start, a])).factor
+        softening = (self.solver.softening or 0) * self.widening(a)
+        return Moment(a, now / first, softening, (n_steps + 1) * MESH_SHIFT % 1, n_steps)
 
-    Each is mapped to the number of steps that would reach it if it were the only one.
-    """
-    times = np.array(scale_factors(start, outputs, solver))
-    growth, ends = cosmology.growth(times).factor, np.array(list(outputs))
-    widening = np.clip(
-        (times / ends[ends.searchsorted(times)]) ** SOFTENING_SLOPE, 1, solver.widening
-    )
-    softenings = (solver.softening or 0) * widening
-    origins = np.outer(np.arange(1, len(times) + 1), MESH_SHIFT) % 1
-    return _between(list(map(Moment, times, growth / growth[0], softenings, origins)), cosmology)
+    def widening(self, a: float) -> float:
+        """The factor on the softening, which falls to 1 at each output."""
+        output = min(each for each in self.outputs if each >= a)
+        return float(min((a / output) ** SOFTENING_SLOPE, self.solver.widening))
 
+    def pace(self, a: float, output: float, rms: float, speed: float) -> tuple[float, float]:
+        """Steps for each e-fold of expansion: a constant part, and one that grows as `a` does.
 
-def divided(step: Step, n_parts: int, cosmology: Cosmology) -> list[Step]:
-    """Steps of equal length in a that together make `step`."""
-    if n_parts == 1:
-        return [step]
-    return _between(
-        [step.start, *(step.at(i / n_parts) for i in range(1, n_parts)), step.end], cosmology
-    )
+        `rms` is the linear density's at the spacing, and `speed` the momentum of haloes' particles
+        among each other, in reaches of the pair force.
+        """
+        steps = self.solver.steps
+        if not self.solver.adaptive:
+            constant = steps / (math.log(output / self.start) + LATE * (1 - self.start / output))
+            return constant, constant * LATE * a / output
+        crossings = min(speed / (a**2 * self.cosmology.expansion_rate(a)), MOST_CROSSINGS)
+        nonlinear = math.hypot(PER_RMS * min(rms, 1), PER_CROSSING * crossings**CROSSING_POWER)
+        return steps * ALWAYS, steps * nonlinear * (a / output) ** FORGETTING
 
+    def step_from(self, start: Moment, rms: float, speed: float) -> Step:
+        """The first of equal steps to the next output; the arguments are those of `pace`."""
+        a = start.a
+        output = min(each for each in self.outputs if each > a)
+        constant, growing = self.pace(a, output, rms, speed)
+        left = constant * math.log(output / a) + growing * (output / a - 1)
+        if (n_left := math.ceil(left - STRETCH)) > 1:
+            ratio = max(growing / constant, 1e-9)
+            output = a * wrightomega(math.log(ratio) + ratio + left / n_left / constant) / ratio
+        return self._between(start, self.moment(float(output), start.n_steps + 1))
 
-def _between(moments: list[Moment], cosmology: Cosmology) -> list[Step]:
-    def momentum(a: np.ndarray) -> np.ndarray:
-        return a * cosmology.velocity_per_displacement(a) / HUBBLE * cosmology.growth(a).factor
-
-    times = np.array([moment.a for moment in moments])
-    growth, at_ends = cosmology.growth(times).factor, momentum(times)
-    at_middles = momentum((times[1:] + times[:-1]) / 2)
-    before = (at_middles - at_ends[:-1]) / growth[:-1]
-    after = (at_ends[1:] - at_middles) / growth[1:]
-    drifts = np.diff(growth) / at_middles
-    return [
-        Step(*ends, (before[i], after[i]), drifts[i]) for i, ends in enumerate(pairwise(moments))
-    ]
+    def _between(self, start: Moment, end: Moment) -> Step:
+        a = np.array([start.a, math.sqrt(start.a * end.a), end.a])
+        growth = self.cosmology.growth(a).factor
+        # The momentum of a unit dx/dD, and how far that is from a matter-only universe's.
+        inertia = a * self.cosmology.velocity_per_displacement(a) / HUBBLE * growth
+        departure, ratio = inertia / growth**1.5, growth[2] / growth[0]
+        # The shares of dx/dD that the two kicks keep. A negative one would amplify force errors.
+        first = max(1 - 0.75 * (ratio - 1), 0) * departure[0] / departure[1]
+        second = departure[1] / departure[2] / (1 + 0.75 * (1 - 1 / ratio))
+        between = second * inertia[2]
+        kicks = between * (1 - first) / growth[0], inertia[2] * (1 - second) / growth[2]
+        drift = (growth[2] - growth[0]) / between
+        return Step(start, end, first * between / inertia[0], kicks, drift)

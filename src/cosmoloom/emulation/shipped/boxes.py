@@ -10,15 +10,17 @@ from scipy.stats import qmc
 
 from cosmoloom.cosmology.background import Cosmology
 from cosmoloom.emulation.initial_conditions import Spectrum, displaced_lattice, draw_displacements
+from cosmoloom.emulation.settings import STARTING_REDSHIFT
 from cosmoloom.snapshots.snapshot import Snapshot
 
 Purpose = Literal["training", "test"]
 
-N_BOXES = {"training": 40, "test": 18}
+N_BOXES = {"training": 56, "test": 18}
 SIDE = {"training": 40, "test": 64}  # particles
 BOXES_PER_COSMOLOGY = {"training": 4, "test": 2}
 CLUSTER_RADIUS = 4.0  # Mpc/h, of the Gaussian in which the highest peak is sought
 CLUSTER_CANDIDATES = 12  # seeds, of which a box with a cluster has the one with the highest peak
+GIANT_CANDIDATES = 40
 
 
 class Plan(NamedTuple):
@@ -32,8 +34,8 @@ class Plan(NamedTuple):
         The number of seeds from `seed` on, of which that with the highest peak is taken.
     long_waves
         A factor on the power of the box's longest waves, which makes up for those that it lacks.
-    together
-        Whether one cheap run gives all `redshifts`, and not each its own.
+    listed
+        The redshifts of a cheap run that gives several outputs.
     """
 
     name: str
@@ -41,12 +43,12 @@ class Plan(NamedTuple):
     side: int
     spacing: float
     redshifts: tuple[float, ...]
-    initial_redshift: float
-    fluid: bool
     seed: int
+    initial_redshift: float = STARTING_REDSHIFT
+    fluid: bool = False
     candidates: int = 1
     long_waves: float = 1.0
-    together: bool = False
+    listed: tuple[float, ...] = ()
 
     def initial_conditions(self, linear_power: Callable[..., np.ndarray]) -> Snapshot:
         """`linear_power` takes wavenumbers and a cosmology."""
@@ -80,7 +82,7 @@ def plans(purpose: Purpose) -> list[Plan]:
     """Boxes that fill the model's range, with more where haloes are large."""
     n_boxes, shared = N_BOXES[purpose], BOXES_PER_COSMOLOGY[purpose]
     training = purpose == "training"
-    rng = np.random.default_rng(1 if training else 2)
+    rng = np.random.default_rng(1 if training else 3)
     cosmologies = _cosmologies(n_boxes // shared, rng)
     found = []
     for number, (u, v, w) in enumerate(qmc.LatinHypercube(3, rng=rng).random(n_boxes)):
@@ -90,6 +92,7 @@ def plans(purpose: Purpose) -> list[Plan]:
         redshifts = [
             round(1 / a - 1, 2) for a in (*np.multiply(scale_factors, latest).clip(0.25), latest)
         ]
+        starts = [9, 24, 49, 49, 99, 127] if spacing > 1 else [24, 49, 49, 99, 127]
         found.append(
             Plan(
                 f"{purpose}_{number}",
@@ -97,17 +100,24 @@ def plans(purpose: Purpose) -> list[Plan]:
                 SIDE[purpose],
                 float(spacing),
                 tuple(sorted(set(map(float, redshifts)), reverse=True)),
-                float(rng.choice([9, 24, 49, 49, 99] if spacing > 1 else [24, 49, 49, 99, 127])),
+                initial_redshift=float(rng.choice(starts)),
                 fluid=bool(number % 5 in (1, 3)),
-                seed=1000 * (number + (0 if training else 1000)),
+                seed=1000 * (number + (0 if training else 4000)),
                 candidates=CLUSTER_CANDIDATES if number % 2 else 1,
                 long_waves=float(rng.uniform(1, 2.5)) if training and spacing < 1.5 else 1.0,
-                together=number % 4 == 2,
             )
         )
-    return found + (
-        _giants(cosmologies) + _poor(cosmologies) + _smooth(cosmologies) if training else _corners()
-    )
+    if training:
+        found += _giants(cosmologies) + _poor(cosmologies)
+        return [_with_list(plan, rng) for plan in found] + _smooth(cosmologies)
+    return [plan if i % 3 else _with_list(plan, rng) for i, plan in enumerate(found)] + _corners()
+
+
+def _with_list(plan: Plan, rng: np.random.Generator) -> Plan:
+    """With a run of all its outputs, and of up to four others."""
+    others = rng.uniform(0.25, 1, rng.choice([0, 0, 1, 2, 4])) / (1 + min(plan.redshifts))
+    listed = {*plan.redshifts, *(1 / others - 1).round(2).tolist()}
+    return plan._replace(listed=tuple(sorted(listed, reverse=True)))
 
 
 def plan_named(name: str) -> Plan:
@@ -138,6 +148,7 @@ def _cosmologies(count: int, rng: np.random.Generator) -> list[Cosmology]:
 def _giants(cosmologies: list[Cosmology]) -> list[Plan]:
     """Boxes that are mostly one cluster, as massive as any in a survey."""
     strongest = sorted(cosmologies, key=lambda cosmology: -(cosmology.sigma8 or 0))
+    kinds = [(0.5, 3.0), (0.7, 3.0), (1.0, 3.0), (1.0, 2.0), (0.8, 1.5), (1.4, 2.0), (0.6, 1.5)]
     return [
         Plan(
             f"giant_{i}",
@@ -145,13 +156,12 @@ def _giants(cosmologies: list[Cosmology]) -> list[Plan]:
             48,
             spacing,
             (0.7, 0.3, 0.0),
-            49.0,
-            bool(i % 2),
-            500_000 + 1000 * i,
-            40,
-            boost,
+            seed=500_000 + 1000 * i,
+            fluid=bool(i % 2),
+            candidates=GIANT_CANDIDATES,
+            long_waves=boost,
         )
-        for i, (spacing, boost) in enumerate([(0.7, 3.0), (1.0, 3.0), (1.0, 2.0)], start=1)
+        for i, (spacing, boost) in enumerate(kinds)
     ]
 
 
@@ -160,50 +170,54 @@ def _poor(cosmologies: list[Cosmology]) -> list[Plan]:
     return [
         Plan(
             f"poor_{i}",
-            cosmologies[3 * (i % 2)],
+            cosmologies[3 * i],
             40,
             spacing,
             (0.6, 0.0),
-            49.0,
-            i % 3 == 2,
-            700_000 + i,
+            seed=700_000 + i,
+            fluid=i == 2,
             long_waves=0.1,
         )
-        for i, spacing in enumerate([0.6, 0.75, 0.9, 1.0, 1.15, 1.4])
+        for i, spacing in enumerate([0.6, 0.8, 1.0, 1.4])
     ]
 
 
 def _smooth(cosmologies: list[Cosmology]) -> list[Plan]:
     """Boxes that have hardly begun to cluster."""
+    kinds = [
+        (4.0, (5.0, 3.0), 49.0, False),
+        (8.0, (3.0, 1.0), 49.0, True),
+        (4.5, (3.5, 2.0), 99.0, False),
+        (3.0, (5.0, 3.0), 127.0, False),
+        (3.5, (4.0, 3.0), 49.0, True),
+        (16.0, (2.0, 0.0), 49.0, True),
+        (4.0, (3.0, 2.0), 9.0, False),
+    ]
     return [
-        Plan(f"smooth_{i}", cosmologies[3 * i], 32, spacing, redshifts, start, fluid, 600_000 + i)
-        for i, (spacing, redshifts, start, fluid) in enumerate(
-            [
-                (4.0, (5.0, 3.0), 49.0, False),
-                (8.0, (3.0, 1.0), 49.0, True),
-                (4.5, (3.5,), 99.0, False),
-            ]
-        )
+        Plan(f"smooth_{i}", cosmologies[2 * i], 32, spacing, outputs, 600_000 + i, z, fluid)
+        for i, (spacing, outputs, z, fluid) in enumerate(kinds)
     ]
 
 
 def _corners() -> list[Plan]:
-    """The ends of the range, beyond its coarse end, and a larger box."""
+    """The ends of the range, beyond its coarse end, a larger box, and one with a huge cluster."""
     usual = {"omega_b": 0.048, "h": 0.7, "ns": 0.96}
     strong = Cosmology.from_parameters(usual | {"omega_m": 0.2, "sigma8": 1.0})
     weak = Cosmology.from_parameters(usual | {"omega_m": 0.45, "sigma8": 0.6, "omega_k": 0.05})
-    rows = [
+    ordinary = Cosmology.from_parameters(usual | {"omega_m": 0.31, "sigma8": 0.81})
+    kinds = [
         (strong, 0.5, False, CLUSTER_CANDIDATES),
         (strong, 4.0, False, 1),
         (weak, 0.5, True, 1),
         (weak, 4.0, False, 1),
         (weak, 12.0, True, 1),
     ]
-    ordinary = Cosmology.from_parameters(usual | {"omega_m": 0.31, "sigma8": 0.81})
-    large = Plan("large", ordinary, 96, 1.0, (0.0,), 49.0, False, 3_000_000, CLUSTER_CANDIDATES)
-    return [large] + [
+    corners = [
         Plan(
-            f"corner_{i}", cosmology, 64, spacing, (3.0, 0.0), 49.0, fluid, 2_000_000 + 1000 * i, n
+            f"corner_{i}", cosmology, 64, spacing, (3.0, 0.0), 5_000_000 + 1000 * i, 49.0, fluid, n
         )
-        for i, (cosmology, spacing, fluid, n) in enumerate(rows)
+        for i, (cosmology, spacing, fluid, n) in enumerate(kinds)
     ]
+    large = Plan("large", ordinary, 96, 1.0, (0.0,), 6_000_000, candidates=CLUSTER_CANDIDATES)
+    huge = Plan("huge_cluster", ordinary, 64, 0.5, (0.0,), 7_000_000, candidates=GIANT_CANDIDATES)
+    return [large, huge._replace(long_waves=3.0), *corners]

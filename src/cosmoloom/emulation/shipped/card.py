@@ -41,24 +41,19 @@ def card_text(model: ShippedModel, held_out: Sequence[HeldOut]) -> str:
         [plan.name, *_described(plan), f"{plan.side}³", ", ".join(f"{z:g}" for z in plan.redshifts)]
         for plan in plans("training")
     ]
-    scored = {(each.box, each.redshift) for each in held_out}
-    asked = [(plan.name, z) for plan in by_name.values() for z in plan.redshifts]
-    refused = ", ".join(f"{name} at z = {z:g}" for name, z in asked if (name, z) not in scored)
     box = ["Box", "Cosmology", "Spacing, Mpc/h", "Start"]
     return f"""# The shipped model
 
-`snakemake shipped_model` writes this folder. The model is {len(model.force)} numbers that shape \
-gravity in a cheap run, and a network of {n_weights:,} weights that finishes each output. It \
-learnt from reference runs of Cosmoloom's own solver alone.
+`snakemake shipped_model` writes this folder. The model is a network of {n_weights:,} weights that \
+finishes each output of a cheap run. It learnt from reference runs of Cosmoloom's own solver alone.
 
-It accepts {ranges}; spacings from {limits.FINEST_SPACING:g} Mpc/h; z ≥ 0; a linear rms of the \
-density at the particle spacing of up to {limits.HIGHEST_RMS:g}; and clusters of up to \
-{limits.LARGEST_CLUSTER:,} particles, or typically {limits.LARGEST_TYPICAL:,}.
+It accepts {ranges}; spacings from {limits.FINEST_SPACING:g} Mpc/h; z ≥ 0; and a linear rms of \
+the density at the particle spacing of up to {limits.HIGHEST_RMS:g}.
 
 ## Worst errors
 
 Of {len(held_out)} outputs of {len(by_name)} boxes of 64³ or 96³ particles that played no \
-part in its training or its choice of steps, against their reference \
+part in its training or its design, against their reference \
 runs. Those are themselves up to \
 {of_reference["power"]:.1%} from GADGET-4 in power, and {of_reference["redshift_space_power"]:.1%} \
 in redshift space. Power is taken at k = {", ".join(f"{k:g}" for k in WAVENUMBERS)} per particle \
@@ -67,8 +62,6 @@ spacing, and in redshift space up to 2. Haloes are judged here where there are {
 {_table(["Linear rms", "Outputs", *errors], summary)}
 
 ## Each test output
-
-Refused, and not counted above: {refused or "none"}.
 
 {_table([*box, "z", "Linear rms", "Largest halo", *errors], outputs)}
 

@@ -26,7 +26,7 @@ from cosmoloom.emulation.transport.particles import PARTICLE
 from cosmoloom.runtime.mesh.columns import Columns
 from cosmoloom.runtime.threads import Threads
 
-VIEW = View(0.0, (0.5, 1.0, 2.0))
+VIEW = View(0.0, (0.5, 1.25))
 # Of each scale's features, those that do not describe an earlier move:
 _SCALES = np.arange(len(VIEW.scales))[:, None]
 SCALARS: np.ndarray = (_SCALES * SCALARS_PER_SCALE + [0, 1, 2, 3, 4, 5, 6, 8, 11, 12]).ravel()
@@ -34,7 +34,7 @@ VECTORS: np.ndarray = (
     _SCALES * VECTORS_PER_SCALE + [0, 3, 1, 4]
 ).T.ravel()  # lengths, then velocities
 FADES_IN = 0.12, 0.25  # over this range of the rms; below it the run needs no finish
-WHOLE_BOX, TILE = 64, 32  # columns across; a wider box is finished in tiles, to save memory
+WHOLE_BOX, TILE = 48, 24  # columns across; a wider box is finished in tiles, to save memory
 
 
 class Inputs(NamedTuple):
@@ -61,7 +61,7 @@ class Inputs(NamedTuple):
     def of(cls, features: Features, conditions: Conditions) -> "Inputs":
         scalars = np.empty((len(SCALARS) + len(conditions), features.scalars.shape[1]), np.float32)
         features.scalars.take(SCALARS, axis=0, out=scalars[: len(SCALARS)], mode="clip")
-        scalars[len(SCALARS) :].T[:] = np.log(conditions.rms), *conditions[1:]
+        scalars[len(SCALARS) :].T[:] = *np.log(conditions[:3]), *conditions[3:]
         speed, directions = features.scalar(ROOT_DISPERSION)[1] ** 2, features.vectors[VECTORS]
         directions[len(VECTORS) // 2 :] /= speed
         return cls(

@@ -1,18 +1,12 @@
-"""Fitting the shipped model's force, and then its finish, to reference runs."""
+"""Fitting the shipped model's finish to reference runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 from threadpoolctl import threadpool_limits
 
-from cosmoloom.emulation.particle_mesh.particles import Particles
-from cosmoloom.emulation.particle_mesh.settings import CHEAP
-from cosmoloom.emulation.particle_mesh.solver import evolve_shares
-from cosmoloom.emulation.shipped.cheap_run import CheapGravity, Conditions, Force
+from cosmoloom.emulation.shipped.cheap_run import Conditions
 from cosmoloom.emulation.shipped.finish import SCALARS, VIEW, Finish, Inputs
 from cosmoloom.emulation.shipped.mismatch import REAL_SPACE, REDSHIFT_SPACE, Measures
 from cosmoloom.emulation.transport.features import Surroundings, blocks
@@ -27,81 +21,15 @@ from cosmoloom.emulation.transport.network import (
 )
 from cosmoloom.emulation.transport.particles import box_side, to_particles
 from cosmoloom.runtime.progress import Progress
-from cosmoloom.snapshots.snapshot import Snapshot, wrap
-from cosmoloom.statistics.groups import LINKING_LENGTH
-from cosmoloom.statistics.linking import find_groups
+from cosmoloom.snapshots.snapshot import Snapshot
 
-# The force is fitted by regressing the residuals on random changes of about this size, since
-# chaotic orbits leave no derivative.
-FORCE_SPREAD = Force(0.1, 0.08, 0.03, 0.01, 0.06, 0.03, 0.15, 0.025, 0.012, 0.002, 0.05)
-FORCE_TRIALS = 16
-FORCE_DAMPING = 5e-3  # holds the step to about the spread, beyond which nothing was tried
-# The finish can mend the power, but not the phases.
-FORCE_WEIGHTS = REAL_SPACE._replace(power=(0.3,) * 6, phases=(2, 2, 1, 0.5, 0.5, 0.5))
-HALO_THRESHOLDS, THRESHOLD_WIDTH, PRIOR_HALOES, HALO_WEIGHT = (35, 50, 80), 0.15, 10, 1.5
-
+RESTRAINT = 3.0  # the weight of the mean squared move, without which haloes are scrambled
 HIDDEN = (48, 32)
-FINISH_STEPS = 2400
+FINISH_STEPS = 3000
 LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.1
 OUTPUT_UNIT = 0.05
 STEEPEST = 2.0  # a gradient's norm, in units of the usual one; one odd box must not rule a step
 CONDITION_JITTER = 0.25  # in standard deviations, so that the network cannot tell boxes by them
-
-
-class Case(NamedTuple):
-    """Initial conditions, and reference runs of them at the redshifts of one cheap run."""
-
-    initial: Snapshot
-    references: list[Snapshot]
-
-    def cheap_run(self, force: Force) -> list[tuple[Snapshot, Conditions]]:
-        """The outputs before any finish."""
-        return self.outputs(partial(CheapGravity, force=force))
-
-    def outputs(self, forces: Callable[..., CheapGravity]) -> list[tuple[Snapshot, Conditions]]:
-        """Those of a run under these `forces`, at the references' redshifts."""
-        made: list[CheapGravity] = []
-
-        def noted(*arguments: Any, **keywords: Any) -> CheapGravity:
-            made.append(forces(*arguments, **keywords))
-            return made[0]
-
-        redshifts = [reference.redshift for reference in self.references]
-        shares = evolve_shares(Particles.of(self.initial), redshifts, CHEAP, forces=noted)
-        return [(share, made[0].conditions(1 / (1 + share.redshift))) for share in shares]
-
-
-def fit_force(cases: Sequence[Case], rng: np.random.Generator) -> Force:
-    """One damped Gauss-Newton step on the mismatch of the cases' cheap runs."""
-    exact = [_shape(reference) for case in cases for reference in case.references]
-
-    def residuals(values: np.ndarray) -> np.ndarray:
-        force = Force(*values.tolist())
-        runs = (case.cheap_run(force) for case in cases)
-        found = (_shape(output) for run in runs for output, _ in run)
-        parts = []
-        for (measures, counts), (wanted, wanted_counts) in zip(found, exact, strict=True):
-            parts += [measures.residuals(wanted), HALO_WEIGHT * np.log(counts / wanted_counts)]
-        return np.concatenate(parts, dtype=np.float32)
-
-    start = np.array(Force())
-    draws = rng.standard_normal((FORCE_TRIALS, len(start)))
-    changes = np.linalg.qr(draws - draws.mean(axis=0))[0] * FORCE_TRIALS**0.5
-    trials = np.array([residuals(start + change * FORCE_SPREAD) for change in changes])
-    slopes = changes.T.astype(np.float32) @ trials / FORCE_TRIALS
-    curvature = slopes @ slopes.T + FORCE_DAMPING * np.eye(len(start))
-    step = np.linalg.solve(curvature, slopes @ trials.mean(axis=0))
-    return Force(*(start - step * FORCE_SPREAD).round(4).tolist())
-
-
-def _shape(snapshot: Snapshot) -> tuple[Measures, np.ndarray]:
-    """A box's measures in real space, and soft counts of its haloes."""
-    side = round(box_side(snapshot.header))
-    points = wrap(snapshot.positions / np.float32(snapshot.header.spacing), side)
-    sizes = np.bincount(find_groups(points, LINKING_LENGTH, side))
-    excess = np.log(sizes[sizes > HALO_THRESHOLDS[0] / 2] / np.array(HALO_THRESHOLDS)[:, None])
-    counts = special.expit(excess / THRESHOLD_WIDTH).sum(axis=1) + PRIOR_HALOES
-    return Measures(points, side, FORCE_WEIGHTS).shrunk(), counts
 
 
 class Lesson:
@@ -130,6 +58,7 @@ class Lesson:
         real, shifted = (self._measures(state, a).gradient(self._exact[a]) for a in (None, axis))
         slopes = np.zeros((2, 3, len(real)), np.float32)
         slopes[0], slopes[1, axis] = (real + shifted).T, self._rate * shifted[:, axis]
+        slopes[0] += 2 * RESTRAINT / len(real) * (state[0] - self._state[0]).T
         parts = [
             propagate_back(layers, below, inputs.slopes(slopes[..., rows]))
             for rows, inputs, below in zip(self._blocks, self.inputs, seen, strict=True)

@@ -17,8 +17,6 @@ SMALLEST_SIDE = 8  # particles
 LATEST_START = 0.6
 HIGHEST_RMS = 6.5
 LEAST_RMS_ON_LATTICE = 0.25  # below, the lattice's own growth outweighs all that is learnt
-LARGEST_CLUSTER = 150_000  # particles
-LARGEST_TYPICAL = 13_000  # of the clusters that hold the power; at 16,000 it was 19% too high
 
 _REMEDY = (
     "The solver alone has no such limit: use --uncorrected, or `corrected=False` in Python, or "
@@ -55,16 +53,3 @@ def check_rms(initial: float, final: float, redshift: float, *, fluid: bool) -> 
     if not least <= final <= HIGHEST_RMS:
         found = f"that the linear {of_density} is {final:.2g} at z = {redshift:.3g}"
         raise _refusal(found, f"{least:g} to {HIGHEST_RMS:g}")
-
-
-def check_clusters(typical: float, largest: float, header: Header) -> None:
-    """Refuse a box whose clusters are foreseen to be too large; both sizes are in particles."""
-    kinds = {
-        "peaks that will collapse into clusters of typically": (typical, LARGEST_TYPICAL),
-        "a peak that will collapse into a cluster of about": (largest, LARGEST_CLUSTER),
-    }
-    for kind, (size, limit) in kinds.items():
-        if size > limit:
-            mass = size * 1e10 * (header.particle_mass or 0)
-            found = f"{kind} {size:,.0f} particles ({mass:.1g} solar masses/h)"
-            raise _refusal(found, f"up to {limit:,}")

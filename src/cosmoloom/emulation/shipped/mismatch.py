@@ -9,10 +9,12 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, ndimage
+from ducc0 import fft
+from scipy import ndimage
 
 from cosmoloom.runtime.compiling import kernel
 from cosmoloom.runtime.mesh.cloud_in_cell import deposit
+from cosmoloom.runtime.mesh.fourier import INVERSE
 
 BANDS = np.array([0.22, 0.48, 0.95, 1.45, 2.0, 2.95])  # wavenumbers per spacing
 BAND_WIDTHS = np.array([0.35, 0.3, 0.25, 0.2, 0.2, 0.17])  # of the filters, in ln k
@@ -33,7 +35,7 @@ class Weights(NamedTuple):
     haloes: float
 
 
-REAL_SPACE = Weights((1, 1, 1, 1, 1, 1.5), (2, 1, 0.4, 0.2, 0.1, 0.1), (0, 0, 4, 0, 4, 6), 0.5)
+REAL_SPACE = Weights((1, 1, 1, 1, 1, 1.5), (2, 1, 0.4, 0.2, 0.1, 0.1), (0, 0, 4, 0, 4, 6), 10)
 REDSHIFT_SPACE = Weights(
     (1, 1, 1, 0.5, 0.7, 0), (1, 0.4, 0.1, 0.03, 0.02, 0), (0, 2, 2, 0, 2, 0), 0
 )
@@ -49,7 +51,7 @@ class _Grid(NamedTuple):
 @cache
 def _grid(n_places: int) -> _Grid:
     n = KEPT_MODES * n_places
-    whole = fft.fftfreq(n, 1 / n).round().astype(int)
+    whole = np.fft.fftfreq(n, 1 / n).round().astype(int)
     kept = np.ix_(whole, whole, np.arange(n // 2 + 1))
     k = np.sqrt(sum(np.square(axis) for axis in kept)) * 2 * np.pi / (PLACE * n_places)
     offsets = np.log(np.maximum(k, 1e-9)[..., None] / BANDS) / BAND_WIDTHS
@@ -67,10 +69,10 @@ class Measures:
         self._n_places = n = side // PLACE
         self._grid = grid = _grid(n)
         self._mesh = deposit(np.zeros((MESH_CELLS * n,) * 3, np.float32), points, side)
-        self.modes = fft.rfftn(self._mesh)[grid.kept]
+        self.modes = fft.r2c(self._mesh)[grid.kept]
         self.power = self._in_bands(self.modes)
         self._bands = {
-            band: fft.irfftn(self.modes * grid.filters[band], (KEPT_MODES * n,) * 3)
+            band: fft.c2r(self.modes * grid.filters[band], lastsize=KEPT_MODES * n, **INVERSE)
             for band, weight in enumerate(weights.places)
             if weight
         }
@@ -86,24 +88,6 @@ class Measures:
         self._bands = {}
         return self
 
-    def residuals(self, exact: "Measures") -> np.ndarray:
-        """Numbers whose squares add up to the mismatch."""
-        weights, powers = self._weights, (self.power, exact.power)
-        ours, theirs = self.power**-0.5, exact.power**-0.5
-        parts = [np.sqrt(weights.power) * np.log(np.divide(*powers))]
-        for band, weight in enumerate(weights.phases):
-            scale = self._grid.filters[band] * np.sqrt(weight * self._grid.multiplicity)
-            rows = scale > 0.02 * scale.max()
-            difference = self.modes[rows] * ours[band] - exact.modes[rows] * theirs[band]
-            parts.append((scale[rows] * difference).astype(np.complex64).view(np.float32))
-        for band, local in self.places.items():
-            difference = np.sqrt(local) - np.sqrt(exact.places[band])
-            parts.append((np.sqrt(weights.places[band] * exact._shares(band)) * difference).ravel())
-        if weights.haloes:
-            difference = np.log(self.haloes / exact.haloes).ravel()
-            parts.append(difference * np.sqrt(weights.haloes / difference.size))
-        return np.concatenate(parts, dtype=np.float32)
-
     def gradient(self, exact: "Measures") -> np.ndarray:
         """Of the mismatch by each particle's position; shape ``(n, 3)``."""
         weights, grid = self._weights, self._grid
@@ -116,11 +100,11 @@ class Measures:
         for band, local in self.places.items():
             by_local = 2 * (1 - np.sqrt(exact.places[band] / local)) * exact._shares(band)
             by_field = self._from_places(weights.places[band] * by_local, self._bands[band])
-            slopes += grid.filters[band] * fft.rfftn(by_field)
+            slopes += grid.filters[band] * fft.r2c(by_field)
         n = len(self._mesh)
         padded = np.zeros((n, n, n // 2 + 1), np.complex64)
         padded[grid.kept] = slopes * np.float32((MESH_CELLS / KEPT_MODES) ** 3)
-        by_count = fft.irfftn(padded, (n,) * 3, overwrite_x=True)
+        by_count = fft.c2r(padded, lastsize=n, allow_overwriting_input=True, **INVERSE)
         if weights.haloes:
             by_haloes = 2 * np.log(self.haloes / exact.haloes) / (self.haloes * self.haloes.size)
             by_count += self._from_places(

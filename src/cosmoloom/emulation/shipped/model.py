@@ -14,11 +14,11 @@ from cosmoloom.emulation.particle_mesh.checkpoints import Checkpointing
 from cosmoloom.emulation.particle_mesh.particles import Particles, as_snapshot
 from cosmoloom.emulation.particle_mesh.settings import CHEAP
 from cosmoloom.emulation.particle_mesh.solver import evolve_shares
-from cosmoloom.emulation.particle_mesh.time_steps import Moment, Step
-from cosmoloom.emulation.shipped.cheap_run import CheapGravity, Force
+from cosmoloom.emulation.particle_mesh.time_steps import Moment, Timetable
+from cosmoloom.emulation.shipped.cheap_run import CheapGravity
 from cosmoloom.emulation.shipped.errors import HeldOut, error_of_run, read_held_out
 from cosmoloom.emulation.shipped.finish import Finish
-from cosmoloom.emulation.shipped.limits import check_clusters, check_header, check_rms
+from cosmoloom.emulation.shipped.limits import check_header, check_rms
 from cosmoloom.emulation.transport.network import Network
 from cosmoloom.runtime.format_versions import Format, Provenance
 from cosmoloom.runtime.mesh.columns import Columns
@@ -30,15 +30,14 @@ FOLDER = Path(__file__).parent / "trained"
 
 @dataclass(frozen=True, repr=False)
 class ShippedModel:
-    """A `force` for the cheap run, its `finish`, and their errors on boxes that were `held_out`."""
+    """The `finish` of the cheap run, and its errors on boxes that were `held_out`."""
 
-    force: Force
     finish: Finish
     held_out: Sequence[HeldOut] = ()
 
     def __repr__(self) -> str:
         weights = b"".join(a.tobytes() for layer in self.finish.network.layers for a in layer)
-        return f"ShippedModel({self.force}, {hashlib.sha256(weights).hexdigest()[:16]})"
+        return f"ShippedModel({hashlib.sha256(weights).hexdigest()[:16]})"
 
     def __call__(self, *arguments: Any, **keywords: Any) -> "CorrectedGravity":
         return CorrectedGravity(*arguments, model=self, **keywords)
@@ -62,7 +61,6 @@ class ShippedModel:
             return " ".join(f"{value:.6g}" for value in array.ravel())
 
         content = {
-            "force": self.force._asdict(),
             "layers": [[[*map(short, w)], short(b)] for w, b in self.finish.network.layers],
             "limits": [*map(short, self.finish.limits)],
             "version": provenance.get("version"),
@@ -76,7 +74,7 @@ class ShippedModel:
 
         content = FORMAT.read_json(path)
         layers = [(array(weights), array([biases]).T) for weights, biases in content["layers"]]
-        return cls(Force(**content["force"]), Finish(Network(layers), array(content["limits"])))
+        return cls(Finish(Network(layers), array(content["limits"])))
 
 
 @cache
@@ -90,21 +88,19 @@ class CorrectedGravity(CheapGravity):
     """The cheap run of a `model`, whose outputs are finished and carry their expected error."""
 
     def __init__(self, *arguments: Any, model: ShippedModel, **keywords: Any) -> None:
-        super().__init__(*arguments, force=model.force, **keywords)
+        super().__init__(*arguments, **keywords)
         self._model = model
 
-    def plan(self, initial: Columns, outputs: Sequence[float]) -> list[Step]:
-        steps = super().plan(initial, outputs)
+    def plan(self, initial: Columns, outputs: Sequence[float]) -> Timetable:
+        timetable = super().plan(initial, outputs)
         for a in outputs:
-            check_rms(self._initial_rms, self.conditions(a).rms, 1 / a - 1, fluid=self._fluid)
-        growth = steps[-1].end.growth
-        check_clusters(self.clusters.typical(growth), self.clusters.largest(growth), self._header)
-        return steps
+            final = self._initial_rms * timetable.moment(a, 0).growth
+            check_rms(self._initial_rms, final, 1 / a - 1, fluid=self._fluid)
+        return timetable
 
-    def snapshot(self, pieces: list[np.ndarray], header: Header, moment: Moment) -> Snapshot:
-        columns = self.all_particles.sort(pieces)
-        pieces.append(columns.own)
-        a, conditions = moment.a, self.conditions(moment.a)
+    def snapshot(self, columns: Columns, header: Header, moment: Moment) -> Snapshot:
+        a = moment.a
+        self.conditions = conditions = self._conditions(moment, columns)
         momentum = self._spacing * a * header.cosmology.velocity_per_displacement(a) / HUBBLE
         units = self._spacing, float(momentum)
         finished = self._model.finish.applied(columns, conditions, units, self.threads)

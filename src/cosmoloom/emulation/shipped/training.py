@@ -1,22 +1,21 @@
-"""The steps from nothing to the shipped model: reference runs, two fits, and the test."""
+"""The steps from nothing to the shipped model: reference runs, the fit, and the test."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cosmoloom.emulation.expected_error import WAVENUMBERS
 from cosmoloom.emulation.particle_mesh.particles import Particles
-from cosmoloom.emulation.particle_mesh.settings import REFERENCE
+from cosmoloom.emulation.particle_mesh.settings import CHEAP, REFERENCE, Solver
 from cosmoloom.emulation.particle_mesh.solver import evolve_shares, in_rows_of
 from cosmoloom.emulation.shipped.boxes import Plan, plan_named
-from cosmoloom.emulation.shipped.cheap_run import Force
+from cosmoloom.emulation.shipped.cheap_run import CheapGravity, Conditions
 from cosmoloom.emulation.shipped.errors import HeldOut
-from cosmoloom.emulation.shipped.fitting import FINISH_STEPS, Case, Lesson, fit_finish, fit_force
+from cosmoloom.emulation.shipped.fitting import FINISH_STEPS, Lesson, fit_finish
 from cosmoloom.emulation.shipped.model import ShippedModel
-from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.format_versions import Format, Provenance
 from cosmoloom.runtime.hdf5 import new_hdf5, open_stored
 from cosmoloom.snapshots.snapshot import Header, Snapshot, wrap
@@ -26,7 +25,6 @@ from cosmoloom.statistics.points import redshift_space
 from cosmoloom.statistics.spectra import Reference
 
 BOX = Format("cosmoloom reference box", 1)
-N_FORCE_CASES = 8  # outputs, evenly spread in clustering, to which the force is fitted
 RESOLVED_HALO = 50  # particles
 
 
@@ -42,8 +40,8 @@ def run_box(plan: Plan, path: Path, provenance: Provenance | None = None) -> Non
         file["states"] = np.array([(state.positions, state.velocities) for state in states], "f4")
 
 
-def read_cases(path: Path) -> tuple[Plan, list[Case]]:
-    """A stored box's plan, and a case for each of its cheap runs."""
+def read_box(path: Path) -> tuple[Plan, Snapshot, dict[float, Snapshot]]:
+    """A stored box's plan, initial conditions and reference run at each redshift."""
     with open_stored(path, BOX) as file:
         plan, states = plan_named(file.attrs["name"]), file["states"][:]
     header = Header(plan.side * plan.spacing, 0, plan.side**3, plan.cosmology, generated=plan.fluid)
@@ -51,40 +49,60 @@ def read_cases(path: Path) -> tuple[Plan, list[Case]]:
         Snapshot(replace(header, redshift=z), *state)
         for z, state in zip((plan.initial_redshift, *plan.redshifts), states, strict=True)
     )
-    runs = [references] if plan.together else [[reference] for reference in references]
-    return plan, [Case(initial, outputs) for outputs in runs]
+    return plan, initial, dict(zip(plan.redshifts, references, strict=True))
 
 
-def learn_force(boxes: Sequence[Path], seed: int = 0) -> Force:
-    """Fit the force to a few of the boxes' outputs, from the smoothest to the most clustered."""
-    cases = [case for path in boxes for case in read_cases(path)[1] if len(case.references) == 1]
-    cases.sort(key=lambda case: _group_sizes(case.references[0]).max())
-    picks = np.sqrt(np.linspace(0.005, 0.95, N_FORCE_CASES)) * len(cases)
-    return fit_force([cases[int(pick)] for pick in picks], np.random.default_rng(seed))
+def cheap_run(
+    initial: Snapshot,
+    redshifts: Sequence[float],
+    forces: Callable[..., CheapGravity] = CheapGravity,
+    solver: Solver = CHEAP,
+) -> Iterator[tuple[Snapshot, Conditions]]:
+    """The outputs of one run under these `forces`."""
+    made: list[CheapGravity] = []
+
+    def noted(*arguments: Any, **keywords: Any) -> CheapGravity:
+        made.append(forces(*arguments, **keywords))
+        return made[0]
+
+    for share in evolve_shares(Particles.of(initial), redshifts, solver, forces=noted):
+        yield share, made[0].conditions
 
 
-def learn_finish(
-    boxes: Sequence[Path], force: Force, seed: int = 0, n_steps: int = FINISH_STEPS
-) -> ShippedModel:
-    """Fit the finish to the cheap runs of all the boxes."""
-    lessons = [
-        Lesson(*output, reference)
-        for _, cases in map(read_cases, boxes)
-        for case in cases
-        for output, reference in zip(case.cheap_run(force), case.references, strict=True)
-    ]
-    return ShippedModel(force, fit_finish(lessons, np.random.default_rng(seed), n_steps))
+def learn_finish(boxes: Sequence[Path], seed: int = 0, n_steps: int = FINISH_STEPS) -> ShippedModel:
+    """Fit the finish to each output of each box: from its list, and from a run of its own."""
+    lessons, rng = [], np.random.default_rng(seed)
+    for plan, initial, references in map(read_box, boxes):
+        runs = [plan.listed, *([z] for z in plan.redshifts[bool(plan.listed) :])]
+        outputs = [
+            output
+            for redshifts in filter(None, runs)
+            for output in cheap_run(initial, redshifts, solver=_as_in_a_larger_box(rng))
+        ]
+        lessons += [
+            Lesson(run, conditions, references[run.redshift])
+            for run, conditions in outputs
+            if run.redshift in references
+        ]
+    return ShippedModel(fit_finish(lessons, rng, n_steps))
+
+
+def _as_in_a_larger_box(rng: np.random.Generator) -> Solver:
+    """Settings with steps and substeps as short as rarer clusters, outside the box, would make."""
+    more_steps, more_substeps = np.maximum(rng.uniform(-0.5, 1, 2), 0) * [0.4, 1] + 1
+    steps, phase = round(CHEAP.steps * more_steps), CHEAP.substep_phase / more_substeps
+    return CHEAP.model_copy(update={"steps": steps, "substep_phase": phase})
 
 
 def held_out_errors(model: ShippedModel, box: Path) -> list[HeldOut]:
-    """The model's errors at each output of a stored box that it does not refuse."""
-    plan, cases = read_cases(box)
-    found = []
-    for case in cases:
-        with suppress(InputError):
-            for (run, conditions), exact in zip(case.outputs(model), case.references, strict=True):
-                found.append(compared(run, exact, plan.name, conditions.rms))
-    return found
+    """The model's errors at each output of a stored box, from its list if it has one."""
+    plan, initial, references = read_box(box)
+    return [
+        compared(run, references[run.redshift], plan.name, conditions.rms)
+        for redshifts in ([plan.listed] if plan.listed else [[z] for z in references])
+        for run, conditions in cheap_run(initial, redshifts, model)
+        if run.redshift in references
+    ]
 
 
 def compared(predicted: Snapshot, exact: Snapshot, name: str, rms: float) -> HeldOut:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from cosmoloom.distributions.simd import fill, load, multiply_add, store
 from cosmoloom.runtime.compiling import kernel
+from cosmoloom.runtime.simd import fill, load, multiply_add, store
 
 N_CHANNELS = 8  # mass, velocity (3), move (3) and squared speed: one vector register
 SUPPORT = 3  # cells, over which two particles can affect each other

@@ -4,23 +4,24 @@ Each rank transforms its own planes along y and z. The transform along x needs l
 slabs, so the ranks lend each other a few rows of y at a time, and no second copy is ever made.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from scipy import fft
+from ducc0 import fft
 
 from cosmoloom.runtime.mesh.cloud_in_cell import add_to_planes
 from cosmoloom.runtime.mesh.columns import Columns
+from cosmoloom.runtime.mesh.cubic_splines import MARGIN, add_splines
 from cosmoloom.runtime.mesh.slabs import Slabs
 from cosmoloom.runtime.threads import Threads
 
 T = TypeVar("T")
 
-BLOCK_CELLS = 2**16  # each FFT call works on at least this many cells, which stay in the cache
+BLOCK_CELLS = 2**16  # each FFT along x works on at least this many cells, which stay in the cache
 ROUNDS = 32  # of lending in one transform; more need less memory, and more messages
-MARGIN = 4  # cells of periodic copies that `Mesh.padded` has room for at each face in x and z
-LINE_PADDING = 10  # both margins, and room to read a vector of eight from any cell
+INVERSE = {"forward": False, "inorm": 2}  # with the factor of 1/n
 
 
 class Modes(NamedTuple):
@@ -29,7 +30,8 @@ class Modes(NamedTuple):
     Attributes
     ----------
     values
-        Shape ``(n, len(y), n // 2 + 1)``: all x, some y, and the non-negative half of z.
+        Shape ``(n, len(y), n // 2 + 1)``: all x, some y, and the non-negative half of z. In
+        `Mesh.filter` that half may end sooner.
     y
         The indices along y, in ``range(n)``.
     """
@@ -41,7 +43,14 @@ class Modes(NamedTuple):
         """Signed whole numbers of waves across the box, shaped to broadcast with `values`."""
         n = len(self.values)
         signed = (np.arange(n) + n // 2) % n - n // 2
-        return signed[:, None, None], signed[self.y, None], np.arange(n // 2 + 1)
+        return signed[:, None, None], signed[self.y, None], np.arange(self.values.shape[2])
+
+
+class _Block(NamedTuple):
+    """The modes with these indices along `y`, and the first `depth` along z."""
+
+    y: range
+    depth: int
 
 
 class Mesh:
@@ -58,33 +67,31 @@ class Mesh:
     def __init__(self, slabs: Slabs, threads: Threads) -> None:
         n = slabs.n_slices
         self.slabs, self._threads = slabs, threads
-        self.padded = np.zeros((len(slabs.own) + 2 * MARGIN, n, n + n % 2 + LINE_PADDING), "f4")
+        self.padded = np.zeros((len(slabs.own) + 2 * MARGIN, n, n + n % 2 + 2 * MARGIN), "f4")
         self._planes = self.padded[MARGIN:-MARGIN]
         self.values = self._planes[:, :, MARGIN : MARGIN + n]
         self._spectrum = self._planes.view(np.complex64)[:, :, : n // 2 + 1]
         self._block = max(1, BLOCK_CELLS // n**2)
 
     @classmethod
-    def of_columns(cls, columns: Columns, n_cells: int, threads: Threads) -> "Mesh":
-        """The cloud-in-cell counts of sorted particles: the same bits on any ranks and threads.
+    def of_columns(cls, columns: Columns, threads: Threads) -> "Mesh":
+        """The counts of sorted particles as cubic splines: the same bits on any ranks and threads.
 
-        A column must be at least two cells wide.
+        Lengths are in cells, and a column must be at least two wide.
         """
-        n_slices, first = columns.slabs.n_slices, columns.slabs.own.start
-        mesh = cls(Slabs(columns.slabs.edges * n_cells // n_slices, columns.slabs.world), threads)
+        n, n_slices, own = round(columns.period), columns.slabs.n_slices, columns.slabs.own
+        mesh = cls(Slabs(-(-columns.slabs.edges * n // n_slices), columns.slabs.world), threads)
 
         def add(start: int, stop: int) -> None:
-            low, high = ((first + i) * n_cells // n_slices for i in (start, stop))
+            low, high = (-(-(own.start + i) * n // n_slices) for i in (start, stop))
             planes = mesh._planes[low - mesh.slabs.own.start :][: high - low]
-            rows = columns.rows[columns.offsets[start, 0] : columns.offsets[stop, -1]]
-            add_to_planes(planes, low, rows, n_cells / columns.period, MARGIN)
+            for i, offsets in enumerate(columns.offsets[start : stop + 2], own.start + start - 1):
+                add_splines(planes, low - i // n_slices * n, columns.rows[offsets[0] : offsets[-1]])
+            for z in range(MARGIN):
+                planes[:, :, n + z] += planes[:, :, z]
+                planes[:, :, MARGIN + z] += planes[:, :, n + MARGIN + z]
 
-        # Planes take from their slices and the one before. For the first slice that is the last
-        # of the box, which one pass over all would count twice.
-        add(0, min(len(columns.slabs.own), 1))
-        threads.loop(
-            lambda start, stop: add(start + 1, stop + 1), max(len(columns.slabs.own) - 1, 0)
-        )
+        threads.loop(add, len(own))
         return mesh
 
     def deposit(self, positions: np.ndarray, period: float) -> None:
@@ -105,9 +112,12 @@ class Mesh:
         """
         return self._transform(work, forward=True, back=False)
 
-    def filter(self, work: Callable[[Modes], None]) -> None:
-        """Let `work` change the modes in place, and return to real space."""
-        self._transform(work, forward=True, back=True)
+    def filter(self, work: Callable[[Modes], None], highest: float = np.inf) -> None:
+        """Let `work` change the modes in place, and return to real space.
+
+        Modes of more than `highest` waves across the box may be left out, which makes them zero.
+        """
+        self._transform(work, forward=True, back=True, highest=highest)
 
     def set_modes(self, work: Callable[[Modes], None]) -> None:
         """Replace the values by the field whose modes `work` writes over zeros."""
@@ -119,17 +129,27 @@ class Mesh:
 
         def wrap_lines(start: int, stop: int) -> None:
             lines = self._planes[start:stop]
-            lines[:, :, :MARGIN] = lines[:, :, n : n + MARGIN]
-            lines[:, :, n + MARGIN :] = lines[:, :, MARGIN : lines.shape[2] - n]
+            for z in range(MARGIN):
+                lines[:, :, z] = lines[:, :, n + z]
+                lines[:, :, n + MARGIN + z] = lines[:, :, MARGIN + z]
 
         self._threads.loop(wrap_lines, len(self._planes))
         sides = self.slabs.ghosts(MARGIN, MARGIN)
         self.slabs.world.swap(*([(r, self.padded[i + MARGIN]) for r, i in side] for side in sides))
 
-    def _transform(self, work: Callable[[Modes], T], *, forward: bool, back: bool) -> list[T]:
+    def _transform(
+        self, work: Callable[[Modes], T], *, forward: bool, back: bool, highest: float = np.inf
+    ) -> list[T]:
         n, world, threads = self.slabs.n_slices, self.slabs.world, self._threads
-        planes = [slice(x, x + self._block) for x in range(0, len(self._planes), self._block)]
-        blocks = [range(y, min(y + self._block, n)) for y in range(0, n, self._block)]
+        planes = range(len(self._planes))  # one at a time, since rounding depends on a call's shape
+
+        def depth(y: Iterable[int]) -> int:
+            """How many modes along z are wanted in these rows."""
+            spare = highest**2 - min(min(i, n - i) for i in y) ** 2
+            return int(min(spare**0.5, n // 2)) + 1 if spare >= 0 else 0
+
+        rows = [range(y, min(y + self._block, n)) for y in range(0, n, self._block)]
+        blocks = [_Block(y, depth(y)) for y in rows if depth(y)]
         shares = Slabs.even(len(blocks), world)
         longest = int(np.diff(shares.edges).max())
         at_once = (
@@ -137,43 +157,48 @@ class Mesh:
         )
         outcomes = []
         if forward:
-            threads.run(self._transform_planes, planes)
+            threads.run(partial(self._transform_plane, depth([0])), planes)
         for done in range(0, longest, at_once):
             turn = [[blocks[i] for i in shares.of(r)[done:][:at_once]] for r in range(world.size)]
             outcomes += self._along_x(turn, work, forward, back)
         if back:
-            threads.run(self._restore_planes, planes)
+            depths = np.array([depth(y) for y in rows for _ in y])
+            wanted = (np.arange(n // 2 + 1) < depths[:, None]).repeat(2, axis=1)
+            threads.run(partial(self._restore_plane, depth([0]), wanted.astype("f4")), planes)
         return outcomes
 
     def _along_x(
-        self, turn: list[list[range]], work: Callable[[Modes], T], forward: bool, back: bool
+        self, turn: list[list[_Block]], work: Callable[[Modes], T], forward: bool, back: bool
     ) -> list[T]:
         """One round, in which each rank works on its blocks in `turn`."""
-        slabs, spectrum, world = self.slabs, self._spectrum, self.slabs.world
+        slabs, world = self.slabs, self.slabs.world
         others = [rank for rank in range(world.size) if rank != world.rank]
 
-        def new_block(y: range) -> np.ndarray:
+        def new_lines(block: _Block) -> np.ndarray:
             allocate = np.empty if forward else np.zeros
-            return allocate((slabs.n_slices, len(y), spectrum.shape[2]), np.complex64)
+            return allocate((slabs.n_slices, len(block.y), block.depth), np.complex64)
 
-        gathered = {y: new_block(y) for y in turn[world.rank] if others}
-        lent = [(rank, spectrum[:, y.start : y.stop]) for rank in others for y in turn[rank]]
+        def stored(block: _Block) -> np.ndarray:
+            return self._spectrum[:, block.y.start : block.y.stop, : block.depth]
+
+        gathered = {block: new_lines(block) for block in turn[world.rank] if others}
+        lent = [(rank, stored(block)) for rank in others for block in turn[rank]]
         borrowed = [
-            (rank, block[slabs.edges[rank] : slabs.edges[rank + 1]])
+            (rank, lines[slabs.edges[rank] : slabs.edges[rank + 1]])
             for rank in others
-            for block in gathered.values()
+            for lines in gathered.values()
         ]
 
-        def solve(y: range) -> T:
-            block = gathered[y] if others else new_block(y)
-            own = block[slabs.own.start : slabs.own.stop]
+        def solve(block: _Block) -> T:
+            lines = gathered[block] if others else new_lines(block)
+            own = lines[slabs.own.start : slabs.own.stop]
             if forward:
-                own[...] = spectrum[:, y.start : y.stop]
-                _in_place(fft.fft, block)
-            outcome = work(Modes(block, y))
+                own[...] = stored(block)
+                fft.c2c(lines, axes=[0], out=lines)
+            outcome = work(Modes(lines, block.y))
             if back:
-                _in_place(fft.ifft, block)
-                spectrum[:, y.start : y.stop] = own
+                fft.c2c(lines, axes=[0], out=lines, **INVERSE)
+                stored(block)[...] = own
             return outcome
 
         if forward:
@@ -183,15 +208,11 @@ class Mesh:
             world.swap(borrowed, lent)
         return outcomes
 
-    def _transform_planes(self, x: slice) -> None:
-        self._spectrum[x] = fft.rfft2(self.values[x])
+    def _transform_plane(self, depth: int, x: int) -> None:
+        lines = fft.r2c(self.values[x], axes=[1])
+        fft.c2c(lines[:, :depth], axes=[0], out=self._spectrum[x, :, :depth])
 
-    def _restore_planes(self, x: slice) -> None:
-        lines = fft.ifft(self._spectrum[x], axis=1, overwrite_x=True)
-        self.values[x] = fft.irfft(lines, self.slabs.n_slices)
-
-
-def _in_place(transform: Callable[..., np.ndarray], block: np.ndarray) -> None:
-    result = transform(block, axis=0, overwrite_x=True)
-    if not np.may_share_memory(result, block):
-        block[...] = result
+    def _restore_plane(self, depth: int, wanted: np.ndarray, x: int) -> None:
+        lines = (self._spectrum[x].view(np.float32) * wanted).view(np.complex64)
+        fft.c2c(lines[:, :depth], axes=[0], out=lines[:, :depth], **INVERSE)
+        fft.c2r(lines, axes=[1], lastsize=self.slabs.n_slices, out=self.values[x], **INVERSE)

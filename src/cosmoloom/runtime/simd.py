@@ -16,9 +16,8 @@ from numba import types
 from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_model
 
-WIDE_REGISTERS = "+avx512f" in (
-    codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
-)
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
+WIDE_REGISTERS = "+avx512f" in _FEATURES
 """Whether the registers hold 512 single-precision numbers between them, and not just 128."""
 
 Intrinsic = tuple[Any, Callable[..., Any]]
@@ -124,15 +123,31 @@ def at_most(_: Any, vector: Any, limits: Any) -> Intrinsic:
 
 
 @_instruction
-def sqrt(_: Any, vector: Any) -> Intrinsic:
-    """Return the square root of each lane."""
+def inverse_root(_: Any, vector: Any) -> Intrinsic:
+    """Return one over the root of eight single-precision lanes, to 4 parts in 10,000 or better.
+
+    The last bits differ between makes of processor.
+    """
 
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(values[0].type, [values[0].type])
-        name = f"llvm.sqrt.v{vector.width}f{vector.dtype.bitwidth}"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+        kind, estimated = values[0].type, "+avx2" in _FEATURES
+        name = "llvm.x86.avx.rsqrt.ps.256" if estimated else "llvm.sqrt.v8f32"
+        root = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name)
+        found = builder.call(root, values)
+        return found if estimated else builder.fdiv(kind([1.0] * 8), found)
 
     return vector(vector), emit
+
+
+@_instruction
+def spread(_: Any, vector: Any, index: Any) -> Intrinsic:
+    """Return each run of four lanes filled with its lane `index`, which is a constant."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        picks = (i - i % 4 + index.literal_value for i in range(vector.width))
+        return _shuffle(builder, values[0], values[0], picks)
+
+    return vector(vector, index), emit
 
 
 @_instruction
