@@ -60,6 +60,7 @@ class Basin:
         self._trust, self._last_error = TrustRegion(self._dear), 0.0 if is_proven else np.inf
         self._reach = _CUT_REACH * np.sqrt(max(shared.delta_chi2, 4.0))
         self._edge_tests: list[bool] = []
+        self._inner_calls: list[TheoryCall] = []
         self._has_zeros, self._is_small = False, len(start) <= MANY_PARAMETERS
 
     @property
@@ -165,8 +166,10 @@ class Basin:
         leniency = max(_EDGE_LENIENCY, (level / delta_chi2_for(0.95, len(self._dear))) ** 1.5)
         errors[: sum(not call.evaluation.failed for call in calls[: len(far)])] /= leniency
         self.errors.add(errors, found.table[:_CANDIDATES])
+        # Out there a smooth error changes enough between close points to pass for noise.
+        self._inner_calls += calls[len(far) :]
         if self.errors.have_stalled:
-            self.errors.measure_noise(self._history, self.calls, self.peak)
+            self.errors.measure_noise(self._history, self._inner_calls, self.peak)
 
     def _test_edges(self) -> bool:
         """Call on both sides of where calls begin to fail, unless that is known well enough."""
