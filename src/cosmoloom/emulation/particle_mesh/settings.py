@@ -39,7 +39,7 @@ class Solver(Section):
         ge=0.5,
         le=2,
         description="Side of the cubes in which the pair force's sources are merged, in "
-        "softenings. At 1.8 they add about 2% to the power at k = 3 per spacing.",
+        "softenings.",
     )
     widening: float = Field(
         default=2, ge=1, le=4, description="Of the softening, long before an output."
