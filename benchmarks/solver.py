@@ -24,7 +24,6 @@ from cosmoloom.emulation.particle_mesh.solver import evolve
 from cosmoloom.snapshots.snapshot import Snapshot
 
 CASES = (1, 20, 2), (1, 20, 4), (2, 5, 2)  # tiles a side, steps, mesh factor
-COARSE = CHEAP.model_copy(update={"steps": 8, "mesh_factor": 1, "softening": 0.4})
 RELEASED_STEPS = 28, 48
 RELEASED = """
 import sys, time
@@ -79,7 +78,6 @@ def beside_pysco(python: str, folder: Path) -> Iterator[tuple[object, ...]]:
     for name, work in {
         "The mesh alone, 1×, 16 steps": partial(evolve, steps=16, mesh_factor=1),
         "The mesh alone, 2×, 20 steps": partial(evolve, steps=20, mesh_factor=2),
-        "Pairs, 1×, 8 steps": partial(evolve, **COARSE.model_dump()),
         "Solver alone, fast": partial(simulate, corrected=False),
         "Default, with the shipped model": simulate,
     }.items():
