@@ -22,8 +22,12 @@ from benchmarks.transport import ONE_CORE
 from cosmoloom import generate, read_snapshot, simulate, write_snapshot
 from cosmoloom.emulation.particle_mesh.settings import CHEAP, FAST, REFERENCE, Solver
 from cosmoloom.emulation.particle_mesh.solver import evolve
+from cosmoloom.emulation.shipped.boxes import plans
+from cosmoloom.emulation.shipped.card import worst_errors
+from cosmoloom.emulation.shipped.cheap_run import CheapGravity
 from cosmoloom.emulation.shipped.errors import HeldOut
-from cosmoloom.emulation.shipped.training import compared
+from cosmoloom.emulation.shipped.model import shipped_model
+from cosmoloom.emulation.shipped.training import compared, held_out_errors
 from cosmoloom.report.figures.style import BLUE, VERMILION, new_figure, save_figure
 from cosmoloom.runtime.usage import cpu_seconds
 from cosmoloom.snapshots.snapshot import Snapshot
@@ -137,11 +141,34 @@ def beside_plain_mesh(folder: Path) -> Iterator[tuple[object, ...]]:
     yield ours, plain, ours / plain
 
 
+def on_test_boxes(folder: Path) -> Iterator[tuple[object, ...]]:
+    routes = {MODEL: (shipped_model(), CHEAP), "--uncorrected": (CheapGravity, FAST)}
+    for name, (forces, solver) in routes.items():
+        boxes = (folder / f"{plan.name}.h5" for plan in plans("test"))
+        found = [each for box in boxes for each in held_out_errors(forces, box, solver)]
+        power = 100 * np.abs([each.power for each in found]).max(axis=1)
+        yield name, np.median(power), (power <= GOALS["power"]).sum(), *worst_errors(found)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["errors", "time"])
-    only = parser.parse_args().only
+    parser.add_argument("--boxes", type=Path, help="score just these: results/shipped_model/boxes")
+    options = parser.parse_args()
+    only = options.only
     os.environ.update(ONE_CORE)
+    if options.boxes:
+        header = [
+            "Run",
+            "Median, %",
+            "Within the goal",
+            "Power, %",
+            "r",
+            "Redshift space, %",
+            "Haloes",
+        ]
+        print_table("Test boxes", header, on_test_boxes(options.boxes))
+        return
     if only != "time":
         found = list(points())
         header = ["Run", "CPU s", "Power, %", "Redshift space, %", "r at k = 3", "Haloes, %"]

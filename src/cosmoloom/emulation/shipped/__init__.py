@@ -1,1 +1,1 @@
-"""The model that ships: a cheap run with a learned force, and a network that finishes it."""
+"""The model that ships: a cheap run, and a network that finishes it."""

@@ -22,7 +22,7 @@ def card_text(model: ShippedModel, held_out: Sequence[HeldOut]) -> str:
     errors = ["Power, %", "Correlation at k = 3", "Redshift space, %", "Haloes of 50+"]
     by_name = {plan.name: plan for plan in plans("test")}
     summary = [
-        [f"{low:g} to {high:g}", len(rows), *_worst(rows)]
+        [f"{low:g} to {high:g}", len(rows), *worst_errors(rows)]
         for low, high in CLASSES
         if (rows := [each for each in held_out if low <= each.rms < high])
     ]
@@ -92,7 +92,8 @@ def _errors(each: HeldOut) -> list[str]:
     return [power, f"{each.correlation[-1]:.3f}", distorted, "{} for {}".format(*each.haloes)]
 
 
-def _worst(rows: Sequence[HeldOut]) -> list[str]:
+def worst_errors(rows: Sequence[HeldOut]) -> list[str]:
+    """Of the power, the correlation, redshift space and the count of haloes."""
     counts = [abs(own / true - 1) for own, true in (r.haloes for r in rows) if true >= COUNTABLE]
     return [
         f"{100 * np.abs([each.power for each in rows]).max():.1f}",

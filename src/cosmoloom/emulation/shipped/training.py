@@ -94,13 +94,15 @@ def _as_in_a_larger_box(rng: np.random.Generator) -> Solver:
     return CHEAP.model_copy(update={"steps": steps, "substep_phase": phase})
 
 
-def held_out_errors(model: ShippedModel, box: Path) -> list[HeldOut]:
+def held_out_errors(
+    model: Callable[..., CheapGravity], box: Path, solver: Solver = CHEAP
+) -> list[HeldOut]:
     """The model's errors at each output of a stored box, from its list if it has one."""
     plan, initial, references = read_box(box)
     return [
         compared(run, references[run.redshift], plan.name, conditions.rms)
         for redshifts in ([plan.listed] if plan.listed else [[z] for z in references])
-        for run, conditions in cheap_run(initial, redshifts, model)
+        for run, conditions in cheap_run(initial, redshifts, model, solver)
         if run.redshift in references
     ]
 
