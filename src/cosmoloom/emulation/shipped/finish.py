@@ -34,7 +34,7 @@ VECTORS: np.ndarray = (
     _SCALES * VECTORS_PER_SCALE + [0, 3, 1, 4]
 ).T.ravel()  # lengths, then velocities
 FADES_IN = 0.12, 0.25  # over this range of the rms; below it the run needs no finish
-WHOLE_BOX, TILE = 48, 24  # columns across; a wider box is finished in tiles, to save memory
+WHOLE_BOX, TILE = 48, 16  # columns across; a wider box is finished in tiles, to save memory
 
 
 class Inputs(NamedTuple):
