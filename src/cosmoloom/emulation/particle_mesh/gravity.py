@@ -96,7 +96,8 @@ class Gravity:
 
     def _clustering(self, moment: Moment, columns: Columns) -> tuple[float, float]:
         """The rms and the speed that set the `Timetable`'s pace."""
-        return self._initial_rms * moment.growth, speed_in_haloes(columns) / self.solver.reach
+        speed = speed_in_haloes(columns) if self.solver.adaptive else 0.0
+        return self._initial_rms * moment.growth, speed / self.solver.reach
 
     def snapshot(self, columns: Columns, header: Header, moment: Moment) -> Snapshot:
         """A copy of the particles, which have had their last kick."""
