@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +9,10 @@ import numpy as np
 from cosmoloom.cosmology.background import HUBBLE, Cosmology
 from cosmoloom.cosmology.neutrinos import neutrino_field
 from cosmoloom.emulation.gaussian_field import draw_modes
+from cosmoloom.emulation.potential import Potential, filtered, resolved_squares
 from cosmoloom.emulation.settings import Box
 from cosmoloom.runtime.errors import InputError
-from cosmoloom.runtime.mesh.fourier import Mesh, Modes
+from cosmoloom.runtime.mesh.fourier import Mesh
 from cosmoloom.runtime.mesh.slabs import Slabs
 from cosmoloom.runtime.parallel import SERIAL, World, n_threads
 from cosmoloom.runtime.threads import Threads
@@ -46,8 +46,8 @@ def draw_displacements(
 ) -> Displacements:
     """Draw a Gaussian density field and solve for its displacements (Scoccimarro 1998).
 
-    With ∇²φ1 = δ and ∇²φ2 = Σ_{i<j} (φ1,ii φ1,jj − φ1,ij²), Ψ1 = −∇φ1 and Ψ2 = ∇φ2. Modes on and
-    beyond the Nyquist sphere are zero. A wave's phase depends on `seed` alone. Collective.
+    Modes on and beyond the Nyquist sphere are zero. A wave's phase depends on `seed` alone.
+    Collective.
 
     Parameters
     ----------
@@ -59,60 +59,19 @@ def draw_displacements(
         "fixed" gives each wave the mean power, and "inverted" the other box of a pair.
     """
     Box.of(amplitudes=amplitudes, phases=phases, seed=seed)
-    # Whatever depends on |k| alone is tabulated against the whole number |k / fundamental|².
-    fundamental = 2 * np.pi / box_size
-    squares = np.arange(1, (side**2 + 3) // 4)
-    power = np.asarray(linear_power(fundamental * np.sqrt(squares)), float)
+    squares = resolved_squares(side)
+    power = np.asarray(linear_power(2 * np.pi / box_size * np.sqrt(squares)), float)
     if not np.all((power >= 0) & np.isfinite(power)):
         raise InputError("The linear power is negative or not finite within the box's wavenumbers.")
     rms = (1 if phases == "drawn" else -1) * side**3 * np.sqrt(power / box_size**3)
-    potentials: dict[range, np.ndarray] = {}  # −φ fundamental², in this rank's blocks
-
-    def draw(modes: Modes) -> None:
-        draw_modes(modes, np.pad(rms / squares, (1, 0)), seed=seed, fixed=amplitudes == "fixed")
-        potentials[modes.y] = modes.values.copy()
-
-    def solve(modes: Modes) -> None:
-        potentials[modes.y] = modes.values * _by_square(modes, 1 / squares)
-
-    def differentiate(axes: tuple[int, ...], factor: complex, modes: Modes) -> None:
-        if modes.y not in potentials:
-            draw(modes)
-        k, gains = modes.wavenumbers(), np.array(factor, np.complex64)
-        for axis in axes:
-            gains = gains * k[axis].astype(np.float32)
-        np.multiply(potentials[modes.y], gains, out=modes.values)
-
+    sizes, fixed = np.pad(rms / squares, (1, 0)), amplitudes == "fixed"
     with Threads(n_threads()) as threads:
         mesh = Mesh(Slabs.even(side, world), threads)
-
-        def derivative(*axes: int, factor: complex = 1) -> np.ndarray:
-            mesh.set_modes(partial(differentiate, axes, factor))
-            return mesh.values
-
-        def gradient(factor: complex) -> np.ndarray:
-            vectors = np.empty((*mesh.values.shape, 3), np.float32)
-            for axis in range(3):
-                vectors[..., axis] = derivative(axis, factor=factor)
-            return vectors.reshape(-1, 3)
-
-        first = gradient(1j / fundamental)
-        trace, source = np.zeros((2, *mesh.values.shape), np.float32)
-        for axis in range(3):
-            source += trace * derivative(axis, axis)
-            trace += mesh.values
-        for pair in combinations(range(3), 2):
-            source -= derivative(*pair) ** 2
-        mesh.values[...] = source
-        del trace, source
-        mesh.read_modes(solve)
-        return Displacements(first, gradient(-1j / fundamental), box_size, mesh.slabs)
-
-
-def _by_square(modes: Modes, values: np.ndarray) -> np.ndarray:
-    """`values` for the squares from 1 on, at each mode; zero for the mean and beyond them."""
-    squares = sum(axis**2 for axis in modes.wavenumbers())
-    return np.pad(values, 1).astype(np.float32).take(np.asarray(squares), mode="clip")
+        potential = Potential(
+            mesh, box_size, lambda modes: draw_modes(modes, sizes, seed=seed, fixed=fixed)
+        )
+        first = potential.first_order()
+        return Displacements(first, potential.second_order(), box_size, mesh.slabs)
 
 
 def displaced_lattice(
@@ -128,10 +87,8 @@ def displaced_lattice(
     cosmology = cosmology.with_dark_energy()
     d1, f1, d2, f2 = cosmology.growth(a)
     if neutrinos := neutrino_field(cosmology, slabs.world):
-        factor, rate = neutrinos.growth(
-            2 * np.pi / box_size * np.sqrt(np.arange(1, (side**2 + 3) // 4)), a
-        )
-        positions, velocities = (_filtered(first, g, slabs) for g in (factor, factor * rate))
+        factor, rate = neutrinos.growth(2 * np.pi / box_size * np.sqrt(resolved_squares(side)), a)
+        positions, velocities = (filtered(first, g, slabs) for g in (factor, factor * rate))
     else:
         positions, velocities = first * np.float32(d1), first * np.float32(d1 * f1)
     sites = np.indices((1, side, side), np.float32).reshape(3, -1).T
@@ -145,20 +102,6 @@ def displaced_lattice(
     ids = np.arange(slabs.own.start * side**2 + 1, slabs.own.stop * side**2 + 1)
     header = Header(box_size, redshift, side**3, cosmology, generated=True)
     return Snapshot(header, positions, velocities, ids)
-
-
-def _filtered(vectors: np.ndarray, gains: np.ndarray, slabs: Slabs) -> np.ndarray:
-    def scale(modes: Modes) -> None:
-        modes.values[...] *= _by_square(modes, gains)
-
-    filtered = np.empty_like(vectors)
-    with Threads(n_threads()) as threads:
-        mesh = Mesh(slabs, threads)
-        for axis in range(3):
-            mesh.values[...] = vectors[:, axis].reshape(mesh.values.shape)
-            mesh.filter(scale)
-            filtered[:, axis] = mesh.values.ravel()
-    return filtered
 
 
 def generated_box(
