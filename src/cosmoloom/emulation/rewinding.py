@@ -1,0 +1,145 @@
+"""The initial conditions from which a snapshot in Lagrangian perturbation theory (LPT) was made.
+
+A displacement is the sum of a first and a second order, and its velocity a sum with other weights.
+So once a particle's lattice site is known, the two give both orders, whatever streams have crossed.
+Nothing is assumed: the second order must be the one that the first implies.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from cosmoloom.cosmology.neutrinos import neutrino_field
+from cosmoloom.emulation.initial_conditions import Displacements, displaced_lattice
+from cosmoloom.emulation.potential import Potential, filtered
+from cosmoloom.emulation.settings import STARTING_REDSHIFT
+from cosmoloom.runtime.errors import InputError
+from cosmoloom.runtime.mesh.fourier import Mesh
+from cosmoloom.runtime.mesh.slabs import Slabs
+from cosmoloom.runtime.parallel import SERIAL, World, n_threads
+from cosmoloom.runtime.threads import Threads
+from cosmoloom.snapshots.ids import IdSummary, hash_ids
+from cosmoloom.snapshots.numbering import find_numbering
+from cosmoloom.snapshots.snapshot import RECORD, Snapshot, nearest_image, wrap
+
+N_NUMBERED, N_FITTED = 1000, 20_000  # particles that tell the numbering, and the orders' weights
+FLOW_TOLERANCE = 0.15  # of the velocities' size; codes take growth rates that are up to 8% off
+MISFIT = 0.2  # that is allowed, over the second order's rms; codes alias it in different ways
+
+
+def rewound(share: Snapshot, world: World = SERIAL) -> Snapshot:
+    """This rank's slab of the initial conditions, from its share of the rows. Collective.
+
+    Particles keep their IDs, or are numbered by row from 1. Raises `InputError` on all ranks
+    unless the snapshot is 2LPT or Zel'dovich's, on a lattice that those numbers count.
+    """
+    header = share.header
+    slabs = Slabs.even(round(header.n_particles ** (1 / 3)), world)
+    moves, flows, ids, origin = _on_lattice(share, slabs)
+    del share
+    growth, gains = header.cosmology.growth(header.scale_factor), None
+    if neutrinos := neutrino_field(header.cosmology, world):
+        k = 2 * np.pi / header.box_size * np.sqrt(np.arange(1, slabs.n_slices**2))
+        factors, rates = neutrinos.growth(k, header.scale_factor)
+        flows, gains = filtered(flows, growth.rate / rates, slabs), growth.factor / factors
+    with Threads(n_threads()) as threads:
+        mesh, ratio = Mesh(slabs, threads), growth.second_factor / growth.factor**2
+
+        def second_order(first: np.ndarray) -> np.ndarray:
+            return Potential.of_displacements(first, mesh, header.box_size).second_order()
+
+        weights = _first_order_weights(moves, flows, lambda x: ratio * second_order(x), slabs)
+        first = weights[0] * moves + weights[1] * flows
+        del moves, flows
+        first /= np.float32(growth.factor)
+        first = first if gains is None else filtered(first, gains, slabs)
+        field = Displacements(first, second_order(first), header.box_size, slabs)
+    initial = displaced_lattice(field, header.cosmology, STARTING_REDSHIFT)
+    np.add(initial.positions, origin, out=initial.positions)
+    wrap(initial.positions, header.box_size)
+    early = replace(header, redshift=STARTING_REDSHIFT, has_ids=True, other_species=())
+    return replace(initial, header=early, ids=ids)
+
+
+def _on_lattice(share: Snapshot, slabs: Slabs) -> tuple[np.ndarray, ...]:
+    """In Mpc/h, each site's displacement, velocity over a H f, and ID; then the first site."""
+    header, side, world = share.header, slabs.n_slices, slabs.world
+    if side**3 != header.n_particles:
+        raise InputError(f"it has {header.n_particles:,} particles, expected the cube of a number")
+    assert share.velocities is not None
+    rows = np.empty(len(share.positions), RECORD)
+    before = sum(world.allgather(len(rows))[: world.rank])
+    rows["id"] = np.arange(before + 1, before + 1 + len(rows)) if share.ids is None else share.ids
+    unit = header.cosmology.velocity_per_displacement(header.scale_factor)
+    rows["position"], rows["velocity"] = share.positions, share.velocities / np.float32(unit)
+
+    summary = IdSummary.merged(world.joined([IdSummary.of(rows["id"])] if len(rows) else []))
+    sample = rows[hash_ids(rows["id"] - summary.lowest, side**3 // N_NUMBERED + 1) == 0]
+    sample = np.sort(np.concatenate(world.allgather(sample)), order="id")
+    starts = (sample["position"] - sample["velocity"]) / header.spacing
+    found = summary.is_a_full_range and find_numbering(sample["id"] - summary.lowest, starts, side)
+    if not found:
+        numbers = "rows" if share.ids is None else "IDs"
+        raise InputError(f"its {numbers} do not count the sites of a lattice in any usual order")
+    numbering, origin = found
+
+    if world.size > 1:
+        rows = slabs.send_home(rows, numbering.sites(rows["id"] - summary.lowest)[0])
+    x, y, z = numbering.sites(rows["id"] - summary.lowest)
+    order = np.empty(len(rows), np.int64)
+    order[((x - slabs.own.start) * side + y) * side + z] = np.arange(len(rows))
+    del x, y, z
+    moves, flows, ids = (rows[name].take(order, axis=0) for name in ("position", "velocity", "id"))
+    del rows, order
+    sites, sums = np.indices((1, side, side)).reshape(3, -1).T + origin, []
+    planes = (vectors.reshape(-1, side**2, 3) for vectors in (moves, flows))
+    for plane, own, along in zip(slabs.own, *planes, strict=True):
+        sites[:, 0] = plane + origin[0]
+        own[:] = along + nearest_image(own - along - sites * header.spacing, header.box_size)
+        sums.append(own.sum(axis=0, dtype=float))  # by plane, to be the same on any ranks
+    mean = np.sum(world.joined(sums), axis=0) / side**3
+    moves -= mean.astype(np.float32)
+    return moves, flows, ids, (origin * header.spacing + mean).astype(np.float32)
+
+
+def _first_order_weights(
+    moves: np.ndarray,
+    flows: np.ndarray,
+    second_order: Callable[[np.ndarray], np.ndarray],
+    slabs: Slabs,
+) -> np.ndarray:
+    """Those of `moves` and `flows` in the first order, which with its second makes up the move.
+
+    They are about 2 and −1, but the growth rates that the snapshot's code took are not known.
+    """
+    side = slabs.n_slices
+    sites = np.arange(slabs.own.start * side**2, slabs.own.stop * side**2)
+    rows = np.flatnonzero(hash_ids(sites, side**3 // N_FITTED + 1) == 0)
+    del sites
+
+    def sample(vectors: np.ndarray) -> np.ndarray:
+        return np.concatenate(slabs.world.allgather(vectors[rows])).ravel().astype(float)
+
+    move, flow = sample(moves), sample(flows)
+    # The second order is quadratic in the first, so these three give that of any weights.
+    of_moves, of_flows = sample(second_order(moves)), sample(second_order(flows))
+    mixed = of_moves + of_flows - sample(second_order(moves - flows))
+
+    def second(weights: np.ndarray) -> np.ndarray:
+        return weights[0] ** 2 * of_moves + weights[1] ** 2 * of_flows + weights.prod() * mixed
+
+    def misfits(weights: np.ndarray) -> np.ndarray:
+        return move - weights[0] * move - weights[1] * flow - second(weights)
+
+    size = flow @ move / (move @ move) if move.any() else 0.0
+    if np.std(flow - size * move) < MISFIT * np.std(of_moves):
+        weights, misfit = np.array([1.0, 0.0]), 0.0  # Zel'dovich's approximation
+    else:
+        weights = least_squares(misfits, [2.0, -1.0], method="lm").x
+        misfit = np.std(misfits(weights)) / np.std(second(weights))
+        size = (1 - weights[0]) / weights[1]
+    if not (misfit < MISFIT and abs(size - 1) < FLOW_TOLERANCE):
+        raise InputError("its velocities are not those of 2LPT with these displacements")
+    return weights.astype(np.float32)
