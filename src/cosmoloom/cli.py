@@ -111,9 +111,8 @@ def predict(options: argparse.Namespace, world: World) -> None:
     from cosmoloom.emulation.predicting import predict_file
 
     files = options.model, options.snapshot, options.output
-    predict_file(
-        *files, world, output_length_unit=options.output_length_unit, **_reader_keywords(options)
-    )
+    unit, keywords = options.output_length_unit, _reader_keywords(options)
+    predict_file(*files, world, output_length_unit=unit, rewind=options.rewind, **keywords)
     if world.is_root:
         print(f"Wrote {options.output}.")
 
@@ -264,6 +263,11 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("model", type=Path, help="model.h5 from a run of the workflow")
     command.add_argument("snapshot", type=Path, help="of the kind that the model was trained on")
     command.add_argument("-o", "--output", type=Path, required=True, help="GADGET HDF5 to write")
+    command.add_argument(
+        "--rewind",
+        action=argparse.BooleanOptionalAction,
+        help="evolve the initial conditions behind 2LPT; default: up to 200^3 particles",
+    )
     _add_output_unit(command)
     _add_reader_flags(command)
     command.set_defaults(action=predict)

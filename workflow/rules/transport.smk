@@ -1,5 +1,19 @@
 """The default emulator: training and prediction."""
 
+from cosmoloom.emulation.particle_mesh.settings import FAST
+from cosmoloom.emulation.transport.settings import LARGEST_REWOUND
+
+REWINDING_BYTES = 130
+REWIND = getattr(settings.emulation, "rewind", None)
+
+
+def rewinding(name):
+    """What this simulation adds to a job if it is rewound: MB on each rank, and CPU seconds."""
+    n_particles, ranks = simulations.n_particles(name), site.mpi_ranks if site else workflow.cores
+    if uses_fast_run(name) or not (n_particles <= LARGEST_REWOUND**3 if REWIND is None else REWIND):
+        return 0, 0
+    return REWINDING_BYTES * n_particles / ranks / 2**20, limits.cpu_seconds_needed(n_particles, FAST)
+
 
 def pair_labels(name):
     return {
@@ -28,14 +42,17 @@ if simulations.train and settings.emulation.method == "transport":
                 "transport.train_transport",
                 pairs=[[simulations.source(name, role, e) for role in PAIR] for name, e in TAUGHT],
                 solver=FAST_SOLVER if all(map(uses_fast_run, simulations.train)) else None,
+                rewind=REWIND,
                 labels=pair_labels(simulations.train[0]),
                 seed=SEED,
             ),
         threads: RANKS
         resources:
             **mpi_resources(
-                mem_mb=min(3000e-6 * sum(TRAINING_SIZES), 1300 + 150 * len(TRAINING_SIZES)),
-                cpu_seconds=sum(1e-6 * n + min(100e-6 * n, 100) for n in TRAINING_SIZES),
+                mem_mb=min(3000e-6 * sum(TRAINING_SIZES), 1300 + 150 * len(TRAINING_SIZES))
+                + max(rewinding(name)[0] for name in simulations.train),
+                cpu_seconds=sum(1e-6 * n + min(100e-6 * n, 100) for n in TRAINING_SIZES)
+                + sum(1.5 * rewinding(name)[1] for name, _ in TAUGHT),
             ),
         shell:
             RUN_MPI
@@ -66,13 +83,15 @@ if settings.emulation and settings.emulation.method == "transport" and not SIMUL
                 "transport.predict_particles",
                 approximate=snapshot_source("approximate"),
                 evolved=lambda wildcards: uses_fast_run(wildcards.simulation),
+                rewind=REWIND,
                 bin_size=settings.emulation.bin_size,
                 length_unit=settings.output_length_unit,
             ),
         threads: RANKS
         resources:
             **mpi_resources(
-                mem_mb=lambda w: min(per_particle(700e-6)(w), 1300), cpu_seconds=per_particle(6e-6)
+                mem_mb=lambda w: min(per_particle(700e-6)(w), 1300) + rewinding(w.simulation)[0],
+                cpu_seconds=lambda w: per_particle(6e-6)(w) + rewinding(w.simulation)[1],
             ),
         shell:
             RUN_MPI

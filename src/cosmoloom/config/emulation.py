@@ -7,7 +7,7 @@ from pydantic import Field
 from cosmoloom.config.thesis import Thesis
 from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.settings import Method
-from cosmoloom.emulation.transport.settings import BIN_SIZE
+from cosmoloom.emulation.transport.settings import BIN_SIZE, LARGEST_REWOUND
 from cosmoloom.runtime.settings import ExistingPath, Name, Section
 
 
@@ -41,6 +41,12 @@ class Emulation(Section):
         le=128,
         description="Largest side of the bins that `transport` predicts one at a time, in particle "
         "spacings. It sets a rank's memory and leaves the result alone.",
+    )
+    rewind: bool | None = Field(
+        default=None,
+        description="Whether `transport` recovers the initial conditions behind 2LPT and evolves "
+        "those, which is far more accurate and holds the whole box in memory. By default, wherever "
+        f"that is possible with at most {LARGEST_REWOUND}³ particles.",
     )
     solver: Solver = Field(Solver(), description="Settings of the built-in solver's fast run.")
     thesis: Thesis = Field(Thesis(), description="Settings of the thesis's method.")

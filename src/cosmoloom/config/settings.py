@@ -97,7 +97,7 @@ class Settings(Section):
             for key in sorted(stated.keys() & needless):
                 yield f"emulation.{key}: has no effect with emulation.{source}; remove one"
         else:
-            for key in sorted(stated.keys() & {"method", "solver", "bin_size"}):
+            for key in sorted(stated.keys() & {"method", "solver", "bin_size", "rewind"}):
                 yield f"emulation.{key}: is for a model of your own; remove it, or add train"
             for name in emulation.predict:
                 if name in self.simulations and self.simulations[name].approximate:
@@ -105,12 +105,14 @@ class Settings(Section):
                         f"emulation.predict: '{name}' has `approximate`, and the shipped model "
                         "starts from `initial`; give that, or add emulation.train or .model"
                     )
-        for key, method in ("thesis", "thesis"), ("bin_size", "transport"):
-            if stated.get(key) and emulation.method != method:
+        for key, method in ("thesis", "thesis"), ("bin_size", "transport"), ("rewind", "transport"):
+            if stated.get(key, {}) != {} and emulation.method != method:
                 yield f"emulation.{key}: has no effect; remove it or set emulation.method: {method}"
         for key, needed in ("max_depth", "max_count"), ("velocity_scale", "velocities"):
             if key in stated.get("thesis", ()) and needed not in stated["thesis"]:
                 yield f"emulation.thesis.{key}: has no effect; remove it, or set {needed}"
+        if "rewind" in stated and not any(simulation.approximate for simulation in simulations):
+            yield "emulation.rewind: has no effect, since no simulation has `approximate`"
         if stated.get("solver") and all(simulation.approximate for simulation in simulations):
             yield "emulation.solver: has no effect, since every simulation has `approximate`"
 

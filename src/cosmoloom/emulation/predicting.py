@@ -28,6 +28,7 @@ def predict_file(
     world: World,
     *,
     output_length_unit: str | None = None,
+    rewind: bool | None = None,
     **keywords: Any,
 ) -> None:
     """Write particles, or for the thesis's method coefficients. `keywords` are the reader's."""
@@ -38,7 +39,7 @@ def predict_file(
         provenance = {
             "version": __version__,
             "stage": "cosmoloom predict",
-            "settings": keywords | {"output_length_unit": output_length_unit},
+            "settings": keywords | {"output_length_unit": output_length_unit, "rewind": rewind},
             "inputs": {str(path): describe_file(path) for path in inputs},
         }
     provenance = world.broadcast(provenance)
@@ -47,10 +48,9 @@ def predict_file(
         from cosmoloom.emulation.thesis.model import Model
         from cosmoloom.emulation.thesis.prediction import FORMAT, predict_snapshot
 
-        if output_length_unit:
-            raise InputError(
-                f"{model} predicts coefficients, not particles; drop --output-length-unit"
-            )
+        if output_length_unit or rewind:
+            flag = "--rewind" if rewind else "--output-length-unit"
+            raise InputError(f"{model} predicts coefficients, not particles; drop {flag}")
         thesis = Model.load(model)
         refuse_replacing(output, FORMAT)
         reader = _open(snapshot, keywords, world, thesis.grid.redshift if thesis.solver else None)
@@ -68,6 +68,7 @@ def predict_file(
         reader = _open(snapshot, keywords, world, evolved_to if transport.solver else None)
         options: dict[str, Any] = {
             "redshift": target,
+            "rewind": rewind,
             "length_unit": unit,
             "provenance": provenance,
         }

@@ -14,11 +14,12 @@ from cosmoloom.stages.jobs.versions import stage
 from cosmoloom.statistics.storage import write_scores
 
 
-@stage(version=1, libraries=["numpy", "scipy", "numba", "scikit-learn"])
+@stage(version=2, libraries=["numpy", "scipy", "numba", "scikit-learn"])
 def train_transport(
     *,
     pairs: list[tuple[SnapshotSource, SnapshotSource]],
     solver: Solver | None,
+    rewind: bool | None,
     labels: dict[str, str],
     seed: int,
     model: Path,
@@ -27,19 +28,20 @@ def train_transport(
     provenance: Provenance,
 ) -> None:
     opened = [Pair(*(open_snapshot(s.path, **s.keywords, world=world) for s in p)) for p in pairs]
-    trained = train_on_pairs(opened, model.parent, world, seed=seed, solver=solver)
+    trained = train_on_pairs(opened, model.parent, world, seed=seed, solver=solver, rewind=rewind)
     if world.is_root:
         covers = {"labels": labels, "covers": trained.coverage.ranges}
         write_scores(held_out, covers | trained.held_out, provenance)
         trained.save(model, provenance)
 
 
-@stage(version=1, libraries=["numpy", "scipy", "numba"])
+@stage(version=2, libraries=["numpy", "scipy", "numba"])
 def predict_particles(
     *,
     model: Path,
     approximate: SnapshotSource,
     evolved: bool,
+    rewind: bool | None,
     bin_size: int,
     length_unit: str,
     predicted: Path,
@@ -54,6 +56,7 @@ def predict_particles(
         world,
         bin_size=bin_size,
         evolved=evolved,
+        rewind=rewind,
         length_unit=length_unit,
         provenance=provenance,
     )

@@ -55,8 +55,14 @@ def saved(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def lpt_model(simulate, saved):
+def rewinding_model(simulate, saved):
     return train([(saved(simulate(1).lpt), saved(simulate(1).exact))])
+
+
+@pytest.fixture(scope="session")
+def lpt_model(simulate, saved):
+    """Corrects 2LPT as it is."""
+    return train([(saved(simulate(1).lpt), saved(simulate(1).exact))], rewind=False)
 
 
 @pytest.fixture(scope="session")

@@ -27,7 +27,8 @@ size, output, *paths = sys.argv[1:]
 world = MpiWorld(int(size)) if int(size) > 1 else SERIAL
 a, exact_a, b, exact_b = map(open_snapshot, paths)
 model = train_on_pairs([Pair(a, exact_a), Pair(b, exact_b)], Path(output).parent, world)
-predict_to_file(model, b, output, world, bin_size=8)
+for rewind in True, False:
+    predict_to_file(model, b, f"{output}{rewind}", world, bin_size=8, rewind=rewind)
 """
 
 
@@ -60,9 +61,10 @@ def test_ranks_change_neither_training_nor_prediction(simulate, saved, tmp_path)
     for size in "1", "3":
         command = [sys.executable, "-m", "mpi4py", "-c", ON_RANKS, size, tmp_path / size, *paths]
         subprocess.run(["mpiexec", "-n", size, *command], check=True, timeout=600)
-    one, three = read_snapshot(tmp_path / "1"), read_snapshot(tmp_path / "3")
-    for name in "ids", "positions", "velocities":
-        np.testing.assert_array_equal(getattr(one, name), getattr(three, name))
+    for rewind in True, False:
+        one, three = (read_snapshot(tmp_path / f"{size}{rewind}") for size in "13")
+        for name in "ids", "positions", "velocities":
+            np.testing.assert_array_equal(getattr(one, name), getattr(three, name))
 
 
 def test_the_order_of_rows_does_not_matter(lpt_model, simulate):
@@ -112,7 +114,7 @@ def test_one_model_serves_its_redshifts_and_those_between(simulate, saved, tmp_p
     pairs = [
         (saved(runs.lpt), saved(runs.exact)) for runs in (simulate(1, 24, z) for z in (1.5, 0.5))
     ]
-    train(pairs).save(tmp_path / "model.h5")
+    train(pairs, rewind=False).save(tmp_path / "model.h5")
     model = load_model(tmp_path / "model.h5")
     for redshift in 0.5, 1.0, 1.5:
         runs = simulate(2, 24, redshift)
@@ -135,7 +137,7 @@ def test_training_on_patches_of_a_large_box(simulate, saved, monkeypatch):
     monkeypatch.setattr("cosmoloom.emulation.transport.patches.LARGEST_PATCH", 36)
     monkeypatch.setattr("cosmoloom.emulation.transport.patches.EDGE", 6)
     runs = simulate(1)
-    model = train([(saved(tiled(runs.lpt, 3)), saved(tiled(runs.exact, 3)))])
+    model = train([(saved(tiled(runs.lpt, 3)), saved(tiled(runs.exact, 3)))], rewind=False)
 
     assert len(model.coverage.signatures) == 2
     reference = Reference(runs.exact.positions, 24.0, 1.0, wavenumbers=[1.0, 2.0])
@@ -225,6 +227,11 @@ def test_pairs_that_do_not_belong_together_are_refused(simulate, saved):
     ):
         with pytest.raises(InputError, match=cause):
             train(pairs)
+
+
+def test_an_input_without_any_error_is_left_as_it_is(simulate, saved):
+    model = train([(saved(simulate(1).exact),) * 2])
+    assert distances(predict(model, simulate(2).exact), simulate(2).exact).mean() < 0.02
 
 
 def test_a_file_that_is_no_model_is_refused(lpt_model, simulate, saved, tmp_path):

@@ -152,8 +152,8 @@ class Coverage:
             raise InputError(
                 f"{name} holds a cluster too large for the model: around it the density is "
                 f"{math.exp(log_density):.3g} times the mean, expected at most "
-                f"{math.exp(self.densest):.3g}. Train on a pair with a larger cluster, or evolve "
-                "the initial conditions with 'cosmoloom simulate'."
+                f"{math.exp(self.densest):.3g}. Rewind it if it is 2LPT, train on a pair with a "
+                "larger cluster, or evolve the initial conditions with 'cosmoloom simulate'."
             )
 
     def check_signature(

@@ -43,6 +43,9 @@ class Model:
         Scores, as in ``scores.json``, of a cube that training did not use.
     epochs
         One for each redshift and spacing among the pairs; none in a model from before 0.2.0.
+    rewound
+        Where the approximations were 2LPT that could be rewound to its initial conditions, the
+        model of the fast run from those. It serves all such input, and `held_out` has its scores.
     """
 
     passes: list[Pass]
@@ -53,9 +56,10 @@ class Model:
     trained_on: list[dict[str, Any]]
     held_out: dict[str, Any]
     epochs: list[Epoch] = field(default_factory=list)
+    rewound: "Model | None" = None
 
     def description(self) -> dict[str, Any]:
-        """Everything but the passes, as plain JSON values."""
+        """Everything but the passes and `rewound`, as plain JSON values."""
         return {
             "redshift": self.redshift,
             "cosmology": self.cosmology.stated(),
@@ -70,29 +74,16 @@ class Model:
     def save(self, path: str | os.PathLike[str], provenance: Provenance | None = None) -> None:
         """Write the model as HDF5: arrays for the passes, JSON attributes for the rest."""
         with new_hdf5(Path(path), FORMAT, provenance) as file:
-            file.attrs.update({key: json.dumps(value) for key, value in self.description().items()})
-            for number, step in enumerate(self.passes):
-                _write_pass(file.create_group(f"passes/{number}"), step)
+            _write_model(file, self)
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` or the workflow wrote."""
     with open_stored(Path(path), FORMAT) as file:
-        passes = [_read_pass(file["passes"][str(i)]) for i in range(len(file["passes"]))]
-        names = "redshift", "cosmology", "solver", "coverage", "trained_on", "held_out"
-        fields = {name: json.loads(file.attrs[name]) for name in names}
-        ranges, signatures = (fields["coverage"][key] for key in ("ranges", "signatures"))
-        fields["coverage"] = Coverage(
-            {name: (low, high) for name, (low, high) in ranges.items()},
-            [Signature(**signature) for signature in signatures],
-            fields["coverage"].get("densest"),
-        )
-        fields["epochs"] = [Epoch(**epoch) for epoch in json.loads(file.attrs.get("epochs", "[]"))]
-        fields["cosmology"] = Cosmology(**fields["cosmology"])
-        fields["solver"] = fields["solver"] and Solver(**fields["solver"])
-        if "checksum" not in file.attrs and not all(map(_is_plausible, passes)):
+        model = _read_model(file)
+        if "checksum" not in file.attrs and not all(map(_is_plausible, model.passes)):
             raise damaged(Path(path), "it holds numbers that no training gives")
-    return Model(passes, **fields)
+    return model
 
 
 def fast_run_of(path: Path, simulations: list[str]) -> tuple[Solver, float]:
@@ -120,6 +111,31 @@ def _is_plausible(step: Pass) -> bool:
         and 0 <= step.view.rewind <= 1
         and all(0.1 < scale < 100 for scale in step.view.scales)
     )
+
+
+def _write_model(group: h5py.Group, model: Model) -> None:
+    group.attrs.update({key: json.dumps(value) for key, value in model.description().items()})
+    for number, step in enumerate(model.passes):
+        _write_pass(group.create_group(f"passes/{number}"), step)
+    if model.rewound:
+        _write_model(group.create_group("rewound"), model.rewound)
+
+
+def _read_model(group: h5py.Group) -> Model:
+    passes = [_read_pass(group["passes"][str(i)]) for i in range(len(group["passes"]))]
+    names = "redshift", "cosmology", "solver", "coverage", "trained_on", "held_out"
+    fields = {name: json.loads(group.attrs[name]) for name in names}
+    ranges, signatures = (fields["coverage"][key] for key in ("ranges", "signatures"))
+    fields["coverage"] = Coverage(
+        {name: (low, high) for name, (low, high) in ranges.items()},
+        [Signature(**signature) for signature in signatures],
+        fields["coverage"].get("densest"),
+    )
+    fields["epochs"] = [Epoch(**epoch) for epoch in json.loads(group.attrs.get("epochs", "[]"))]
+    fields["cosmology"] = Cosmology(**fields["cosmology"])
+    fields["solver"] = fields["solver"] and Solver(**fields["solver"])
+    fields["rewound"] = _read_model(group["rewound"]) if "rewound" in group else None
+    return Model(passes, **fields)
 
 
 def _write_pass(group: h5py.Group, step: Pass) -> None:

@@ -24,6 +24,7 @@ GRADIENT_MEMORY, SQUARE_MEMORY = 0.9, 0.99  # Adam's two betas
 SPREAD_WEIGHT = 0.1  # of the spread's loss beside the mean's
 MAX_SURPRISE = 10.0  # an error of more spreads than this pulls no harder
 MAX_LOG_SPREAD = 1.5  # 4.5 spacings; it bounds the extrapolation to unheard-of clusters
+MIN_LOG_SPREAD = -20.0  # that of an input without any error would fall without end
 FLOOR = 1e-2  # added to scales by which we divide, since a feature may be constant
 
 Layer = tuple[np.ndarray, np.ndarray]
@@ -131,7 +132,9 @@ def _gradients(
     errors = (outputs[:-1].T[:, None] @ vectors)[:, 0] - targets
     squares = np.einsum("nd,nd->n", errors, errors)
     pull = errors / np.sqrt(1 + squares)[:, None]
-    surprise = np.minimum(np.sqrt(squares / 3) * np.exp(-outputs[-1]), MAX_SURPRISE)
+    surprise = np.minimum(
+        np.sqrt(squares / 3) * np.exp(-outputs[-1].clip(MIN_LOG_SPREAD)), MAX_SURPRISE
+    )
     slopes = np.vstack([(vectors @ pull[:, :, None])[..., 0].T, SPREAD_WEIGHT * (1 - surprise)])
     return propagate_back(layers, inputs, slopes)
 

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cosmoloom.emulation.fast_run import are_initial_conditions, run_fast
-from cosmoloom.emulation.particle_mesh.settings import Solver
+from cosmoloom.emulation.particle_mesh.settings import FAST, Solver
 from cosmoloom.emulation.transport.coverage import Coverage, Signature, check_side, take_signature
 from cosmoloom.emulation.transport.epochs import Epoch, epoch_numbers, errors_in, maturity
+from cosmoloom.emulation.transport.inputs import Chunks, evolved_chunks, rewound_particles
 from cosmoloom.emulation.transport.learning import fit_passes, transported
 from cosmoloom.emulation.transport.model import Model
 from cosmoloom.emulation.transport.particles import require_velocities
@@ -23,11 +24,12 @@ from cosmoloom.emulation.transport.patches import Cube, Patch
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.files import json_text
 from cosmoloom.runtime.parallel import SERIAL, World
+from cosmoloom.runtime.scratch import scratch_folder
 from cosmoloom.snapshots.matching import match_pair
 from cosmoloom.snapshots.pairing import join_pair
 from cosmoloom.snapshots.reading import SnapshotReader, open_snapshot
 from cosmoloom.snapshots.snapshot import Snapshot, require_physical
-from cosmoloom.snapshots.writing import write_snapshot
+from cosmoloom.snapshots.writing import write_piecewise, write_snapshot
 from cosmoloom.statistics.scoring import score_snapshots
 
 WANTED_PATCHES = 2  # over all pairs; more add little, though every pair gives at least one
@@ -43,7 +45,11 @@ class Pair(NamedTuple):
 
 
 def train(
-    pairs: Sequence[tuple[Source, Source]], *, seed: int = 0, solver: Solver | None = None
+    pairs: Sequence[tuple[Source, Source]],
+    *,
+    seed: int = 0,
+    solver: Solver | None = None,
+    rewind: bool | None = None,
 ) -> Model:
     """Learn to turn cheap simulations into exact ones.
 
@@ -55,6 +61,10 @@ def train(
         differ in redshift, spacing and cosmology; the model then covers what lies between.
     solver
         Settings of the fast run that evolves initial conditions.
+    rewind
+        Whether to recover the initial conditions behind 2LPT and evolve those, which is far more
+        accurate and holds the whole box in memory. By default, wherever that is possible with
+        at most 200³ particles.
     """
     solver = solver or Solver()
     if not pairs or any(not isinstance(pair, tuple | list) or len(pair) != 2 for pair in pairs):
@@ -72,7 +82,8 @@ def train(
         all_evolved = all(
             a.approximate is not b.approximate for a, b in zip(given, ready, strict=True)
         )
-        return train_on_pairs(ready, scratch, seed=seed, solver=solver if all_evolved else None)
+        solver = solver if all_evolved else None
+        return train_on_pairs(ready, scratch, seed=seed, solver=solver, rewind=rewind)
 
 
 def train_on_pairs(
@@ -82,12 +93,57 @@ def train_on_pairs(
     *,
     seed: int = 0,
     solver: Solver | None = None,
+    rewind: bool | None = None,
 ) -> Model:
     """Train on a few patches of each pair, which are found by streaming it. Collective.
 
-    `solver` is the fast run that made every approximation, if one did.
+    `solver` is the fast run that made every approximation, if one did. `rewind` is as in `train`.
     """
+    if solver and rewind:
+        raise InputError("Found `rewind` with initial conditions, which need none; leave it out.")
     pairs = [_sharing_cosmology(pair) for pair in pairs]
+    with scratch_folder(scratch, world) as folder:
+        evolved = [] if solver else _rewound_and_evolved(pairs, folder, world, rewind)
+        model = _fit_model(pairs, scratch, world, seed, solver)
+        if not evolved:
+            return model
+        rewound = _fit_model(evolved, scratch, world, seed, FAST)
+    notes = [*model.held_out["notes"], "The input was rewound to its initial conditions."]
+    scores = model.held_out | {"prediction": rewound.held_out["prediction"], "notes": notes}
+    return replace(model, held_out=scores, rewound=rewound)
+
+
+def _rewound_and_evolved(
+    pairs: Sequence[Pair], folder: Path, world: World, asked: bool | None
+) -> list[Pair]:
+    """The pairs with a fast run in the place of each approximation; none unless all have one."""
+    evolved = []
+    for number, (cheap, exact) in enumerate(pairs):
+        if not (initial := rewound_particles(cheap, cheap.header, FAST, world, asked)):
+            return []
+        run = evolved_chunks(initial, cheap.header.redshift, FAST)
+        stored = _stored(run, cheap, folder / f"evolved_{number}.hdf5", world)
+        if not (cheap.header.has_ids and exact.header.has_ids):  # the run has lost its rows' order
+            with join_pair(cheap, exact, folder, world) as joined:
+                parts = ((part, joined.read(part)[1]) for part in world.share(joined.n_parts))
+                exact = _stored(parts, exact, folder / f"exact_{number}.hdf5", world)
+        evolved.append(Pair(stored, exact))
+    return evolved
+
+
+def _stored(chunks: Chunks, like: SnapshotReader, path: Path, world: World) -> SnapshotReader:
+    """A scratch file of these particles, under the name and the header of another. Collective."""
+    header = replace(like.header, has_ids=True)
+    with write_piecewise(path, header, world) as writer:
+        for order, chunk in chunks:
+            assert chunk.velocities is not None and chunk.ids is not None
+            writer.append(chunk.positions, chunk.velocities, chunk.ids, order=order)
+    return replace(open_snapshot(path, world=world), path=like.path, header=header)
+
+
+def _fit_model(
+    pairs: Sequence[Pair], scratch: Path, world: World, seed: int, solver: Solver | None
+) -> Model:
     for pair in pairs:
         check_side(pair.exact.header, pair.exact.path)
         for reader in pair:
