@@ -127,7 +127,7 @@ def test_substeps_keep_a_dense_halo_together():
     assert core_count(10) == pytest.approx(core_count(150), rel=0.1)
 
 
-def test_adaptive_steps_keep_a_giant_cluster_together():
+def test_added_steps_keep_a_giant_cluster_together(monkeypatch):
     rng, n = np.random.default_rng(2), 4096
     radii = 1.5 * rng.uniform(0, 1, (n, 1))
     directions = rng.normal(size=(n, 3))
@@ -139,9 +139,12 @@ def test_adaptive_steps_keep_a_giant_cluster_together():
         box = evolve(cluster, 0.0, steps=steps, mesh_factor=2, softening=0.2, adaptive=adaptive)
         return (np.linalg.norm(box.positions - np.median(box.positions, axis=0), axis=1) < 1).sum()
 
+    adaptive, fixed, too_few = core_count(20, True), core_count(12, False), core_count(5, False)
+    monkeypatch.setattr("cosmoloom.emulation.particle_mesh.time_steps.GIANTS_SHARE", 0)
     converged = core_count(100, False)
     assert core_count(3, False) < 0.7 * converged
-    assert core_count(20, True) == pytest.approx(converged, rel=0.1)
+    assert core_count(5, False) < too_few - 0.03 * converged
+    assert [adaptive, fixed] == pytest.approx([converged] * 2, rel=0.1)
 
 
 @pytest.mark.parametrize("run", ["seed1/nbody_fine.hdf5", "z1_seed11/nbody.hdf5"])

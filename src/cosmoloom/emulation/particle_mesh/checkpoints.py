@@ -50,14 +50,13 @@ class Checkpointing(NamedTuple):
 
 
 class State(NamedTuple):
-    """This rank's particles at the scale factor `a`, after `n_steps`.
+    """This rank's particles at a `time`, which is the arguments of `Timetable.moment`.
 
     They are still `owed` a kick by this factor, unless they are at an output.
     """
 
     rows: np.ndarray
-    a: float
-    n_steps: int
+    time: tuple[Any, ...]
     owed: float = 0.0
 
 
@@ -87,7 +86,7 @@ class Checkpoints:
 
     def save(self, state: State) -> None:
         world, rows, start = self._world, state.rows, time.monotonic()
-        name = f"{state.n_steps:06}-{'step' if state.owed else 'output'}"
+        name = f"{state.time[1]:06}-{'step' if state.owed else 'output'}"
         self._remove(name)
         superseded = self._names("step")
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -137,7 +136,7 @@ class Checkpoints:
         except (OSError, InputError):
             pass  # the checksum fails on every rank
         if all(self._world.allgather(hex(self._checksum(rows)) == expected)):
-            return State(rows, manifest["a"], manifest["n_steps"], manifest["owed"])
+            return State(rows, tuple(manifest["time"]), manifest["owed"])
         if self._world.is_root:
             logger.warning("The checkpoint in %s is damaged; starting again.", self._folder)
         return None

@@ -77,7 +77,7 @@ class Gravity:
         self._cell = header.box_size / self.n_mesh  # in Mpc/h
         self._neutrinos = neutrino_field(header.cosmology, world)
         self._initial_rms = np.nan  # until `plan`
-        self._first_growth, self.stiffest = 1.0, 0.0
+        self.stiffest = 0.0
         self.all_particles = Sorter(self, with_mesh=True)
         self.substepping = Sorter(self, with_mesh=False)
 
@@ -90,14 +90,8 @@ class Gravity:
 
     def step_from(self, moment: Moment, columns: Columns) -> Step:
         """The next step of these particles."""
-        step = self._timetable.step_from(moment, *self._clustering(moment, columns))
-        self._first_growth = self._first_growth if moment.n_steps else step.end.growth
-        return step
-
-    def _clustering(self, moment: Moment, columns: Columns) -> tuple[float, float]:
-        """The rms and the speed that set the `Timetable`'s pace."""
-        speed = speed_in_haloes(columns) if self.solver.adaptive else 0.0
-        return self._initial_rms * moment.growth, speed / self.solver.reach
+        speed = speed_in_haloes(columns) / self.solver.reach if self.solver.softening else 0.0
+        return self._timetable.step_from(moment, self._initial_rms * moment.growth, speed)
 
     def snapshot(self, columns: Columns, header: Header, moment: Moment) -> Snapshot:
         """A copy of the particles, which have had their last kick."""
@@ -122,12 +116,8 @@ class Gravity:
         return float(np.sqrt(longer + middle + last) * (self._spacing / n) ** 3)
 
     def _graininess(self, moment: Moment) -> float:
-        """The strength, from 0 to 1, of the force's waves that the lattice does not resolve.
-
-        A run's first kick takes the force to grow through the step. The lattice's part must not.
-        """
-        linear = 0 if self._fluid else 1 if moment.n_steps else 1 / self._first_growth
-        return self._on_the_way(moment, linear, 1)
+        """The strength, from 0 to 1, of the force's waves that the lattice does not resolve."""
+        return self._on_the_way(moment, 0 if self._fluid else moment.lattice_share, 1)
 
     def _on_the_way(self, moment: Moment, linear: float, nonlinear: float) -> float:
         ends = GRAININESS_FROM, GRAININESS_BY

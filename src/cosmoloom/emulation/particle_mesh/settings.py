@@ -12,7 +12,11 @@ class Solver(Section):
     """The built-in solver's fast run, which turns `initial` into an approximation."""
 
     steps: int = Field(
-        default=48, ge=1, le=10_000, description="Time steps; cluster cores take substeps."
+        default=48,
+        ge=1,
+        le=10_000,
+        description="Time steps. With a pair force, cluster cores take substeps, and a cluster of "
+        "over about 20,000 particles adds steps.",
     )
     mesh_factor: float = Field(
         default=2,

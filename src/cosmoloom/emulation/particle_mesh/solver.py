@@ -110,31 +110,39 @@ def evolve_shares(
         _forget_order(_sorted(pieces, gravity))
         timetable = gravity.plan(_sorted(pieces, gravity), list(outputs))
 
-        def share(held: list[np.ndarray], moment: Moment) -> Snapshot:
-            at_output = replace(header, redshift=outputs[moment.a])
-            return gravity.snapshot(_sorted(held, gravity), at_output, moment)
+        last = max(outputs)
+
+        def share(held: list[np.ndarray], moment: Moment, owed: float = 0.0) -> Snapshot:
+            columns = _sorted(held, gravity)
+            if owed:
+                gravity.kick(columns, owed, moment)
+            if owed and store and moment.a < last:
+                store.save(State(columns.own, moment.time))
+            return gravity.snapshot(columns, replace(header, redshift=outputs[moment.a]), moment)
 
         moment, owed = timetable.moment(header.scale_factor, 0), 0.0
         if store and (state := store.latest()):
-            logger.info("Resuming from a checkpoint after step %d.", state.n_steps)
-            pieces[:], owed = [state.rows], state.owed
-            moment = timetable.moment(state.a, state.n_steps)
+            pieces[:], moment, owed = [state.rows], timetable.moment(*state.time), state.owed
+            logger.info("Resuming from a checkpoint after step %d.", moment.n_steps)
             del state
             for state in store.outputs():  # the interrupted run's files may be gone
-                held, then = [state.rows], timetable.moment(state.a, state.n_steps)
+                held, then = [state.rows], timetable.moment(*state.time)
                 del state
-                gravity.kick(_sorted(held, gravity), 0.0, then)  # to be as it was after the last
                 yield share([held.pop()], then)
         with Progress("Expansion, per cent", 100) as progress:
-            while moment.a < (last := max(outputs)):
+            while moment.a < last:
                 moment, owed = _take_step(pieces, moment, owed, gravity, store)
                 if moment.a in outputs:
-                    gravity.kick(_sorted(pieces, gravity), owed, moment)
+                    yield share(pieces if moment.a < last else _emptied(pieces), moment, owed)
                     owed = 0.0
-                    if store and moment.a < last:
-                        store.save(State(pieces[0], moment.a, moment.n_steps))
-                    yield share(pieces if moment.a < last else [pieces.pop()], moment)
                 progress.update(int(100 * moment.a / last))
+
+
+def _emptied(pieces: list[np.ndarray]) -> list[np.ndarray]:
+    """Hand the particles over, so that they are freed with the new list."""
+    held = pieces.copy()
+    pieces.clear()
+    return held
 
 
 def _sorted(pieces: list[np.ndarray], gravity: Gravity) -> Columns:
@@ -161,9 +169,8 @@ def _take_step(
     """Returns the step's end, and its second kick, which goes with the next one's first."""
     columns = _sorted(pieces, gravity)
     if store and owed and store.is_due():
-        store.save(State(columns.own, start.a, start.n_steps, owed))
+        store.save(State(columns.own, start.time, owed))
     step = gravity.step_from(start, columns)
-    stiffness = gravity.kick(columns, step.kept * owed + step.kicks[0], start, step.kept)
+    stiffness = gravity.kick(columns, step.kept * owed + step.kicks[0], step.start, step.kept)
     del columns  # so that the substeps can free the particles that they have copied
-    drift_with_substeps(pieces, stiffness, step, gravity)
-    return step.end, step.kicks[1]
+    return step.taken(drift_with_substeps(pieces, stiffness, step, gravity)), step.kicks[1]

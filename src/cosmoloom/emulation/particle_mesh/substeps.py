@@ -23,16 +23,19 @@ MIN_STIFFNESS, MAX_STIFFNESS = 8.0, 200.0
 
 def drift_with_substeps(
     pieces: list[np.ndarray], stiffness: np.ndarray | None, step: Step, gravity: Gravity
-) -> None:
+) -> int:
     """Drift through one main step, whose two kicks the caller gives to all particles. Collective.
 
     `pieces` holds the one array of particles that `stiffness` describes. Afterwards it holds the
     slow particles and then, if there are any, the fast ones, which may have changed ranks.
+    Returns the number of substeps.
     """
     shift, span = step.end.origin - step.start.origin, step.drift * sum(step.kicks)
     fastest = math.sqrt(gravity.stiffest * span)
     n_substeps = min(math.ceil(fastest / gravity.solver.substep_phase), MAX_SUBSTEPS)
-    if stiffness is not None and gravity.stiffest > MIN_STIFFNESS and n_substeps > 1:
+    if stiffness is None or gravity.stiffest <= MIN_STIFFNESS or n_substeps < 2:
+        n_substeps = 1
+    else:
         threshold = gravity.solver.substep_from**2 / span
         is_fast = stiffness > min(max(threshold, MIN_STIFFNESS), MAX_STIFFNESS)
         fast = [_selected(pieces[0], is_fast)]
@@ -45,6 +48,7 @@ def drift_with_substeps(
             _kick_among(fast, factor, step.at(i / n_substeps), gravity)
         pieces += fast
     drift(pieces[0], step.drift, shift, gravity.threads)
+    return n_substeps
 
 
 def _kick_among(fast: list[np.ndarray], factor: float, moment: Moment, gravity: Gravity) -> None:

@@ -24,9 +24,11 @@ LATE = 8.0
 # heats a cluster that is crossed in a few steps.
 ALWAYS, PER_RMS, PER_CROSSING = 0.08, 0.3, 0.023
 CROSSING_POWER = 1.5  # one giant cluster can hold most of a box's power
+GIANTS_SHARE = 0.5  # of that last part, below which steps that do not adapt are not let fall
 MOST_CROSSINGS = 100  # more than in any cluster; bounds the steps that wild velocities ask for
 FORGETTING = 0.5  # mergers undo what long steps did early, so the rest go as this power of a
 STRETCH = 0.25  # of a step, by which the last before an output may be longer
+MEMORY = 0.25  # e-folds over which haloes keep the heat that long steps gave them
 # Shifting the mesh at every step, by Roberts' R3 sequence, averages out its anisotropy.
 MESH_SHIFT = 1.2207440846 ** -np.arange(1.0, 4.0)
 
@@ -44,6 +46,11 @@ class Moment(NamedTuple):
         Where the box's corner lies on the mesh, in cells.
     n_steps
         Taken so far.
+    recent_step, recent_substep
+        Their mean lengths in ln a, over the last `MEMORY`.
+    lattice_share
+        Of the lattice's part of the force. A run's first kick takes the force to grow through the
+        step, which that part does not.
     """
 
     a: float
@@ -51,6 +58,14 @@ class Moment(NamedTuple):
     softening: float
     origin: np.ndarray
     n_steps: int
+    recent_step: float = 0.0
+    recent_substep: float = 0.0
+    lattice_share: float = 1.0
+
+    @property
+    def time(self) -> tuple[float, int, float, float]:
+        """That from which `Timetable.moment` finds the rest."""
+        return self.a, self.n_steps, self.recent_step, self.recent_substep
 
 
 class Step(NamedTuple):
@@ -67,6 +82,15 @@ class Step(NamedTuple):
         pairs: Iterable[tuple[Any, Any]] = zip(self.start, self.end, strict=True)
         return Moment(*(start + fraction * (end - start) for start, end in pairs))
 
+    def taken(self, n_substeps: int) -> Moment:
+        """The end, which remembers this step."""
+        start, length = self.start, math.log(self.end.a / self.start.a)
+        kept = math.exp(-length / MEMORY) if start.n_steps else 0.0
+        return self.end._replace(
+            recent_step=kept * start.recent_step + (1 - kept) * length,
+            recent_substep=kept * start.recent_substep + (1 - kept) * length / n_substeps,
+        )
+
 
 class Timetable(NamedTuple):
     """The steps from the scale factor `start` through each of `outputs`, which rise."""
@@ -76,11 +100,12 @@ class Timetable(NamedTuple):
     start: float
     outputs: Sequence[float]
 
-    def moment(self, a: float, n_steps: int) -> Moment:
-        """That at the scale factor `a`, after so many steps."""
+    def moment(self, a: float, n_steps: int, *recent: float) -> Moment:
+        """That at the scale factor `a`, after so many steps and these `recent` lengths."""
         first, now = self.cosmology.growth(np.array([self.start, a])).factor
         softening = (self.solver.softening or 0) * self.widening(a)
-        return Moment(a, now / first, softening, (n_steps + 1) * MESH_SHIFT % 1, n_steps)
+        origin = (n_steps + 1) * MESH_SHIFT % 1
+        return Moment(a, now / first, softening, origin, n_steps, *recent)
 
     def widening(self, a: float) -> float:
         """The factor on the softening, which falls to 1 at each output."""
@@ -94,12 +119,13 @@ class Timetable(NamedTuple):
         among each other, in reaches of the pair force.
         """
         steps = self.solver.steps
-        if not self.solver.adaptive:
-            constant = steps / (math.log(output / self.start) + LATE * (1 - self.start / output))
-            return constant, constant * LATE * a / output
         crossings = min(speed / (a**2 * self.cosmology.expansion_rate(a)), MOST_CROSSINGS)
-        nonlinear = math.hypot(PER_RMS * min(rms, 1), PER_CROSSING * crossings**CROSSING_POWER)
-        return steps * ALWAYS, steps * nonlinear * (a / output) ** FORGETTING
+        for_clusters, recency = PER_CROSSING * crossings**CROSSING_POWER, (a / output) ** FORGETTING
+        if self.solver.adaptive:
+            return steps * ALWAYS, steps * math.hypot(PER_RMS * min(rms, 1), for_clusters) * recency
+        constant = steps / (math.log(output / self.start) + LATE * (1 - self.start / output))
+        for_giants = steps * GIANTS_SHARE * for_clusters * recency
+        return constant, max(constant * LATE * a / output, for_giants)
 
     def step_from(self, start: Moment, rms: float, speed: float) -> Step:
         """The first of equal steps to the next output; the arguments are those of `pace`."""
@@ -124,4 +150,5 @@ class Timetable(NamedTuple):
         between = second * inertia[2]
         kicks = between * (1 - first) / growth[0], inertia[2] * (1 - second) / growth[2]
         drift = (growth[2] - growth[0]) / between
+        start = start if start.n_steps else start._replace(lattice_share=1 / end.growth)
         return Step(start, end, first * between / inertia[0], kicks, drift)

@@ -20,7 +20,7 @@ class Conditions(NamedTuple):
         Linear, of the density in the waves that the lattice resolves: 0.5 at z = 3 for a spacing
         of 4 Mpc/h, and 3 today for 1 Mpc/h.
     step, substep
-        In ln a, of one that no output cuts short. The box's largest clusters set both.
+        Their recent lengths in ln a. The box's largest clusters set both.
     growth_rate
         dln D / dln a, which is about Ωm(a) to the power 0.55.
     lattice_growth
@@ -43,17 +43,17 @@ class CheapGravity(Gravity):
     conditions: Conditions
 
     def snapshot(self, columns: Columns, header: Header, moment: Moment) -> Snapshot:
-        self.conditions = self._conditions(moment, columns)
+        self.conditions = self._conditions(moment)
+        return self._finished(columns, header, moment)
+
+    def _finished(self, columns: Columns, header: Header, moment: Moment) -> Snapshot:
         return super().snapshot(columns, header, moment)
 
-    def _conditions(self, moment: Moment, columns: Columns) -> Conditions:
-        rms, speed = self._clustering(moment, columns)
-        step = 1 / sum(self._timetable.pace(moment.a, moment.a, rms, speed))
+    def _conditions(self, moment: Moment) -> Conditions:
+        rms, steps = self._initial_rms * moment.growth, (moment.recent_step, moment.recent_substep)
         growths = np.geomspace(1, max(min(moment.growth, 1 / self._initial_rms), 1), 32)
         grains = [self._graininess(moment._replace(growth=growth)) for growth in growths]
         rate = self._header.cosmology.growth(moment.a).rate
-        phase, frequency = self.solver.substep_phase, rate * (1.5 * self.stiffest) ** 0.5
-        substep = phase / max(frequency, phase / step)
         lattice_growth = np.trapezoid(grains, np.log(growths))
         widening = fmean(map(self._timetable.widening, moment.a * np.linspace(0.2, 1, 32)))
-        return Conditions(*map(float, (rms, step, substep, rate, lattice_growth, widening)))
+        return Conditions(*map(float, (rms, *steps, rate, lattice_growth, widening)))

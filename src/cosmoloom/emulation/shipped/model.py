@@ -98,9 +98,8 @@ class CorrectedGravity(CheapGravity):
             check_rms(self._initial_rms, final, 1 / a - 1, fluid=self._fluid)
         return timetable
 
-    def snapshot(self, columns: Columns, header: Header, moment: Moment) -> Snapshot:
-        a = moment.a
-        self.conditions = conditions = self._conditions(moment, columns)
+    def _finished(self, columns: Columns, header: Header, moment: Moment) -> Snapshot:
+        a, conditions = moment.a, self.conditions
         momentum = self._spacing * a * header.cosmology.velocity_per_displacement(a) / HUBBLE
         units = self._spacing, float(momentum)
         finished = self._model.finish.applied(columns, conditions, units, self.threads)
