@@ -115,7 +115,9 @@ def transport_rows():
     """Transport's error in seed2's bins, having learnt from another pair or from this one."""
     cheap, exact = (read_snapshot(RUNS / "seed2" / file) for file in FILES.values())
     for run in ("seed1", "seed2"):
-        moved = predict(train([tuple(RUNS / run / file for file in FILES.values())]), cheap)
+        moved = predict(
+            train([tuple(RUNS / run / file for file in FILES.values())], rewind=False), cheap
+        )
         errors = []
         for n in (16, 8, 6, 4):
             bins = [bin_uniformly(s.positions, n, box_size=64.0) for s in (moved, cheap, exact)]

@@ -1,13 +1,14 @@
-"""A model of 2LPT, trained on one GADGET-4 run, against the solver in ten fresh boxes.
+"""A model of 2LPT, trained on one GADGET-4 run, against reference runs of ten fresh boxes.
 
-The last box has the highest peak of a hundred seeds, and so the largest cluster. It has a reference
-run, and the others the solver's fast setting, which is within 2% of one.
+The last box has the highest peak of a hundred seeds, and so a large cluster.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from benchmarks.shipped_model import row
 from benchmarks.solver import RUNS
 from benchmarks.timing import print_table
 from cosmoloom import Cosmology, InputError, predict, simulate, train
@@ -25,22 +26,22 @@ def rows() -> Iterator[tuple[object, ...]]:
         return np.exp(np.interp(np.log(k), log_k, log_power))
 
     model = train([(RUNS / "seed1/lpt.hdf5", RUNS / "seed1/nbody.hdf5")])
-    for seed in *range(101, 110), highest_peak_seed(power, SIDE, range(200, 300)):
+    for seed in *range(301, 310), highest_peak_seed(power, SIDE, range(400, 500)):
         field = draw_displacements(power, side=SIDE, box_size=SIDE, seed=seed)
-        initial, accuracy = (
-            displaced_lattice(field, COSMOLOGY, 49),
-            "fast" if seed < 200 else "reference",
+        initial, late = (  # on a lattice, as GADGET-4's are
+            replace(box, header=replace(box.header, generated=False))
+            for box in (displaced_lattice(field, COSMOLOGY, z) for z in (49, 0))
         )
-        exact = simulate(initial, accuracy=accuracy, corrected=False, fluid=False)
-        try:
-            errors = compared(predict(model, displaced_lattice(field, COSMOLOGY, 0)), exact, "", 0)
-        except InputError as error:
-            yield seed, "", error, ""
-            continue
-        listed = " ".join(f"{100 * error:+.1f}" for error in errors.power)
-        yield seed, errors.largest_halo, listed, errors.correlation[-1]
+        exact = simulate(initial, accuracy="reference")
+        for route, rewind in ("Rewound", None), ("As it is", False):
+            try:
+                errors = compared(predict(model, late, rewind=rewind), exact, str(seed), 0)
+            except InputError as error:
+                yield route, "", seed, error, "", "", ""
+                continue
+            yield route, errors.largest_halo, *row(errors)
 
 
 if __name__ == "__main__":
-    header = ["Seed", "Largest halo", "Power, %, k = 0.2 0.5 1 2 3", "r at k = 3"]
-    print_table("From 2LPT", header, rows())
+    header = ["Route", "Largest halo", "Seed", "Power, %, k = 0.2 0.5 1 2 3", "r at k = 3"]
+    print_table("From 2LPT", [*header, "Redshift space, %", "Haloes of 50+ / exact"], rows())

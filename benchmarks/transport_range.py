@@ -72,7 +72,10 @@ def train_models(side: int) -> dict[str, Model]:
     with tempfile.TemporaryDirectory() as folder:
         for name, snapshot in simulate(Box(), side, seed=1).items():
             write_snapshot(Path(folder, name), snapshot)
-        return {kind: train([(Path(folder, kind), Path(folder, "exact"))]) for kind in KINDS}
+        return {
+            kind: train([(Path(folder, kind), Path(folder, "exact"))], rewind=False)
+            for kind in KINDS
+        }
 
 
 def errors(side: int) -> Iterator[tuple[str, ...]]:
@@ -98,7 +101,9 @@ def main() -> None:
     parser.add_argument("--side", type=int, default=48, help="particles along the box")
     title = "Power over the reference run's at k = 0.5, 1, 2 and 3 per spacing"
     print_table(
-        title, ["Box", "From initial conditions", "From 2LPT"], errors(parser.parse_args().side)
+        title,
+        ["Box", "From initial conditions", "From 2LPT as it is"],
+        errors(parser.parse_args().side),
     )
 
 

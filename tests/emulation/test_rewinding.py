@@ -43,11 +43,17 @@ def assert_same(found, expected, tolerance=0.01):
     axes=st.permutations(range(3)),
     shift=st.tuples(*[st.floats(0, SIDE)] * 3),
     lowest=st.sampled_from([0, 1, 2**40]),
+    stride=st.sampled_from([1, 2]),
 )
-def test_any_usual_numbering_origin_and_row_order(seed, redshift, tile, axes, shift, lowest):
+def test_any_usual_numbering_origin_and_row_order(
+    seed, redshift, tile, axes, shift, lowest, stride
+):
     sites = np.indices((SIDE,) * 3).reshape(3, -1)[axes]
     order = np.lexsort([*(sites % tile)[::-1], *(sites // tile)[::-1]])
-    rows, ids = np.random.default_rng(seed).permutation(SIDE**3), lowest + np.argsort(order)
+    rows, ids = (
+        np.random.default_rng(seed).permutation(SIDE**3),
+        lowest + stride * np.argsort(order),
+    )
     late, early = (
         replace(
             box,
@@ -63,6 +69,8 @@ def test_any_usual_numbering_origin_and_row_order(seed, redshift, tile, axes, sh
 def test_rows_stand_in_for_ids():
     late, early = (displaced_lattice(field(side=15), COSMOLOGY, z) for z in (0, 49))
     assert_same(rewound(replace(late, ids=None)), early)
+    labels = np.random.default_rng(0).permutation(15**3) ** 2
+    assert_same(rewound(replace(late, ids=labels)), replace(early, ids=labels))
 
 
 def test_zeldovichs_approximation_gains_its_second_order():
@@ -97,15 +105,41 @@ def test_all_else_is_refused_by_its_cause():
     late = displaced_lattice(field(), COSMOLOGY, 0)
     stepped = evolve(displaced_lattice(field(), COSMOLOGY, 49), 0, steps=4, mesh_factor=1)
     other = displaced_lattice(field()._replace(second=field(2).second), COSMOLOGY, 0)
+    rows = np.random.default_rng(0).permutation(SIDE**3)
+    mixed = replace(late, positions=late.positions[rows], velocities=late.velocities[rows])
     cut = replace(late, header=replace(late.header, n_particles=SIDE**3 - 1))
     for box, cause in (
         (stepped, "not those of 2LPT"),
         (other, "not those of 2LPT"),
         (replace(late, velocities=0 * late.velocities), "not those of 2LPT"),
         (replace(late, velocities=2 * late.velocities), "not those of 2LPT"),
-        (replace(late, ids=np.random.default_rng(0).permutation(late.ids)), "IDs do not count"),
-        (replace(late, ids=2 * late.ids), "IDs do not count"),
+        (mixed, "neither its IDs nor its rows"),
+        (replace(mixed, ids=None), "neither its IDs nor its rows"),
         (cut, "cube of a number"),
     ):
         with pytest.raises(InputError, match=cause):
             rewound(box)
+
+
+@pytest.mark.parametrize("aliased", [True, False])
+def test_other_codes_fill_the_cube_of_modes_and_remove_aliases(aliased):
+    """The second order is found on a mesh twice as fine, as by 2LPTic, and maybe cut off."""
+    rng, n = np.random.default_rng(1), 2 * SIDE
+    k = np.array(np.meshgrid(*[2 * np.pi * np.fft.fftfreq(n, 0.5)] * 3, indexing="ij"))
+    squares, resolved = (k**2).sum(axis=0).clip(1e-9), abs(k).max(axis=0) < 0.99 * np.pi
+
+    def derivative(density, *axes):
+        return np.fft.ifftn(np.prod(1j * k[list(axes)], axis=0) * -density / squares).real
+
+    def gradient(density):
+        return np.array([derivative(density, axis)[::2, ::2, ::2].ravel() for axis in range(3)]).T
+
+    delta = np.fft.fftn(rng.normal(size=(n,) * 3)) * resolved * (8 * 60 / (squares + 0.01)) ** 0.5
+    source = sum(
+        derivative(delta, i, i) * derivative(delta, j, j) - derivative(delta, i, j) ** 2
+        for i, j in [(0, 1), (0, 2), (1, 2)]
+    )
+    second = gradient(np.fft.fftn(source) * (resolved | aliased))
+    waves = field()._replace(first=-gradient(delta).astype("f4"), second=second.astype("f4"))
+    late, early = (displaced_lattice(waves, COSMOLOGY, z) for z in (0, 49))
+    assert_same(rewound(late), early, 0.02)

@@ -13,7 +13,7 @@ from scipy.optimize import least_squares
 
 from cosmoloom.cosmology.neutrinos import neutrino_field
 from cosmoloom.emulation.initial_conditions import Displacements, displaced_lattice
-from cosmoloom.emulation.potential import Potential, filtered
+from cosmoloom.emulation.potential import Potential, filtered, resolved_squares
 from cosmoloom.emulation.settings import STARTING_REDSHIFT
 from cosmoloom.runtime.errors import InputError
 from cosmoloom.runtime.mesh.fourier import Mesh
@@ -21,19 +21,22 @@ from cosmoloom.runtime.mesh.slabs import Slabs
 from cosmoloom.runtime.parallel import SERIAL, World, n_threads
 from cosmoloom.runtime.threads import Threads
 from cosmoloom.snapshots.ids import IdSummary, hash_ids
-from cosmoloom.snapshots.numbering import find_numbering
-from cosmoloom.snapshots.snapshot import RECORD, Snapshot, nearest_image, wrap
+from cosmoloom.snapshots.numbering import Numbering, find_numbering
+from cosmoloom.snapshots.snapshot import RECORD, Header, Snapshot, nearest_image, wrap
 
 N_NUMBERED, N_FITTED = 1000, 20_000  # particles that tell the numbering, and the orders' weights
 FLOW_TOLERANCE = 0.15  # of the velocities' size; codes take growth rates that are up to 8% off
-MISFIT = 0.2  # that is allowed, over the second order's rms; codes alias it in different ways
+MISFIT = 0.1  # that is allowed, over the second order's rms
+SMOOTHED = 1 / 6  # waves per spacing in the fit; codes alias the shorter ones in different ways
+
+_NUMBERED = np.dtype([("number", "i8"), *RECORD.descr])
 
 
 def rewound(share: Snapshot, world: World = SERIAL) -> Snapshot:
     """This rank's slab of the initial conditions, from its share of the rows. Collective.
 
     Particles keep their IDs, or are numbered by row from 1. Raises `InputError` on all ranks
-    unless the snapshot is 2LPT or Zel'dovich's, on a lattice that those numbers count.
+    unless the snapshot is 2LPT or Zel'dovich's, on a lattice that its IDs or its rows count.
     """
     header = share.header
     slabs = Slabs.even(round(header.n_particles ** (1 / 3)), world)
@@ -69,28 +72,28 @@ def _on_lattice(share: Snapshot, slabs: Slabs) -> tuple[np.ndarray, ...]:
     if side**3 != header.n_particles:
         raise InputError(f"it has {header.n_particles:,} particles, expected the cube of a number")
     assert share.velocities is not None
-    rows = np.empty(len(share.positions), RECORD)
-    before = sum(world.allgather(len(rows))[: world.rank])
-    rows["id"] = np.arange(before + 1, before + 1 + len(rows)) if share.ids is None else share.ids
+    rows = np.empty(len(share.positions), _NUMBERED)
+    by_row = np.arange(len(rows)) + sum(world.allgather(len(rows))[: world.rank])
+    rows["id"] = by_row + 1 if share.ids is None else share.ids
     unit = header.cosmology.velocity_per_displacement(header.scale_factor)
     rows["position"], rows["velocity"] = share.positions, share.velocities / np.float32(unit)
 
-    summary = IdSummary.merged(world.joined([IdSummary.of(rows["id"])] if len(rows) else []))
-    sample = rows[hash_ids(rows["id"] - summary.lowest, side**3 // N_NUMBERED + 1) == 0]
-    sample = np.sort(np.concatenate(world.allgather(sample)), order="id")
-    starts = (sample["position"] - sample["velocity"]) / header.spacing
-    found = summary.is_a_full_range and find_numbering(sample["id"] - summary.lowest, starts, side)
-    if not found:
-        numbers = "rows" if share.ids is None else "IDs"
-        raise InputError(f"its {numbers} do not count the sites of a lattice in any usual order")
+    known = _summary(rows["id"], world)
+    stride = max((known.highest - known.lowest) // (side**3 - 1), 1)
+    for numbers in (rows["id"] - known.lowest) // stride, by_row:
+        rows["number"] = numbers
+        if found := _numbering(rows, header, world):
+            break
+    else:
+        raise InputError("neither its IDs nor its rows count a lattice's sites in any usual order")
     numbering, origin = found
 
     if world.size > 1:
-        rows = slabs.send_home(rows, numbering.sites(rows["id"] - summary.lowest)[0])
-    x, y, z = numbering.sites(rows["id"] - summary.lowest)
+        rows = slabs.send_home(rows, numbering.sites(rows["number"])[0])
+    x, y, z = numbering.sites(rows["number"])
     order = np.empty(len(rows), np.int64)
     order[((x - slabs.own.start) * side + y) * side + z] = np.arange(len(rows))
-    del x, y, z
+    del x, y, z, by_row, numbers
     moves, flows, ids = (rows[name].take(order, axis=0) for name in ("position", "velocity", "id"))
     del rows, order
     sites, sums = np.indices((1, side, side)).reshape(3, -1).T + origin, []
@@ -102,6 +105,22 @@ def _on_lattice(share: Snapshot, slabs: Slabs) -> tuple[np.ndarray, ...]:
     mean = np.sum(world.joined(sums), axis=0) / side**3
     moves -= mean.astype(np.float32)
     return moves, flows, ids, (origin * header.spacing + mean).astype(np.float32)
+
+
+def _summary(ids: np.ndarray, world: World) -> IdSummary:
+    return IdSummary.merged(world.joined([IdSummary.of(ids)] if len(ids) else []))
+
+
+def _numbering(
+    rows: np.ndarray, header: Header, world: World
+) -> tuple[Numbering, np.ndarray] | None:
+    """As `find_numbering`, for the rows' `number`."""
+    if not _summary(rows["number"], world).is_a_full_range:
+        return None
+    sample = rows[hash_ids(rows["number"], header.n_particles // N_NUMBERED + 1) == 0]
+    sample = np.sort(np.concatenate(world.allgather(sample)), order="number")
+    starts = (sample["position"] - sample["velocity"]) / header.spacing
+    return find_numbering(sample["number"], starts, round(header.box_size / header.spacing))
 
 
 def _first_order_weights(
@@ -120,7 +139,8 @@ def _first_order_weights(
     del sites
 
     def sample(vectors: np.ndarray) -> np.ndarray:
-        return np.concatenate(slabs.world.allgather(vectors[rows])).ravel().astype(float)
+        smooth = filtered(vectors, np.exp(-resolved_squares(side) / (SMOOTHED * side) ** 2), slabs)
+        return np.concatenate(slabs.world.allgather(smooth[rows])).ravel().astype(float)
 
     move, flow = sample(moves), sample(flows)
     # The second order is quadratic in the first, so these three give that of any weights.

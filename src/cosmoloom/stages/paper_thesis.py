@@ -72,7 +72,7 @@ def transport_pair(
         *(open_snapshot(s.path, **s.keywords, world=world) for s in snapshots.values())
     )
     if all(reader.header.has_ids and reader.header.has_velocities for reader in pair):
-        model = train_on_pairs([pair], folder, world, seed=seed)
+        model = train_on_pairs([pair], folder, world, seed=seed, rewind=False)
         output = folder / "predicted.hdf5"
         predict_to_file(model, pair.approximate, output, world, provenance=provenance)
 

@@ -139,11 +139,11 @@ def test_added_steps_keep_a_giant_cluster_together(monkeypatch):
         box = evolve(cluster, 0.0, steps=steps, mesh_factor=2, softening=0.2, adaptive=adaptive)
         return (np.linalg.norm(box.positions - np.median(box.positions, axis=0), axis=1) < 1).sum()
 
-    adaptive, fixed, too_few = core_count(20, True), core_count(12, False), core_count(5, False)
+    adaptive, fixed, few = core_count(20, True), core_count(12, False), core_count(5, False)
     monkeypatch.setattr("cosmoloom.emulation.particle_mesh.time_steps.GIANTS_SHARE", 0)
     converged = core_count(100, False)
     assert core_count(3, False) < 0.7 * converged
-    assert core_count(5, False) < too_few - 0.03 * converged
+    assert core_count(5, False) < few - 0.03 * converged
     assert [adaptive, fixed] == pytest.approx([converged] * 2, rel=0.1)
 
 

@@ -13,7 +13,8 @@ from cosmoloom.statistics.spectra import Reference
 
 
 def scrambled(box):
-    return replace(box, ids=np.random.default_rng(0).permutation(box.ids))
+    rows = np.random.default_rng(0).permutation(box.ids) - 1
+    return replace(box, positions=box.positions[rows], velocities=box.velocities[rows])
 
 
 def test_a_larger_box_with_a_larger_cluster_passes_for_n_body(rewinding_model, simulate):
@@ -42,7 +43,7 @@ def test_what_cannot_be_rewound_is_corrected_as_it_is(
 
 def test_asking_is_honoured_or_refused(rewinding_model, lpt_model, simulate, saved):
     runs = simulate(2)
-    with pytest.raises(InputError, match="IDs do not count"):
+    with pytest.raises(InputError, match="neither its IDs nor its rows"):
         predict(rewinding_model, scrambled(runs.lpt), rewind=True)
     with pytest.raises(InputError, match="not trained on rewound"):
         predict(lpt_model, runs.lpt, rewind=True)
