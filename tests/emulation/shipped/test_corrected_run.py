@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from cosmoloom import Cosmology, InputError, read_snapshot, simulate, write_snapshot
+from cosmoloom.cli import main
 from cosmoloom.snapshots.snapshot import nearest_image
 from cosmoloom.statistics.spectra import Reference
 
@@ -63,6 +64,21 @@ def test_three_ranks_write_what_one_computes_with_its_error(box, tmp_path):
     np.testing.assert_allclose(found.velocities[rows], expected.velocities, atol=0.01)
     with h5py.File(output) as file:
         assert json.loads(file.attrs["provenance"])["expected_error"] == expected.expected_error
+
+
+def test_a_resumed_run_finishes_each_output_as_an_unbroken_one(box, tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    write_snapshot("ics.hdf5", box(side=16))
+    command = ["simulate", "ics.hdf5", "--redshift", "1", "0.5", "0", "-o", "box.hdf5"]
+    (tmp_path / "z0.5").touch()  # in the way of the second output
+    assert main(command) == 1
+    for path in "z0.5", "z1/box.hdf5":
+        (tmp_path / path).unlink()
+    assert main(command) == 0
+    assert "Resuming" in caplog.text
+    for expected in simulate("ics.hdf5", [1, 0.5, 0]):
+        found = read_snapshot(f"z{expected.redshift:g}/box.hdf5")
+        np.testing.assert_array_equal(found.positions[np.argsort(found.ids)], expected.positions)
 
 
 @pytest.mark.parametrize(

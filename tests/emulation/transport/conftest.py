@@ -8,8 +8,6 @@ from cosmoloom.emulation.initial_conditions import displaced_lattice, draw_displ
 from cosmoloom.emulation.particle_mesh.solver import evolve
 from cosmoloom.snapshots.snapshot import Cosmology, Snapshot
 
-COSMOLOGY = Cosmology(0.27, 0.73, 0.7)
-
 
 class Runs(NamedTuple):
     initial: Snapshot
@@ -28,14 +26,15 @@ def simulate():
     """Matched runs of a small box with a spacing of 1 Mpc/h."""
 
     @cache
-    def runs(seed, side=24, redshift=0.0):
+    def runs(seed, side=24, redshift=0.0, omega_m=0.27):
+        cosmology = Cosmology(omega_m, 1 - omega_m, 0.7)
         displacements = draw_displacements(power, side=side, box_size=float(side), seed=seed)
         first_order = displacements._replace(second=0 * displacements.second)
-        initial = displaced_lattice(displacements, COSMOLOGY, 49.0)
+        initial = displaced_lattice(displacements, cosmology, 49.0)
         return Runs(
             initial,
-            displaced_lattice(displacements, COSMOLOGY, redshift),
-            displaced_lattice(first_order, COSMOLOGY, redshift),
+            displaced_lattice(displacements, cosmology, redshift),
+            displaced_lattice(first_order, cosmology, redshift),
             evolve(initial, redshift, steps=48, mesh_factor=2, softening=0.13),
         )
 

@@ -127,6 +127,22 @@ def test_one_model_serves_its_redshifts_and_those_between(simulate, saved, tmp_p
         predict(model, simulate(2).lpt)
 
 
+def test_one_model_serves_its_cosmologies_and_those_between(simulate, saved):
+    def mesh_alone(runs):
+        return evolve(runs.initial, 0.0, steps=20, mesh_factor=2)
+
+    taught = simulate(1, omega_m=0.12), simulate(3, omega_m=0.9)
+    model = train([(saved(mesh_alone(runs)), saved(runs.exact)) for runs in taught])
+    runs = simulate(2, omega_m=0.35)  # beyond the margins of either pair
+    reference = Reference(runs.exact.positions, 24.0, 1.0)
+    before, after = (
+        reference.compare(box.positions).power_ratio
+        for box in (mesh_alone(runs), predict(model, mesh_alone(runs)))
+    )
+    assert before[-1] < 0.75
+    np.testing.assert_allclose(after[1:], 1, atol=0.05)
+
+
 def test_a_redshift_that_the_model_cannot_give_is_refused(lpt_model, solver_model, simulate):
     for model, snapshot in (lpt_model, simulate(2).lpt), (solver_model, simulate(2).initial):
         with pytest.raises(InputError, match=r"redshift.1"):
