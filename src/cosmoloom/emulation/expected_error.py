@@ -11,6 +11,8 @@ REFERENCE_ERRORS = {
     "redshift_space_power": (0.001, 0.003, 0.005, 0.016, 0.016),
 }
 """The reference solver's worst against four runs of GADGET-4: ``benchmarks.shipped_model``."""
+CHANCE_VOLUME = 50_000
+"""Particles in a box whose power is, one time in ten, as far off as the root of 1 − r."""
 
 
 def expected_error(
@@ -20,6 +22,8 @@ def expected_error(
     basis: str,
     against_reference: bool,
     widening: float = 1.0,
+    n_particles: float = np.inf,
+    added: np.ndarray | float = 0.0,
 ) -> dict[str, Any]:
     """The worst of some measured errors, at each of `WAVENUMBERS` that all of them have.
 
@@ -33,14 +37,20 @@ def expected_error(
         Whether the reference solver stood in for N-body, so that its own error adds to them.
     widening
         A factor on them.
+    n_particles
+        Of the predicted box, if they are too few to show the errors that it has by chance.
+    added
+        Errors that they lack.
     """
     found = {
         name: np.array([each[name] for each in held_out], float)
         for name in (*REFERENCE_ERRORS, "correlation")
     }
     errors = {"k": np.array(WAVENUMBERS) / spacing}
+    decorrelation = (1 - found["correlation"].min(axis=0)).clip(0)
+    by_chance = np.sqrt(decorrelation * CHANCE_VOLUME / n_particles)
     for name, of_reference in REFERENCE_ERRORS.items():
-        own = widening * abs(found[name]).max(axis=0)
+        own = np.hypot(np.maximum(widening * abs(found[name]).max(axis=0), by_chance), added)
         errors[name] = np.hypot(own, against_reference * np.array(of_reference))
     errors["correlation"] = found["correlation"].min(axis=0)
     known = np.isfinite(list(errors.values())).all(axis=0)

@@ -9,10 +9,12 @@ import pytest
 from benchmarks.tiling import tiled_header, tiles
 from cosmoloom import InputError, load_model, predict, read_snapshot, train
 from cosmoloom.emulation.particle_mesh.solver import evolve
-from cosmoloom.emulation.transport.coverage import Coverage
+from cosmoloom.emulation.transport.coverage import Coverage, take_signature
+from cosmoloom.emulation.transport.particles import to_particles
+from cosmoloom.emulation.transport.patches import Cube
 from cosmoloom.emulation.transport.prediction import predict_to_file
 from cosmoloom.snapshots.reading import open_snapshot
-from cosmoloom.snapshots.snapshot import Cosmology, Snapshot, nearest_image
+from cosmoloom.snapshots.snapshot import Cosmology, Snapshot, nearest_image, wrap
 from cosmoloom.statistics.spectra import Reference
 
 ON_RANKS = """
@@ -90,24 +92,37 @@ def test_another_box_size_at_the_same_spacing(lpt_model, solver_model, simulate,
     assert predicted.redshift == 0
 
 
-def test_a_cluster_beyond_the_model_is_refused_and_nothing_written(
-    lpt_model, simulate, saved, tmp_path
-):
-    box = simulate(2, 48).lpt
-    positions, velocities = box.positions.copy(), box.velocities.copy()
-    offsets = nearest_image(positions - 6, 48)
-    rows = np.linalg.norm(offsets, axis=1) < 15
-    positions[rows] = (6 + offsets[rows] / 5) % 48
-    velocities[rows] = 0
-    path = saved(replace(box, positions=positions, velocities=velocities))
-    wide = replace(
-        lpt_model.coverage, signatures=[s._replace(side=1) for s in lpt_model.coverage.signatures]
-    )
-    with pytest.raises(InputError, match="cluster too large"):
-        predict_to_file(
-            replace(lpt_model, coverage=wide), open_snapshot(path), tmp_path / "out.hdf5"
-        )
-    assert not list(tmp_path.iterdir())
+def test_clusters_beyond_the_model_raise_its_error_or_are_refused(simulate, saved, tmp_path):
+    def stepped(runs):
+        return evolve(runs.initial, 0.0, steps=8, mesh_factor=2)
+
+    model = train([(saved(stepped(simulate(1))), saved(simulate(1).exact))])
+    outcomes = set()
+    for runs in simulate(1), simulate(3), simulate(2, 36), simulate(2, 48):
+        try:
+            error = predict_to_file(model, open_snapshot(saved(stepped(runs))), tmp_path / "out")
+        except InputError as refusal:
+            outcomes.add(str(refusal).partition(" holds ")[2][:18])
+            assert not list(tmp_path.iterdir())
+            continue
+        predicted, side = read_snapshot(tmp_path / "out"), runs.exact.box_size
+        ratios = Reference(runs.exact.positions, side, 1.0).compare(predicted.positions).power_ratio
+        assert abs(ratios[-1] - 1) < min(error["power"][-1], 0.2)
+        outcomes.add("predicted")
+        (tmp_path / "out").unlink()
+    assert outcomes == {"predicted", "clusters too large"}
+
+
+def test_a_void_in_a_large_box_is_not_taken_for_another_kind(simulate):
+    box, cube = simulate(2, 48).lpt, Cube(0.0, 48.0, 12.0)
+    particles, densities, signatures = to_particles(box), [], []
+    for shift in np.random.default_rng(0).uniform(0, 48, (12, 3)):
+        particles["position"] = wrap((box.positions + shift).astype("f4"), 48)
+        densities.append(cube.core.holds(particles["position"]).sum() / 24**3)
+        signatures.append(take_signature(particles, cube))
+    whole = take_signature(particles, Cube(0.0, 48.0))
+    assert min(densities) < 0.6
+    assert not any(signature.departure([whole]) for signature in signatures)
 
 
 def test_one_model_serves_its_redshifts_and_those_between(simulate, saved, tmp_path):

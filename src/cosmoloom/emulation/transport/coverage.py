@@ -20,6 +20,8 @@ N_SAMPLED = 20_000
 LOG_DENSITY_TAKEN, LOG_DENSITY_WIDTH = 1.0, 0.4
 LATTICE_FLOOR = 0.02  # keeps the disorder of a perfect lattice positive
 TOLERANCES = {"sharpness": 0.06, "dispersion": 0.2, "disorder": 0.35, "clustering": 0.5}
+# A cube of a larger box may lie in a void. Two statistics go as these powers of its mean density.
+DISPERSION_RESPONSE, CLUSTERING_RESPONSE = 0.35, 0.5
 NOISY_SIDE = 24  # spacings; in a volume this small, chance doubles the tolerances
 
 # The factors by which input may lie beyond the training pairs. A model that must form the haloes
@@ -81,16 +83,19 @@ class Signature(NamedTuple):
 def take_signature(particles: np.ndarray, cube: Cube) -> Signature:
     """Examine the particles of `cube`, whose positions start at its corner."""
     rows = np.flatnonzero(cube.core.holds(particles["position"]))
+    density = len(rows) / cube.core.side**3
     rows = rows[np.linspace(0, len(rows) - 1, min(N_SAMPLED, len(rows))).astype(int)]
     features = Surroundings(particles, View(0.0, (0.5, 1.0, 2.0)), cube.side).sample(rows)
     rewound = Surroundings(particles, View(1.0, (1.0,)), cube.side).sample(rows)
     fine, middle, coarse = features.scalar(LOG_DENSITY).astype(float)
     weights = np.exp(-0.5 * ((coarse - LOG_DENSITY_TAKEN) / LOG_DENSITY_WIDTH) ** 2)
+    dispersion = np.average(features.scalar(ROOT_DISPERSION)[1], weights=weights) ** 2
+    clustering = (coarse.mean() - np.log(density)) / density**CLUSTERING_RESPONSE
     return Signature(
         float(np.average(fine - middle, weights=weights)),
-        float(2 * np.log(np.average(features.scalar(ROOT_DISPERSION)[1], weights=weights))),
+        float(np.log(dispersion / density**DISPERSION_RESPONSE)),
         float(np.log(np.median(abs(rewound.scalar(LOG_DENSITY))) + LATTICE_FLOOR)),
-        float(np.log(abs(coarse.mean()) + LATTICE_FLOOR)),
+        float(np.log(abs(clustering) + LATTICE_FLOOR)),
         cube.core.side,
     )
 
@@ -101,14 +106,13 @@ class Coverage:
 
     Attributes
     ----------
-    densest
-        The highest log density accepted, at the coarsest scale that the first pass sees; None
-        where a larger cluster is left as it is, and in a model from before 0.2.0.
+    hottest
+        As in `clusters`; None in a model from before 0.2.0.
     """
 
     ranges: dict[str, tuple[float, float]]
     signatures: list[Signature]
-    densest: float | None = None
+    hottest: float | None = None
 
     @classmethod
     def of(
@@ -146,27 +150,15 @@ class Coverage:
         if found := self.outlier(header, self.ranges):
             raise InputError(f"{name} has {found}, which the model covers. {_RETRAIN}")
 
-    def check_densest(self, log_density: float, name: object) -> None:
-        """Refuse input with a cluster beyond any that the model is measured to handle."""
-        if self.densest is not None and log_density > self.densest:
-            raise InputError(
-                f"{name} holds a cluster too large for the model: around it the density is "
-                f"{math.exp(log_density):.3g} times the mean, expected at most "
-                f"{math.exp(self.densest):.3g}. Rewind it if it is 2LPT, train on a pair with a "
-                "larger cluster, or evolve the initial conditions with 'cosmoloom simulate'."
-            )
-
     def check_signature(
-        self, signature: Signature, name: object, *, same_solver: bool, also: Sequence[Signature]
+        self, signature: Signature, name: object, *, only: str | None, also: Sequence[Signature]
     ) -> None:
         """Refuse input unlike every training input and those that are `also` expected.
 
-        The `same_solver` vouches for its kind.
+        Where the rest is vouched for, `only` one statistic is compared.
         """
-        cause = "cosmology" if same_solver else "kind of approximation"
-        if found := signature.departure(
-            [*self.signatures, *also], ["clustering"] if same_solver else None
-        ):
+        cause = "cosmology" if only == "clustering" else "kind of approximation"
+        if found := signature.departure([*self.signatures, *also], [only] if only else None):
             raise InputError(
                 f"{name} is not of the {cause} that the model was trained on: {found}. {_RETRAIN}"
             )

@@ -36,8 +36,11 @@ class Examination:
             self._in_cube.append(particles.compress(self._cube.holds(particles["position"])))
             yield Batch(first_row, particles)
 
-    def conclude(self, world: World) -> None:
-        """Refuse another kind of input, once all `batches` have passed. Collective."""
+    def conclude(self, world: World, *, is_lpt: bool = False) -> None:
+        """Refuse another kind of input, once all `batches` have passed. Collective.
+
+        Of input that `is_lpt`, only the order is in doubt.
+        """
         model, coverage = self._model, self._model.coverage
         particles = np.concatenate(world.allgather(np.concatenate(self._in_cube)))
         self._in_cube.clear()
@@ -45,11 +48,10 @@ class Examination:
         if model.epochs:
             expected = interpolated(around(model.epochs, self._header), "signature")
             between = [Signature(*expected, side=signature.side)]  # type: ignore[misc]
-        coverage.check_signature(
-            signature, self._name, same_solver=bool(model.solver), also=between
-        )
+        only = "clustering" if model.solver else "disorder" if is_lpt else None
+        coverage.check_signature(signature, self._name, only=only, also=between)
         trained_side = max(known.side for known in coverage.signatures)
-        unchecked = len(model.passes) > 1 and coverage.densest is None
+        unchecked = len(model.passes) > 1 and coverage.hottest is None
         if unchecked and trained_side < min(signature.side, TRUSTED_SIDE) and world.is_root:
             logger.warning(
                 "Warning: the model learnt to form haloes in a box of %.0f spacings, and has never "

@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cosmoloom.emulation.transport.calibration import BANDS, Mismatch, calibrate
+from cosmoloom.emulation.transport.clusters import hottest
 from cosmoloom.emulation.transport.features import LOG_DENSITY, Features, Surroundings, View, blocks
 from cosmoloom.emulation.transport.network import Network, fit_network
 from cosmoloom.emulation.transport.passes import (
@@ -30,9 +31,9 @@ CLOSE_POWER = 0.9
 # A cluster's streams spread as far as it is large, so networks that have met only small ones gather
 # a large one in clumps. Gravity has no scale: magnified copies show them 3 and 12 times the mass.
 MAGNIFICATIONS = 1.0, 1.5, 2.3
-# How far input may go beyond the densest in training, in log density: where haloes have yet to form
-# that of the largest copy, and else that of the patches.
-UNFORMED_MARGIN, FORMED_MARGIN = 0.3, 1.5
+# Below this share the input has felt no mesh and no steps. Only then are its errors free of scale
+# too, so that the copies stand for real clusters, up to this magnification.
+UNEVOLVED_POWER, TRUSTED_MAGNIFICATION = 0.3, 1.5
 # Amplitudes calibrated on the very haloes that the networks were fitted to leave other boxes short
 # of power. At a magnification in between, the haloes are new to the networks.
 UNSEEN_MAGNIFICATION = 1.25
@@ -43,10 +44,10 @@ FORMED_START = (0.0, 0.1)  # the effect of scatter has no slope at zero
 
 
 class Fit(NamedTuple):
-    """The `passes` of each epoch, which differ only in amplitudes, and `Coverage.densest`."""
+    """The `passes` of each epoch, which differ only in amplitudes, and `Coverage.hottest`."""
 
     passes: list[list[Pass]]
-    densest: float | None
+    hottest: float
 
 
 def fit_passes(
@@ -64,8 +65,6 @@ def fit_passes(
         zooms = (1.0,) if formed else MAGNIFICATIONS
         copies = [patch.magnified(zoom) for patch in patches for zoom in zooms]
         unseen = [patch.magnified(1.0 if formed else UNSEEN_MAGNIFICATION) for patch in patches]
-        first_view = FINISH_VIEW if formed else APPROACH_VIEWS[0]
-        densest = max(world.joined([_densest(copy, first_view) for copy in copies]))
         rng = np.random.default_rng(seed)
 
         passes: list[Pass] = []
@@ -85,9 +84,12 @@ def fit_passes(
             np.pad(starts[0], (0, N_POSITION_TERMS - 2)),
             np.pad(starts[1], (0, N_VELOCITY_TERMS - 2)),
             seed,
-            densest if power > CLOSE_POWER else np.inf,
+            max(world.joined([*map(_densest, copies)])) if power > CLOSE_POWER else np.inf,
         )
-        del copies
+        trusted = TRUSTED_MAGNIFICATION if power < UNEVOLVED_POWER else 1.0
+        taught = copies[zooms.index(trusted) :: len(zooms)]
+        limit = max(world.joined([hottest(_coarse_features(p, FINISH_VIEW)) for p in taught]))
+        del copies, taught
         by_epoch = [
             [
                 *passes,
@@ -97,8 +99,7 @@ def fit_passes(
             ]
             for epoch in range(all_epochs.max() + 1)
         ]
-        limit = densest + (FORMED_MARGIN if formed else UNFORMED_MARGIN)
-        return Fit(by_epoch, None if power > CLOSE_POWER else limit)
+        return Fit(by_epoch, limit)
 
 
 def transported(patch: Patch, passes: Sequence[Pass]) -> np.ndarray:
@@ -116,15 +117,15 @@ def advance(patch: Patch, step: Pass) -> None:
         step.apply(patch.particles[rows], surroundings.features(rows))
 
 
-def _densest(patch: Patch, view: View) -> float:
-    """The highest log density, at the view's coarsest scale, around a usable particle."""
-    return float(_coarse_densities(patch, view).max())
+def _densest(patch: Patch) -> float:
+    return float(_coarse_features(patch, FINISH_VIEW).scalar(LOG_DENSITY).max())
 
 
-def _coarse_densities(patch: Patch, view: View) -> np.ndarray:
+def _coarse_features(patch: Patch, view: View) -> Features:
+    """Of the usable particles, at the view's coarsest scale."""
     coarse = view._replace(scales=view.scales[-1:])
     surroundings = Surroundings(patch.particles, coarse, patch.side, mass=patch.mass)
-    return surroundings.sample(np.flatnonzero(patch.usable)).scalar(LOG_DENSITY)[0]
+    return surroundings.sample(np.flatnonzero(patch.usable))
 
 
 def _fit_networks(
@@ -137,7 +138,8 @@ def _fit_networks(
         rows = np.flatnonzero(patch.usable)
         # A magnified copy is there for its clusters, so the denser places give more examples.
         favour = 1 - 1 / patch.mass
-        shares = np.cumsum(np.exp(favour * _coarse_densities(patch, view)), dtype=float)
+        (densities,) = _coarse_features(patch, view).scalar(LOG_DENSITY)
+        shares = np.cumsum(np.exp(favour * densities), dtype=float)
         wanted = min(quota, len(rows))
         rows = rows[np.searchsorted(shares, (np.arange(wanted) + 0.5) * shares[-1] / wanted)]
         features = Surroundings(patch.particles, view, patch.side, mass=patch.mass).sample(rows)

@@ -129,7 +129,7 @@ def _read_model(group: h5py.Group) -> Model:
     fields["coverage"] = Coverage(
         {name: (low, high) for name, (low, high) in ranges.items()},
         [Signature(**signature) for signature in signatures],
-        fields["coverage"].get("densest"),
+        fields["coverage"].get("hottest"),
     )
     fields["epochs"] = [Epoch(**epoch) for epoch in json.loads(group.attrs.get("epochs", "[]"))]
     fields["cosmology"] = Cosmology(**fields["cosmology"])

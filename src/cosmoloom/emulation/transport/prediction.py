@@ -4,7 +4,6 @@ import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 from cosmoloom.emulation.expected_error import expected_error
 from cosmoloom.emulation.fast_run import LATEST_START, accepted, are_initial_conditions
 from cosmoloom.emulation.particle_mesh.particles import Particles
+from cosmoloom.emulation.transport.clusters import Census
 from cosmoloom.emulation.transport.epochs import around, errors_in, interpolated
 from cosmoloom.emulation.transport.examination import Examination
 from cosmoloom.emulation.transport.inputs import (
@@ -67,13 +67,14 @@ def predict(
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         model, chunks = _route(model, snapshot, header, scratch, SERIAL, False, rewind)
-        bins = _predict_bins(model, chunks, header, name_of(snapshot), scratch, SERIAL, bin_size)
+        run = _Run(model, header, name_of(snapshot), SERIAL)
+        bins = run.bins(chunks, scratch, bin_size)
         parts = [(part.positions, part.velocities, part.ids) for _, part in bins]
     positions, velocities, found = map(np.concatenate, zip(*parts, strict=True))
     rows = np.empty_like(ids)
     rows[np.argsort(ids)] = np.argsort(found)
     wrapped = wrap(positions[rows], header.box_size)
-    return Snapshot(header, wrapped, velocities[rows], ids, _expected_error(model, header))
+    return Snapshot(header, wrapped, velocities[rows], ids, run.expected_error())
 
 
 def predict_to_file(
@@ -99,27 +100,16 @@ def predict_to_file(
     check_output(output, snapshot_files(snapshot.path))
     with scratch_folder(output.parent, world) as folder:
         model, chunks = _route(model, snapshot, header, folder, world, evolved, rewind)
-        error = _expected_error(model, header)
-        provenance = (provenance or {}) | {"expected_error": error}
-        bins = _predict_bins(model, chunks, header, snapshot.path, folder, world, bin_size)
+        run, provenance = _Run(model, header, snapshot.path, world), dict(provenance or {})
         with write_piecewise(
             output, header, world, length_unit=length_unit, provenance=provenance
         ) as writer:
-            for order, part in bins:
+            for order, part in run.bins(chunks, folder, bin_size):
                 assert part.velocities is not None
                 assert part.ids is not None
                 writer.append(part.positions, part.velocities, part.ids, order=order)
-    return error
-
-
-def _expected_error(model: Model, header: Header) -> dict[str, Any]:
-    epochs = [epoch for epoch, _ in around(model.epochs, header)] if model.epochs else []
-    return expected_error(
-        [epoch.errors for epoch in epochs] or [errors_in(model.held_out)],
-        header.spacing,
-        basis="Measured in a cube of the training pairs that the model did not learn from",
-        against_reference=any(epoch.against_reference for epoch in epochs),
-    )
+            provenance["expected_error"] = run.expected_error()  # the file is written after this
+    return provenance["expected_error"]
 
 
 def _accept(model: Model, source: Input, redshift: float | None, evolved: bool) -> Header:
@@ -169,7 +159,7 @@ def _route(
             examination = Examination(model, known, name_of(source))
             for _ in examination.batches(own_chunks(source, world)):
                 pass
-            examination.conclude(world)
+            examination.conclude(world, is_lpt=True)
             return model.rewound, evolved_chunks(initial, header.redshift, solver)
     elif rewind:
         raise InputError(
@@ -187,28 +177,41 @@ def _with_cosmology(header: Header, model: Model) -> Header:
     return header if header.cosmology.omega_m else replace(header, cosmology=model.cosmology)
 
 
-def _predict_bins(
-    model: Model,
-    chunks: Chunks,
-    header: Header,
-    name: object,
-    folder: Path,
-    world: World,
-    bin_size: int,
-) -> Iterator[tuple[int, Snapshot]]:
-    """The number and the finished particles of each of this rank's bins."""
-    header = _with_cosmology(header, model)
-    examination = Examination(model, header, name)
-    bins = Bins.no_wider_than(bin_size, box_side(header))
-    file_in_bins(examination.batches(chunks), model.passes[0].view, bins, folder / "0", world)
-    examination.conclude(world)
-    passes = list(model.passes)
-    if model.epochs and isinstance(passes[-1], Finish):
-        at_epoch = partial(interpolated, around(model.epochs, header))
-        fields = "position_amplitudes", "velocity_amplitudes"
-        passes[-1] = passes[-1]._replace(**{field: at_epoch(field) for field in fields})  # type: ignore[arg-type]
-    check = partial(model.coverage.check_densest, name=name)
-    for number, particles in relocate(passes, bins, folder, world, check):
-        predicted = to_snapshot(particles, header)
-        require_physical(predicted, "The model", "it is damaged; restore it, or train it again")
-        yield number, predicted
+class _Run:
+    """A model's passes over the input of this `name`. Its methods are collective."""
+
+    def __init__(self, model: Model, header: Header, name: object, world: World) -> None:
+        self._model, self._name, self._world = model, name, world
+        self._header, self._census = _with_cosmology(header, model), Census(model.coverage.hottest)
+        self._epochs = around(model.epochs, self._header) if model.epochs else []
+
+    def bins(self, chunks: Chunks, folder: Path, bin_size: int) -> Iterator[tuple[int, Snapshot]]:
+        """The number and the finished particles of each of this rank's bins."""
+        passes, header, world = list(self._model.passes), self._header, self._world
+        examination = Examination(self._model, header, self._name)
+        bins = Bins.no_wider_than(bin_size, box_side(header))
+        file_in_bins(examination.batches(chunks), passes[0].view, bins, folder / "0", world)
+        examination.conclude(world)
+        if self._epochs and isinstance(passes[-1], Finish):
+            fields = "position_amplitudes", "velocity_amplitudes"
+            passes[-1] = passes[-1]._replace(**{f: interpolated(self._epochs, f) for f in fields})  # type: ignore[arg-type]
+        for number, particles in relocate(passes, bins, folder, world, self._census.add):
+            predicted = to_snapshot(particles, header)
+            require_physical(predicted, "The model", "it is damaged; restore it, or train it again")
+            yield number, predicted
+
+    def expected_error(self) -> dict[str, Any]:
+        """Once all `bins` are done. Refuses clusters that would make it too large."""
+        epochs = [epoch for epoch, _ in self._epochs]
+        held_out = [epoch.errors for epoch in epochs] or [errors_in(self._model.held_out)]
+        correlations = [r for errors in held_out for r in errors["correlation"]]
+        of_clusters = self._census.errors(correlations, self._name, self._world)
+        basis = "Measured in a cube of the training pairs that the model did not learn from, and "
+        return expected_error(
+            held_out,
+            self._header.spacing,
+            basis=basis + "raised for chance and for clusters larger than theirs",
+            against_reference=any(epoch.against_reference for epoch in epochs),
+            n_particles=self._header.n_particles,
+            added=of_clusters,
+        )

@@ -13,7 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cosmoloom.distributions.binning import cell_indices
-from cosmoloom.emulation.transport.features import LOG_DENSITY, Surroundings, View, blocks
+from cosmoloom.emulation.transport.features import Features, Surroundings, View, blocks
 from cosmoloom.emulation.transport.particles import PARTICLE, TILES_ACROSS, tile_numbers
 from cosmoloom.emulation.transport.passes import Pass
 from cosmoloom.runtime.buckets import Buckets, group_by_key, write_buckets
@@ -21,6 +21,8 @@ from cosmoloom.runtime.compiling import kernel
 from cosmoloom.runtime.parallel import World, n_threads
 from cosmoloom.runtime.progress import Progress
 from cosmoloom.runtime.threads import Threads
+
+Watch = Callable[[Features], None]
 
 
 class Bins(NamedTuple):
@@ -96,30 +98,27 @@ def file_in_bins(
 
 
 def relocate(
-    passes: Sequence[Pass], bins: Bins, folder: Path, world: World, check: Callable[[float], None]
+    passes: Sequence[Pass], bins: Bins, folder: Path, world: World, watch: Watch
 ) -> Iterator[Batch]:
     """Make all passes over the particles that are filed in ``folder / "0"``. Collective.
 
-    Yields the finished particles of this rank's bins. After the first pass, `check` is given the
-    highest log density that it met at its coarsest scale.
+    Yields the finished particles of this rank's bins. `watch` is shown the features of the last
+    pass, by several threads.
     """
     for number, step in enumerate(passes):
         source, label = folder / str(number), f"Pass {number + 1} of {len(passes)}, bins"
-        densest = [-math.inf]
-        batches = _apply(step, Buckets(source), bins, world, label, densest)
         if number + 1 < len(passes):
+            batches = _apply(step, Buckets(source), bins, world, label, lambda _: None)
             file_in_bins(batches, passes[number + 1].view, bins, folder / str(number + 1), world)
         else:
-            yield from batches
-        highest = max(world.allgather(max(densest)))
-        if not number:
-            check(highest)
+            yield from _apply(step, Buckets(source), bins, world, label, watch)
+        world.barrier()
         if world.is_root:
             shutil.rmtree(source)
 
 
 def _apply(
-    step: Pass, filed: Buckets, bins: Bins, world: World, label: str, densest: list[float]
+    step: Pass, filed: Buckets, bins: Bins, world: World, label: str, watch: Watch
 ) -> Iterator[Batch]:
     share = world.share(bins.n_bins)
     with (
@@ -129,12 +128,12 @@ def _apply(
     ):
         for done, number in enumerate(share, start=1):
             if filed.counts[number]:
-                yield Batch(number, _apply_in_bin(step, filed, bins, number, threads, densest))
+                yield Batch(number, _apply_in_bin(step, filed, bins, number, threads, watch))
             progress.update(done)
 
 
 def _apply_in_bin(
-    step: Pass, filed: Buckets, bins: Bins, number: int, threads: Threads, densest: list[float]
+    step: Pass, filed: Buckets, bins: Bins, number: int, threads: Threads, watch: Watch
 ) -> np.ndarray:
     particles = filed.read(number)
     particles, n_own = bins.own_first(number, particles, step.view.points(particles, bins.side))
@@ -144,7 +143,7 @@ def _apply_in_bin(
     def apply_to_runs(start: int, stop: int) -> None:
         for rows in runs[start:stop]:
             features = surroundings.features(rows)
-            densest.append(float(features.scalar(LOG_DENSITY)[-1].max()))
+            watch(features)
             step.apply(particles[rows], features)
 
     threads.loop(apply_to_runs, len(runs))

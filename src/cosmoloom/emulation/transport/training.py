@@ -207,7 +207,7 @@ def _fit_model(
         min(epoch.redshift for epoch in epochs),
         headers[0].cosmology,
         solver,
-        replace(coverage, densest=fit.densest),
+        replace(coverage, hottest=fit.hottest),
         _plain([{"approximate": a.path, "exact": e.path, **asdict(a.header)} for a, e in pairs]),
         scores[0],
         epochs,
