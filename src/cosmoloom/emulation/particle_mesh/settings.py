@@ -77,15 +77,17 @@ class Solver(Section):
 
 
 CHEAP = Solver(
-    steps=22,
+    steps=21,
     softening=0.17,
-    merging=1.7,
+    merging=1.4,
     substep_phase=1.15,
     substep_from=0.7,
     adaptive=True,
 )
 """The run beneath the shipped model."""
-FAST = CHEAP.model_copy(update={"steps": 32, "softening": 0.12, "substep_from": 0.5})
+FAST = CHEAP.model_copy(
+    update={"steps": 32, "softening": 0.12, "merging": 1.7, "substep_from": 0.5}
+)
 """The solver alone at little cost: within about 1% of GADGET-4's power, to k = 3 per spacing."""
 REFERENCE = Solver(steps=64, softening=0.08, merging=1, widening=1, adaptive=True)
 """The solver at its best: within 1% of GADGET-4, which is itself good to about half of that."""

@@ -15,9 +15,9 @@ from cosmoloom.snapshots.snapshot import Snapshot
 
 Purpose = Literal["training", "test"]
 
-N_BOXES = {"training": 56, "test": 18}
-SIDE = {"training": 40, "test": 64}  # particles
-BOXES_PER_COSMOLOGY = {"training": 4, "test": 2}
+N_BOXES = {"training": 42, "test": 18}
+SIDE = 64  # particles; one cluster rules a smaller box, and sets its steps as in no real one
+BOXES_PER_COSMOLOGY = {"training": 3, "test": 2}
 CLUSTER_RADIUS = 4.0  # Mpc/h, of the Gaussian in which the highest peak is sought
 CLUSTER_CANDIDATES = 12  # seeds, of which a box with a cluster has the one with the highest peak
 GIANT_CANDIDATES = 40
@@ -82,35 +82,31 @@ def plans(purpose: Purpose) -> list[Plan]:
     """Boxes that fill the model's range, with more where haloes are large."""
     n_boxes, shared = N_BOXES[purpose], BOXES_PER_COSMOLOGY[purpose]
     training = purpose == "training"
-    rng = np.random.default_rng(1 if training else 3)
+    rng = np.random.default_rng(1 if training else 4)
     cosmologies = _cosmologies(n_boxes // shared, rng)
     found = []
     for number, (u, v, w) in enumerate(qmc.LatinHypercube(3, rng=rng).random(n_boxes)):
         spacing = round(0.5 * 8 ** max(1.15 * u**1.25 - 0.1, 0) if u < 0.96 else 4.0, 2)
         latest = 1.0 if w < 0.7 else w - 0.1
-        scale_factors = [0.25 + 0.2 * v, 0.5 + 0.25 * w] if training else [0.25 + 0.5 * v**2]
-        redshifts = [
-            round(1 / a - 1, 2) for a in (*np.multiply(scale_factors, latest).clip(0.25), latest)
-        ]
+        scale_factors = max((0.25 + 0.5 * v**2) * latest, 0.25), latest
+        redshifts = [round(1 / a - 1, 2) for a in scale_factors]
         starts = [9, 24, 49, 49, 99, 127] if spacing > 1 else [24, 49, 49, 99, 127]
         found.append(
             Plan(
                 f"{purpose}_{number}",
                 cosmologies[number // shared],
-                SIDE[purpose],
+                SIDE,
                 float(spacing),
                 tuple(sorted(set(map(float, redshifts)), reverse=True)),
                 initial_redshift=float(rng.choice(starts)),
                 fluid=bool(number % 5 in (1, 3)),
-                seed=1000 * (number + (0 if training else 4000)),
+                seed=1000 * (number + (0 if training else 8000)),
                 candidates=CLUSTER_CANDIDATES if number % 2 else 1,
-                long_waves=float(rng.uniform(1, 2.5)) if training and spacing < 1.5 else 1.0,
             )
         )
-    if training:
-        found += _giants(cosmologies) + _poor(cosmologies)
-        return [_with_list(plan, rng) for plan in found] + _smooth(cosmologies)
-    return [plan if i % 3 else _with_list(plan, rng) for i, plan in enumerate(found)] + _corners()
+    found += _giants(cosmologies) * training
+    found = [plan if i % 3 else _with_list(plan, rng) for i, plan in enumerate(found)]
+    return found + (_smooth(cosmologies) if training else _corners())
 
 
 def _with_list(plan: Plan, rng: np.random.Generator) -> Plan:
@@ -148,7 +144,7 @@ def _cosmologies(count: int, rng: np.random.Generator) -> list[Cosmology]:
 def _giants(cosmologies: list[Cosmology]) -> list[Plan]:
     """Boxes that are mostly one cluster, as massive as any in a survey."""
     strongest = sorted(cosmologies, key=lambda cosmology: -(cosmology.sigma8 or 0))
-    kinds = [(0.5, 3.0), (0.7, 3.0), (1.0, 3.0), (1.0, 2.0), (0.8, 1.5), (1.4, 2.0), (0.6, 1.5)]
+    kinds = [(0.5, 3.0), (0.7, 3.0), (1.0, 3.0), (1.0, 2.0)]
     return [
         Plan(
             f"giant_{i}",
@@ -162,23 +158,6 @@ def _giants(cosmologies: list[Cosmology]) -> list[Plan]:
             long_waves=boost,
         )
         for i, (spacing, boost) in enumerate(kinds)
-    ]
-
-
-def _poor(cosmologies: list[Cosmology]) -> list[Plan]:
-    """Boxes with weak long waves, whose small-scale power is that of small haloes."""
-    return [
-        Plan(
-            f"poor_{i}",
-            cosmologies[3 * i],
-            40,
-            spacing,
-            (0.6, 0.0),
-            seed=700_000 + i,
-            fluid=i == 2,
-            long_waves=0.1,
-        )
-        for i, spacing in enumerate([0.6, 0.8, 1.0, 1.4])
     ]
 
 
@@ -214,10 +193,10 @@ def _corners() -> list[Plan]:
     ]
     corners = [
         Plan(
-            f"corner_{i}", cosmology, 64, spacing, (3.0, 0.0), 5_000_000 + 1000 * i, 49.0, fluid, n
+            f"corner_{i}", cosmology, 64, spacing, (3.0, 0.0), 9_000_000 + 1000 * i, 49.0, fluid, n
         )
         for i, (cosmology, spacing, fluid, n) in enumerate(kinds)
     ]
-    large = Plan("large", ordinary, 96, 1.0, (0.0,), 6_000_000, candidates=CLUSTER_CANDIDATES)
-    huge = Plan("huge_cluster", ordinary, 64, 0.5, (0.0,), 7_000_000, candidates=GIANT_CANDIDATES)
+    large = Plan("large", ordinary, 96, 1.0, (0.0,), 10_000_000, candidates=CLUSTER_CANDIDATES)
+    huge = Plan("huge_cluster", ordinary, 64, 0.5, (0.0,), 11_000_000, candidates=GIANT_CANDIDATES)
     return [large, huge._replace(long_waves=3.0), *corners]

@@ -23,13 +23,13 @@ from cosmoloom.emulation.transport.particles import box_side, to_particles
 from cosmoloom.runtime.progress import Progress
 from cosmoloom.snapshots.snapshot import Snapshot
 
-RESTRAINT = 3.0  # the weight of the mean squared move, without which haloes are scrambled
+RESTRAINT = 1.5  # the weight of the mean squared move, without which haloes are scrambled
 HIDDEN = (48, 32)
-FINISH_STEPS = 3000
+FINISH_STEPS = 1800
 LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.1
 OUTPUT_UNIT = 0.05
 STEEPEST = 2.0  # a gradient's norm, in units of the usual one; one odd box must not rule a step
-CONDITION_JITTER = 0.25  # in standard deviations, so that the network cannot tell boxes by them
+CONDITION_JITTER = 0.15  # in standard deviations, so that the network cannot tell boxes by them
 
 
 class Lesson:

@@ -12,9 +12,13 @@ import numpy as np
 from ducc0 import fft
 from scipy import ndimage
 
+from cosmoloom.distributions.binning import cell_indices
 from cosmoloom.runtime.compiling import kernel
 from cosmoloom.runtime.mesh.cloud_in_cell import deposit
 from cosmoloom.runtime.mesh.fourier import INVERSE
+from cosmoloom.snapshots.snapshot import wrap
+from cosmoloom.statistics.groups import LINKING_LENGTH
+from cosmoloom.statistics.linking import find_groups
 
 BANDS = np.array([0.22, 0.48, 0.95, 1.45, 2.0, 2.95])  # wavenumbers per spacing
 BAND_WIDTHS = np.array([0.35, 0.3, 0.25, 0.2, 0.2, 0.17])  # of the filters, in ln k
@@ -22,7 +26,9 @@ HIGHEST = 3.8  # wavenumber that is kept
 PLACE = 4  # spacings across the blocks in which power is averaged; a box has a whole number
 MESH_CELLS, KEPT_MODES = 8, 5  # per block: of the density mesh, and of those the bands need
 PLACE_BLUR = 0.7  # blocks; without it a halo that has slipped across a wall would count twice
-HALO_COUNT = 6.0  # particles in a mesh cell, from which they count as a halo's
+# The mass in friends-of-friends groups has no gradient. That in dense cells lends it one.
+SMALLEST_HALO = 20.0  # particles, from which a group counts
+HALO_COUNT = 6.0  # particles in a mesh cell, from which it is dense
 HALO_FLOOR = 5.0  # particles in a place
 
 
@@ -35,10 +41,8 @@ class Weights(NamedTuple):
     haloes: float
 
 
-REAL_SPACE = Weights((1, 1, 1, 1, 1, 1.5), (2, 1, 0.4, 0.2, 0.1, 0.1), (0, 0, 4, 0, 4, 6), 10)
-REDSHIFT_SPACE = Weights(
-    (1, 1, 1, 0.5, 0.7, 0), (1, 0.4, 0.1, 0.03, 0.02, 0), (0, 2, 2, 0, 2, 0), 0
-)
+REAL_SPACE = Weights((6, 6, 6, 6, 6, 9), (2, 1, 0.4, 0.2, 0.1, 0.1), (0, 0, 4, 0, 4, 6), 10)
+REDSHIFT_SPACE = Weights((2, 2, 2, 1, 1.4, 0), (1, 0.4, 0.1, 0.03, 0.02, 0), (0, 2, 2, 0, 2, 0), 0)
 
 
 class _Grid(NamedTuple):
@@ -80,7 +84,8 @@ class Measures:
         if weights.haloes:
             self._in_halo = np.square(np.square(self._mesh / np.float32(HALO_COUNT)))
             self._in_halo /= 1 + self._in_halo
-            self.haloes = self._by_place(self._mesh * self._in_halo) + HALO_FLOOR
+            self._dense = self._by_place(self._mesh * self._in_halo) + HALO_FLOOR
+            self.haloes = self._linked_mass() + HALO_FLOOR
 
     def shrunk(self) -> "Measures":
         """Itself, with only what a reference run needs to keep."""
@@ -98,7 +103,7 @@ class Measures:
         on_own, on_exact = np.tensordot(factors.astype(np.float32), grid.squares, axes=1)
         slopes = on_own * self.modes + on_exact * exact.modes
         for band, local in self.places.items():
-            by_local = 2 * (1 - np.sqrt(exact.places[band] / local)) * exact._shares(band)
+            by_local = np.log(local / exact.places[band]) / local * self._shares(exact, band)
             by_field = self._from_places(weights.places[band] * by_local, self._bands[band])
             slopes += grid.filters[band] * fft.r2c(by_field)
         n = len(self._mesh)
@@ -106,19 +111,27 @@ class Measures:
         padded[grid.kept] = slopes * np.float32((MESH_CELLS / KEPT_MODES) ** 3)
         by_count = fft.c2r(padded, lastsize=n, allow_overwriting_input=True, **INVERSE)
         if weights.haloes:
-            by_haloes = 2 * np.log(self.haloes / exact.haloes) / (self.haloes * self.haloes.size)
+            by_haloes = 2 * np.log(self.haloes / exact.haloes) / (self._dense * self.haloes.size)
             by_count += self._from_places(
                 weights.haloes * by_haloes, self._in_halo * (5 - 4 * self._in_halo)
             )
         return _slopes_at(by_count, self._points, np.float32(n / self._side))
 
-    def _shares(self, band: int) -> np.ndarray:
-        """Weights by which a place's relative error counts as its amplitude, not as its power.
+    def _linked_mass(self) -> np.ndarray:
+        points, n = wrap(self._points.copy(), self._side), self._n_places
+        groups = find_groups(points, LINKING_LENGTH, self._side)
+        counted = 1 / (1 + (SMALLEST_HALO / np.bincount(groups).clip(1)) ** 4)
+        sums = np.bincount(cell_indices(points, n, box_size=self._side), counted[groups], n**3)
+        return ndimage.gaussian_filter(sums.reshape(n, n, n), PLACE_BLUR, mode="wrap")
 
-        Otherwise small haloes would be made too dense, to make up for what clusters lack.
+    def _shares(self, exact: "Measures", band: int) -> np.ndarray:
+        """Weights by which a place's error counts as its amplitude, not as its power.
+
+        Otherwise small haloes would be made too dense, to make up for what clusters lack. They are
+        taken from both runs alike, or chance differences would pull the power one way.
         """
-        amplitudes = np.sqrt(self.places[band])
-        return 1 / (amplitudes * amplitudes.sum())
+        amplitudes = np.sqrt(np.sqrt(self.places[band] * exact.places[band]))
+        return amplitudes / amplitudes.sum()
 
     def _in_bands(self, others: np.ndarray) -> np.ndarray:
         """Over the box, the product of this field with that of other modes, in each band."""

@@ -88,8 +88,8 @@ def learn_finish(boxes: Sequence[Path], seed: int = 0, n_steps: int = FINISH_STE
 
 
 def _as_in_a_larger_box(rng: np.random.Generator) -> Solver:
-    """Settings with steps and substeps as short as rarer clusters, outside the box, would make."""
-    more_steps, more_substeps = np.maximum(rng.uniform(-0.5, 1, 2), 0) * [0.4, 1] + 1
+    """Settings with the steps and substeps that other clusters, outside the box, would set."""
+    more_steps, more_substeps = rng.uniform(0.8, 1.35), max(rng.uniform(0.5, 1.8), 1)
     steps, phase = round(CHEAP.steps * more_steps), CHEAP.substep_phase / more_substeps
     return CHEAP.model_copy(update={"steps": steps, "substep_phase": phase})
 
