@@ -20,10 +20,11 @@ from benchmarks.solver import RUNS, plain_pm
 from benchmarks.timing import ROOT, best_time, print_table
 from benchmarks.transport import ONE_CORE
 from cosmoloom import generate, read_snapshot, simulate, write_snapshot
+from cosmoloom.emulation.particle_mesh.gravity import Gravity
 from cosmoloom.emulation.particle_mesh.settings import CHEAP, FAST, REFERENCE, Solver
 from cosmoloom.emulation.particle_mesh.solver import evolve
 from cosmoloom.emulation.shipped.boxes import plans
-from cosmoloom.emulation.shipped.card import worst_errors
+from cosmoloom.emulation.shipped.card import COUNTABLE, worst_errors
 from cosmoloom.emulation.shipped.cheap_run import CheapGravity
 from cosmoloom.emulation.shipped.errors import HeldOut
 from cosmoloom.emulation.shipped.model import shipped_model
@@ -42,11 +43,17 @@ MODEL = "Shipped model"
 ALONE = {
     "mesh alone": Solver(steps=24, softening=None),
     "12 steps": CHEAP.model_copy(update={"steps": 12}),
-    "the model's run": CHEAP,
+    "22 steps": FAST.model_copy(update={"steps": 22}),
     "--uncorrected": FAST,
     "reference": REFERENCE,
 }
-GOALS = {"power": 2.0, "redshift_space": 3.0}  # %
+ON_TEST_BOXES = {
+    "model": (shipped_model(), CHEAP),
+    "alone": (None, ALONE["22 steps"]),
+    "uncorrected": (None, FAST),
+    "reference": (None, REFERENCE.model_copy(update={"steps": 60})),  # shows what chance does
+}
+GOALS = {"power": 2.0, "redshift_space": 3.0, "haloes": 5.0}  # %
 
 
 class Point(NamedTuple):
@@ -141,33 +148,42 @@ def beside_plain_mesh(folder: Path) -> Iterator[tuple[object, ...]]:
     yield ours, plain, ours / plain
 
 
-def on_test_boxes(folder: Path) -> Iterator[tuple[object, ...]]:
-    routes = {MODEL: (shipped_model(), CHEAP), "--uncorrected": (CheapGravity, FAST)}
-    for name, (forces, solver) in routes.items():
+class Alone(CheapGravity):
+    haste = Gravity.haste
+
+
+def meets_the_goals(errors: HeldOut) -> bool:
+    own, exact = errors.haloes
+    return bool(
+        100 * np.abs(errors.power).max() <= GOALS["power"]
+        and 100 * np.abs(errors.redshift_space_power[:4]).max() <= GOALS["redshift_space"]
+        and (exact < COUNTABLE or 100 * abs(own / exact - 1) <= GOALS["haloes"])
+    )
+
+
+def on_test_boxes(folder: Path, names: list[str]) -> Iterator[tuple[object, ...]]:
+    for name in names:
+        forces, solver = ON_TEST_BOXES[name]
+        forces, start = forces or Alone, time.process_time()
         boxes = (folder / f"{plan.name}.h5" for plan in plans("test"))
         found = [each for box in boxes for each in held_out_errors(forces, box, solver)]
         power = 100 * np.abs([each.power for each in found]).max(axis=1)
-        yield name, np.median(power), (power <= GOALS["power"]).sum(), *worst_errors(found)
+        counts = (power <= GOALS["power"]).sum(), sum(map(meets_the_goals, found))
+        yield name, time.process_time() - start, np.median(power), *counts, *worst_errors(found)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["errors", "time"])
     parser.add_argument("--boxes", type=Path, help="score just these: results/shipped_model/boxes")
+    parser.add_argument("--runs", nargs="+", choices=ON_TEST_BOXES, default=list(ON_TEST_BOXES))
     options = parser.parse_args()
     only = options.only
     os.environ.update(ONE_CORE)
     if options.boxes:
-        header = [
-            "Run",
-            "Median, %",
-            "Within the goal",
-            "Power, %",
-            "r",
-            "Redshift space, %",
-            "Haloes",
-        ]
-        print_table("Test boxes", header, on_test_boxes(options.boxes))
+        header = ["Run", "CPU s, with scoring", "Median, %", "Power within the goal", "All within"]
+        header += ["Power, %", "r", "Redshift space, %", "Haloes"]
+        print_table("Test boxes", header, on_test_boxes(options.boxes, options.runs))
         return
     if only != "time":
         found = list(points())

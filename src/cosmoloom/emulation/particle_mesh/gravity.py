@@ -91,7 +91,12 @@ class Gravity:
     def step_from(self, moment: Moment, columns: Columns) -> Step:
         """The next step of these particles."""
         speed = speed_in_haloes(columns) / self.solver.reach if self.solver.softening else 0.0
-        return self._timetable.step_from(moment, self._initial_rms * moment.growth, speed)
+        rms = self._initial_rms * moment.growth
+        return self._timetable.step_from(moment, rms, speed, self.haste(moment))
+
+    def haste(self, moment: Moment) -> float:
+        """A factor on the number of steps."""
+        return 1.0
 
     def snapshot(self, columns: Columns, header: Header, moment: Moment) -> Snapshot:
         """A copy of the particles, which have had their last kick."""

@@ -107,6 +107,9 @@ class Timetable(NamedTuple):
         origin = (n_steps + 1) * MESH_SHIFT % 1
         return Moment(a, now / first, softening, origin, n_steps, *recent)
 
+    def next_output(self, a: float) -> float:
+        return min(each for each in self.outputs if each > a)
+
     def widening(self, a: float) -> float:
         """The factor on the softening, which falls to 1 at each output."""
         output = min(each for each in self.outputs if each >= a)
@@ -127,11 +130,11 @@ class Timetable(NamedTuple):
         for_giants = steps * GIANTS_SHARE * for_clusters * recency
         return constant, max(constant * LATE * a / output, for_giants)
 
-    def step_from(self, start: Moment, rms: float, speed: float) -> Step:
-        """The first of equal steps to the next output; the arguments are those of `pace`."""
+    def step_from(self, start: Moment, rms: float, speed: float, haste: float = 1.0) -> Step:
+        """The first of equal steps to the next output, at `haste` times the `pace`."""
         a = start.a
-        output = min(each for each in self.outputs if each > a)
-        constant, growing = self.pace(a, output, rms, speed)
+        output = self.next_output(a)
+        constant, growing = (haste * part for part in self.pace(a, output, rms, speed))
         left = constant * math.log(output / a) + growing * (output / a - 1)
         if (n_left := math.ceil(left - STRETCH)) > 1:
             ratio = max(growing / constant, 1e-9)

@@ -106,7 +106,7 @@ def plans(purpose: Purpose) -> list[Plan]:
         )
     found += _giants(cosmologies) * training
     found = [plan if i % 3 else _with_list(plan, rng) for i, plan in enumerate(found)]
-    return found + (_smooth(cosmologies) if training else _corners())
+    return found if training else found + _corners()
 
 
 def _with_list(plan: Plan, rng: np.random.Generator) -> Plan:
@@ -158,23 +158,6 @@ def _giants(cosmologies: list[Cosmology]) -> list[Plan]:
             long_waves=boost,
         )
         for i, (spacing, boost) in enumerate(kinds)
-    ]
-
-
-def _smooth(cosmologies: list[Cosmology]) -> list[Plan]:
-    """Boxes that have hardly begun to cluster."""
-    kinds = [
-        (4.0, (5.0, 3.0), 49.0, False),
-        (8.0, (3.0, 1.0), 49.0, True),
-        (4.5, (3.5, 2.0), 99.0, False),
-        (3.0, (5.0, 3.0), 127.0, False),
-        (3.5, (4.0, 3.0), 49.0, True),
-        (16.0, (2.0, 0.0), 49.0, True),
-        (4.0, (3.0, 2.0), 9.0, False),
-    ]
-    return [
-        Plan(f"smooth_{i}", cosmologies[2 * i], 32, spacing, outputs, 600_000 + i, z, fluid)
-        for i, (spacing, outputs, z, fluid) in enumerate(kinds)
     ]
 
 

@@ -68,7 +68,7 @@ spacing, and in redshift space up to 2. Haloes are judged here where there are {
 ## Training boxes
 
 Every second `training` box has the highest peak of several seeds. \
-Those finer than 1.5 Mpc/h have stronger \
+The `giant` ones also have stronger \
 long waves, for the sake of their clusters. A start is on a lattice, as in an N-body code, or as a \
 fluid.
 

@@ -10,6 +10,10 @@ from cosmoloom.emulation.particle_mesh.time_steps import Moment
 from cosmoloom.runtime.mesh.columns import Columns
 from cosmoloom.snapshots.snapshot import Header, Snapshot
 
+# The more of the universe is matter, the more orbits a halo makes in an e-fold of expansion. So the
+# steps to an output grow as this power of its Ωm(a), from that value on.
+HASTE_POWER, USUAL_OMEGA_M = 0.25, 0.3
+
 
 class Conditions(NamedTuple):
     """All that the model knows of a run. There is no redshift among them, and no length.
@@ -48,6 +52,11 @@ class CheapGravity(Gravity):
 
     def _finished(self, columns: Columns, header: Header, moment: Moment) -> Snapshot:
         return super().snapshot(columns, header, moment)
+
+    def haste(self, moment: Moment) -> float:
+        cosmology, a = self._header.cosmology, self._timetable.next_output(moment.a)
+        omega_m = cosmology.omega_cold / (a**3 * cosmology.expansion_rate(a) ** 2)
+        return float(max(omega_m / USUAL_OMEGA_M, 1) ** HASTE_POWER)
 
     def _conditions(self, moment: Moment) -> Conditions:
         rms, steps = self._initial_rms * moment.growth, (moment.recent_step, moment.recent_substep)

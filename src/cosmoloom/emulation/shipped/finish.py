@@ -33,7 +33,7 @@ SCALARS: np.ndarray = (_SCALES * SCALARS_PER_SCALE + [0, 1, 2, 3, 4, 5, 6, 8, 11
 VECTORS: np.ndarray = (
     _SCALES * VECTORS_PER_SCALE + [0, 3, 1, 4]
 ).T.ravel()  # lengths, then velocities
-FADES_IN = 0.12, 0.25  # over this range of the rms; below it the run needs no finish
+CROWDED = 1.2  # particles in a cell of the finer scale; the others need no finish
 WHOLE_BOX, TILE = 48, 16  # columns across; a wider box is finished in tiles, to save memory
 
 
@@ -48,14 +48,11 @@ class Inputs(NamedTuple):
         Along which a particle may be moved and kicked; shape ``(n_directions, 3, n)``.
     speed
         The neighbours' dispersion of velocity, which is the unit of the kick.
-    strength
-        From 0 to 1.
     """
 
     scalars: np.ndarray
     directions: np.ndarray
     speed: np.ndarray
-    strength: np.float32
 
     @classmethod
     def of(cls, features: Features, conditions: Conditions) -> "Inputs":
@@ -64,21 +61,18 @@ class Inputs(NamedTuple):
         scalars[len(SCALARS) :].T[:] = *np.log(conditions[:3]), *conditions[3:]
         speed, directions = features.scalar(ROOT_DISPERSION)[1] ** 2, features.vectors[VECTORS]
         directions[len(VECTORS) // 2 :] /= speed
-        return cls(
-            scalars, directions, speed, np.float32(np.interp(conditions.rms, FADES_IN, (0, 1)))
-        )
+        return cls(scalars, directions, speed)
 
     def changes(self, outputs: np.ndarray) -> np.ndarray:
         """The move and the kick, shape ``(2, 3, n)``, that the network's `outputs` stand for."""
         weights = outputs.reshape(2, len(self.directions), -1)
         changes = np.einsum("cvn,vdn->cdn", weights, self.directions)
-        changes[0] *= self.strength
-        changes[1] *= self.strength * self.speed
+        changes[1] *= self.speed
         return changes
 
     def slopes(self, by_changes: np.ndarray) -> np.ndarray:
         """The transpose of `changes`: turns a gradient by them into one by the outputs."""
-        scaled = by_changes * self.strength
+        scaled = by_changes.copy()
         scaled[1] *= self.speed
         return np.einsum("cdn,vdn->cvn", scaled, self.directions).reshape(-1, len(self.speed))
 
@@ -114,6 +108,8 @@ class Finish(NamedTuple):
 
         with threadpool_limits(1):
             for surroundings, rows, places in _tiles(columns, units):
+                crowded = surroundings.cell_masses(rows) > CROWDED
+                rows, places = rows[crowded], places[crowded]
                 threads.run(partial(apply, surroundings, rows, places), list(blocks(len(rows))))
                 del surroundings  # before the next tile's are made
         return finished

@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cosmoloom.emulation.shipped.cheap_run import Conditions
-from cosmoloom.emulation.shipped.finish import SCALARS, VIEW, Finish, Inputs
+from cosmoloom.emulation.shipped.finish import CROWDED, SCALARS, VIEW, Finish, Inputs
 from cosmoloom.emulation.shipped.mismatch import REAL_SPACE, REDSHIFT_SPACE, Measures
 from cosmoloom.emulation.transport.features import Surroundings, blocks
 from cosmoloom.emulation.transport.network import (
@@ -25,7 +25,7 @@ from cosmoloom.snapshots.snapshot import Snapshot
 
 RESTRAINT = 1.5  # the weight of the mean squared move, without which haloes are scrambled
 HIDDEN = (48, 32)
-FINISH_STEPS = 1800
+FINISH_STEPS = 2000
 LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.1
 OUTPUT_UNIT = 0.05
 STEEPEST = 2.0  # a gradient's norm, in units of the usual one; one odd box must not rule a step
@@ -42,7 +42,8 @@ class Lesson:
             to_particles(replace(reference, header=cheap.header)),
         )
         surroundings = Surroundings(particles, VIEW, self._side)
-        self._blocks = list(blocks(len(particles)))
+        crowded = np.flatnonzero(surroundings.cell_masses(slice(None)) > CROWDED)
+        self._blocks = [crowded[block] for block in blocks(len(crowded))]
         self.inputs = [Inputs.of(surroundings.features(rows), conditions) for rows in self._blocks]
         self._state = np.array([particles["position"], particles["velocity"]])
         wanted = np.array([exact["position"], exact["velocity"]])
@@ -77,6 +78,7 @@ def fit_finish(
     lessons: Sequence[Lesson], rng: np.random.Generator, n_steps: int = FINISH_STEPS
 ) -> Finish:
     """Descend the mismatch, one lesson at a time. The lessons' scalars are spoilt."""
+    lessons = [lesson for lesson in lessons if lesson.inputs]
     everything = [inputs.scalars for lesson in lessons for inputs in lesson.inputs]
     sample = np.hstack([scalars[:, ::50] for scalars in everything])
     centres, widths = sample.mean(axis=1)[:, None], sample.std(axis=1)[:, None] + FLOOR

@@ -16,7 +16,7 @@ SMALLEST_SIDE = 8  # particles
 # Of the resolved density's linear rms:
 LATEST_START = 0.6
 HIGHEST_RMS = 6.5
-LEAST_RMS_ON_LATTICE = 0.25  # below, the lattice's own growth outweighs all that is learnt
+LEAST_RMS_ON_LATTICE = 0.25  # below, the lattice's own growth is most of the result, and untested
 
 _REMEDY = (
     "The solver alone has no such limit: use --uncorrected, or `corrected=False` in Python, or "

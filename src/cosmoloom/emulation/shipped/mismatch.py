@@ -42,7 +42,7 @@ class Weights(NamedTuple):
 
 
 REAL_SPACE = Weights((6, 6, 6, 6, 6, 9), (2, 1, 0.4, 0.2, 0.1, 0.1), (0, 0, 4, 0, 4, 6), 10)
-REDSHIFT_SPACE = Weights((2, 2, 2, 1, 1.4, 0), (1, 0.4, 0.1, 0.03, 0.02, 0), (0, 2, 2, 0, 2, 0), 0)
+REDSHIFT_SPACE = Weights((2, 3, 3, 2, 5, 0), (1, 0.4, 0.1, 0.03, 0.02, 0), (0, 2, 2, 0, 2, 0), 0)
 
 
 class _Grid(NamedTuple):

@@ -209,6 +209,10 @@ class Surroundings:
         """The features of some of the particles; `blocks` gives the fastest sizes."""
         return describe(self._splines, self._points[rows], self._channels[rows])
 
+    def cell_masses(self, rows: slice | np.ndarray) -> np.ndarray:
+        """Around some of the particles, at the finest scale: a rough density, at little cost."""
+        return self._splines[0].cell_masses(self._points[rows])
+
     def sample(self, rows: np.ndarray) -> Features:
         """The features of any number of the particles."""
         return Features.joined([self.features(rows[block]) for block in blocks(len(rows))])

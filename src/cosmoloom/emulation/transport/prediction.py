@@ -12,7 +12,7 @@ import numpy as np
 from cosmoloom.emulation.expected_error import expected_error
 from cosmoloom.emulation.fast_run import LATEST_START, accepted, are_initial_conditions
 from cosmoloom.emulation.particle_mesh.particles import Particles
-from cosmoloom.emulation.transport.clusters import Census
+from cosmoloom.emulation.transport.clusters import Census, check_clusters, errors_of_clusters
 from cosmoloom.emulation.transport.epochs import around, errors_in, interpolated
 from cosmoloom.emulation.transport.examination import Examination
 from cosmoloom.emulation.transport.inputs import (
@@ -204,10 +204,11 @@ class _Run:
         """Once all `bins` are done. Refuses clusters that would make it too large."""
         epochs = [epoch for epoch, _ in self._epochs]
         held_out = [epoch.errors for epoch in epochs] or [errors_in(self._model.held_out)]
-        correlations = [r for errors in held_out for r in errors["correlation"]]
-        of_clusters = self._census.errors(correlations, self._name, self._world)
+        share = self._census.share(self._world)
+        least = min(r for errors in held_out for r in errors["correlation"] if r is not None)
+        of_clusters = errors_of_clusters(share, least)
         basis = "Measured in a cube of the training pairs that the model did not learn from, and "
-        return expected_error(
+        error = expected_error(
             held_out,
             self._header.spacing,
             basis=basis + "raised for chance and for clusters larger than theirs",
@@ -215,3 +216,5 @@ class _Run:
             n_particles=self._header.n_particles,
             added=of_clusters,
         )
+        check_clusters(share, of_clusters.max(), max(error["power"]), self._name)
+        return error

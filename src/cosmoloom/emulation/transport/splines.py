@@ -37,6 +37,11 @@ class Splines(NamedTuple):
         _evaluate(*self, points, values)
         return values
 
+    def cell_masses(self, points: np.ndarray) -> np.ndarray:
+        """The first channel's coefficient in the cell of each point."""
+        cells = ((points * self.cells_per_spacing).astype(np.int32) - self.origin) % self.n_cells
+        return self.coefficients[cells[:, 0], cells[:, 1], cells[:, 2], 0]
+
 
 def fit_splines(
     points: np.ndarray,
