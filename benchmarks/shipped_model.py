@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.solver import RUNS, plain_pm
+from benchmarks.solver import FEWER, RUNS, plain_pm
 from benchmarks.timing import ROOT, best_time, print_table
 from benchmarks.transport import ONE_CORE
 from cosmoloom import generate, read_snapshot, simulate, write_snapshot
@@ -43,14 +43,16 @@ MODEL = "Shipped model"
 ALONE = {
     "mesh alone": Solver(steps=24, softening=None),
     "12 steps": CHEAP.model_copy(update={"steps": 12}),
-    "22 steps": FAST.model_copy(update={"steps": 22}),
+    "22 steps": FEWER,
     "--uncorrected": FAST,
+    "48 steps": FAST.model_copy(update={"steps": 48}),
     "reference": REFERENCE,
 }
 ON_TEST_BOXES = {
     "model": (shipped_model(), CHEAP),
-    "alone": (None, ALONE["22 steps"]),
+    "22": (None, FEWER),
     "uncorrected": (None, FAST),
+    "48": (None, ALONE["48 steps"]),
     "reference": (None, REFERENCE.model_copy(update={"steps": 60})),  # shows what chance does
 }
 GOALS = {"power": 2.0, "redshift_space": 3.0, "haloes": 5.0}  # %

@@ -19,11 +19,12 @@ from benchmarks.solver_accuracy import REDSHIFTS, RUNS, against_gadget, per_cent
 from benchmarks.tiling import write_tiling
 from benchmarks.timing import ROOT, SHARED, best_cpu_time, best_time, print_table
 from cosmoloom import read_snapshot, simulate
-from cosmoloom.emulation.particle_mesh.settings import CHEAP, FAST, Solver
+from cosmoloom.emulation.particle_mesh.settings import FAST, Solver
 from cosmoloom.emulation.particle_mesh.solver import evolve
 from cosmoloom.snapshots.snapshot import Snapshot
 
 CASES = (1, 20, 2), (1, 20, 4), (2, 5, 2)  # tiles a side, steps, mesh factor
+FEWER = FAST.model_copy(update={"steps": 22, "softening": 0.17, "substep_from": 0.7})
 RELEASED_STEPS = 28, 48
 RELEASED = """
 import sys, time
@@ -88,7 +89,7 @@ def beside_released(source: str, folder: Path) -> Iterator[tuple[object, ...]]:
     for run, redshift in REDSHIFTS.items():
         initial, output = RUNS / run / "ics.hdf5", folder / "released.hdf5"
         work = partial(evolve, read_snapshot(initial), redshift)
-        results = [best_cpu_time(partial(work, **each.model_dump())) for each in (CHEAP, FAST)]
+        results = [best_cpu_time(partial(work, **each.model_dump())) for each in (FEWER, FAST)]
         for steps in RELEASED_STEPS:
             command = [sys.executable, "-c", RELEASED, initial, output, str(redshift), str(steps)]
             printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": source})

@@ -12,7 +12,7 @@ REFERENCE_ERRORS = {
 }
 """The reference solver's worst against four runs of GADGET-4: ``benchmarks.shipped_model``."""
 CHANCE_VOLUME = 50_000
-"""Particles in a box whose power is, one time in ten, as far off as the root of 1 − r."""
+"""Particles in a box whose power differs by chance by about half the root of 1 − r, in rms."""
 
 
 def expected_error(

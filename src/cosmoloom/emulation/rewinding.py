@@ -22,6 +22,7 @@ from cosmoloom.runtime.parallel import SERIAL, World, n_threads
 from cosmoloom.runtime.threads import Threads
 from cosmoloom.snapshots.ids import IdSummary, hash_ids
 from cosmoloom.snapshots.numbering import Numbering, find_numbering
+from cosmoloom.snapshots.reading import CHUNK_ROWS
 from cosmoloom.snapshots.snapshot import RECORD, Header, Snapshot, nearest_image, wrap
 
 N_NUMBERED, N_FITTED = 1000, 20_000  # particles that tell the numbering, and the orders' weights
@@ -30,6 +31,7 @@ MISFIT = 0.1  # that is allowed, over the second order's rms
 SMOOTHED = 1 / 6  # waves per spacing in the fit; codes alias the shorter ones in different ways
 
 _NUMBERED = np.dtype([("number", "i8"), *RECORD.descr])
+"""With the velocity over a H f, which is a length: the flow."""
 
 
 def rewound(share: Snapshot, world: World = SERIAL) -> Snapshot:
@@ -40,8 +42,14 @@ def rewound(share: Snapshot, world: World = SERIAL) -> Snapshot:
     """
     header = share.header
     slabs = Slabs.even(round(header.n_particles ** (1 / 3)), world)
-    moves, flows, ids, origin = _on_lattice(share, slabs)
+    if slabs.n_slices**3 != header.n_particles:
+        raise InputError(f"it has {header.n_particles:,} particles, expected the cube of a number")
+    rows, origin = _numbered(share, world)
     del share
+    rows = slabs.send_home(rows, rows["number"] // slabs.n_slices**2)
+    moves, flows, ids = _in_order(rows)
+    del rows
+    origin = _displace(moves, flows, origin, header, slabs)
     growth, gains = header.cosmology.growth(header.scale_factor), None
     if neutrinos := neutrino_field(header.cosmology, world):
         k = 2 * np.pi / header.box_size * np.sqrt(np.arange(1, slabs.n_slices**2))
@@ -66,45 +74,54 @@ def rewound(share: Snapshot, world: World = SERIAL) -> Snapshot:
     return replace(initial, header=early, ids=ids)
 
 
-def _on_lattice(share: Snapshot, slabs: Slabs) -> tuple[np.ndarray, ...]:
-    """In Mpc/h, each site's displacement, velocity over a H f, and ID; then the first site."""
-    header, side, world = share.header, slabs.n_slices, slabs.world
-    if side**3 != header.n_particles:
-        raise InputError(f"it has {header.n_particles:,} particles, expected the cube of a number")
+def _numbered(share: Snapshot, world: World) -> tuple[np.ndarray, np.ndarray]:
+    """The particles with their sites in C order, and about where the first site is, in spacings."""
+    header = share.header
     assert share.velocities is not None
     rows = np.empty(len(share.positions), _NUMBERED)
-    by_row = np.arange(len(rows)) + sum(world.allgather(len(rows))[: world.rank])
-    rows["id"] = by_row + 1 if share.ids is None else share.ids
-    unit = header.cosmology.velocity_per_displacement(header.scale_factor)
-    rows["position"], rows["velocity"] = share.positions, share.velocities / np.float32(unit)
+    before = sum(world.allgather(len(rows))[: world.rank])
+    rows["id"] = np.arange(before + 1, before + 1 + len(rows)) if share.ids is None else share.ids
+    rows["position"], rows["velocity"] = share.positions, share.velocities
+    rows["velocity"] /= np.float32(header.cosmology.velocity_per_displacement(header.scale_factor))
 
-    known = _summary(rows["id"], world)
-    stride = max((known.highest - known.lowest) // (side**3 - 1), 1)
-    for numbers in (rows["id"] - known.lowest) // stride, by_row:
-        rows["number"] = numbers
-        if found := _numbering(rows, header, world):
-            break
-    else:
+    ids = _summary(rows["id"], world)
+    rows["number"] = rows["id"] - ids.lowest
+    rows["number"] //= max((ids.highest - ids.lowest) // (header.n_particles - 1), 1)
+    if not (found := _numbering(rows, header, world)):
+        rows["number"] = np.arange(before, before + len(rows))
+    if not (found := found or _numbering(rows, header, world)):
         raise InputError("neither its IDs nor its rows count a lattice's sites in any usual order")
     numbering, origin = found
+    for start in range(0, len(rows), CHUNK_ROWS):
+        numbers = rows["number"][start : start + CHUNK_ROWS]
+        numbers[:] = np.ravel_multi_index(numbering.sites(numbers), (numbering.side,) * 3)
+    return rows, origin
 
-    if world.size > 1:
-        rows = slabs.send_home(rows, numbering.sites(rows["number"])[0])
-    x, y, z = numbering.sites(rows["number"])
-    order = np.empty(len(rows), np.int64)
-    order[((x - slabs.own.start) * side + y) * side + z] = np.arange(len(rows))
-    del x, y, z, by_row, numbers
-    moves, flows, ids = (rows[name].take(order, axis=0) for name in ("position", "velocity", "id"))
-    del rows, order
+
+def _in_order(rows: np.ndarray) -> list[np.ndarray]:
+    """The positions, velocities and IDs of a slab's particles, by site."""
+    places = rows["number"] - rows["number"].min(initial=np.iinfo(np.int64).max)
+    columns = []
+    for name in "position", "velocity", "id":
+        columns.append(np.empty_like(rows[name]))
+        columns[-1][places] = rows[name]
+    return columns
+
+
+def _displace(
+    positions: np.ndarray, flows: np.ndarray, origin: np.ndarray, header: Header, slabs: Slabs
+) -> np.ndarray:
+    """Turn positions into displacements, in place, and give the first site exactly, in Mpc/h."""
+    side = slabs.n_slices
     sites, sums = np.indices((1, side, side)).reshape(3, -1).T + origin, []
-    planes = (vectors.reshape(-1, side**2, 3) for vectors in (moves, flows))
+    planes = (vectors.reshape(-1, side**2, 3) for vectors in (positions, flows))
     for plane, own, along in zip(slabs.own, *planes, strict=True):
         sites[:, 0] = plane + origin[0]
         own[:] = along + nearest_image(own - along - sites * header.spacing, header.box_size)
         sums.append(own.sum(axis=0, dtype=float))  # by plane, to be the same on any ranks
-    mean = np.sum(world.joined(sums), axis=0) / side**3
-    moves -= mean.astype(np.float32)
-    return moves, flows, ids, (origin * header.spacing + mean).astype(np.float32)
+    mean = np.sum(slabs.world.joined(sums), axis=0) / side**3
+    positions -= mean.astype(np.float32)
+    return (origin * header.spacing + mean).astype(np.float32)
 
 
 def _summary(ids: np.ndarray, world: World) -> IdSummary:

@@ -12,17 +12,17 @@ from cosmoloom.runtime.format_versions import Provenance
 from cosmoloom.stages.jobs.versions import stage
 
 
-@stage(version=2)
+@stage(version=3)
 def run_box(*, name: str, box: Path, provenance: Provenance) -> None:
     training.run_box(plan_named(name), box, provenance)
 
 
-@stage(version=2)
+@stage(version=3)
 def learn_finish(*, boxes: list[Path], model: Path, provenance: Provenance) -> None:
     training.learn_finish(boxes).save(model, provenance)
 
 
-@stage(version=2)
+@stage(version=3)
 def check_model(*, boxes: list[Path], model: Path, held_out: Path, card: Path) -> None:
     trained = ShippedModel.load(model)
     outputs = [output for box in boxes for output in training.held_out_errors(trained, box)]

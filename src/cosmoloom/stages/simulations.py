@@ -55,7 +55,7 @@ def displace_particles(
     Output(provenance, length_unit).write(snapshot, share, world)
 
 
-@stage(version=2, libraries=["numpy", "scipy", "numba", "ducc0"])
+@stage(version=3, libraries=["numpy", "scipy", "numba", "ducc0"])
 def evolve_box(
     *,
     initial: SnapshotSource,

@@ -14,7 +14,7 @@ from cosmoloom.stages.jobs.versions import stage
 from cosmoloom.statistics.storage import write_scores
 
 
-@stage(version=2, libraries=["numpy", "scipy", "numba", "scikit-learn"])
+@stage(version=2, libraries=["numpy", "scipy", "numba", "ducc0", "scikit-learn"])
 def train_transport(
     *,
     pairs: list[tuple[SnapshotSource, SnapshotSource]],
@@ -35,7 +35,7 @@ def train_transport(
         trained.save(model, provenance)
 
 
-@stage(version=2, libraries=["numpy", "scipy", "numba"])
+@stage(version=2, libraries=["numpy", "scipy", "numba", "ducc0"])
 def predict_particles(
     *,
     model: Path,
