@@ -76,7 +76,7 @@ def measured(setting: str, run: Callable[[Snapshot, float], Snapshot]) -> Point:
         start = time.process_time()
         evolved = run(initial, round(exact.redshift, 6))
         seconds += time.process_time() - start
-        found.append(compared(evolved, exact, name, 0))
+        found.append(compared(evolved, exact, name))
     if setting != "mesh alone":
         header = ["Run", "Power, %", "r at k = 3", "Redshift space, %", "Haloes of 50+ / exact"]
         print_table(f"{setting}, at k = 0.2 0.5 1 2 3 per spacing", header, map(row, found))

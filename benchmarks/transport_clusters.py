@@ -67,7 +67,7 @@ def rows(folder: Path) -> Rows:
             except InputError as error:
                 yield name, "", seed, str(error).split(":")[0], "", "", "", ""
                 continue
-            errors, expected = compared(predicted, exact, str(seed), 0), predicted.expected_error
+            errors, expected = compared(predicted, exact, str(seed)), predicted.expected_error
             yield name, errors.largest_halo, *row(errors), f"{100 * expected['power'][-1]:.1f}"
 
 

@@ -37,7 +37,7 @@ rule learn_finish:
     params:
         **job("shipped_model.learn_finish"),
     resources:
-        **serial_resources(mem_mb=6000, seconds=700),
+        **serial_resources(mem_mb=4500, seconds=700),
     shell:
         RUN
 

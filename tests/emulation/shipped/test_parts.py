@@ -52,7 +52,7 @@ def test_a_finish_learns_and_survives_its_file(box, tmp_path):
     ((finished, _),) = cheap_run(initial, [0.0], ShippedModel.load(tmp_path / "model.json"))
 
     before, after = (
-        np.abs(compared(run, exact, "", 0).redshift_space_power[1:4]).max()
+        np.abs(compared(run, exact, "").redshift_space_power[1:4]).max()
         for run in (cheap, finished)
     )
     assert after < min(before / 2, 0.05)

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cosmoloom.emulation.expected_error import expected_error
+from cosmoloom.emulation.shipped.cheap_run import Conditions
 from cosmoloom.runtime.format_versions import Format
 from cosmoloom.snapshots.snapshot import Header
 
 FORMAT = Format("cosmoloom held-out errors", 1)
 
-N_ALIKE = 14  # held-out outputs, nearest in rms, whose worst error is the one expected
+N_ALIKE = 14  # held-out outputs, nearest in rms and step, whose worst error is the one expected
 TESTED_SIDE = 64  # particles; a smaller box averages over fewer haloes
 
 
@@ -21,6 +22,8 @@ class HeldOut(NamedTuple):
 
     Attributes
     ----------
+    rms, step
+        Of the run's `Conditions`. Large clusters make the step short.
     power, redshift_space_power
         Relative errors.
     haloes
@@ -32,6 +35,7 @@ class HeldOut(NamedTuple):
     box: str
     redshift: float
     rms: float
+    step: float
     power: list[float]
     redshift_space_power: list[float]
     correlation: list[float]
@@ -47,11 +51,15 @@ def read_held_out(path: Path) -> list[HeldOut]:
     return [HeldOut(**output) for output in FORMAT.read_json(path)["outputs"]]
 
 
-def error_of_run(held_out: Sequence[HeldOut], rms: float, header: Header) -> dict[str, Any] | None:
+def error_of_run(
+    held_out: Sequence[HeldOut], conditions: Conditions, header: Header
+) -> dict[str, Any] | None:
     """The worst errors against N-body of the held-out outputs that are clustered most alike."""
     if not held_out:
         return None
-    alike = sorted(held_out, key=lambda each: abs(np.log(each.rms / max(rms, 1e-3))))[:N_ALIKE]
+    own = np.maximum([conditions.rms, conditions.step], 1e-3)
+    distances = np.square(np.log([[each.rms, each.step] for each in held_out] / own)).sum(axis=1)
+    alike = [held_out[i] for i in distances.argsort()[:N_ALIKE]]
     return expected_error(
         [each._asdict() for each in alike],
         header.spacing,

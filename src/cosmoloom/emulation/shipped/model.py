@@ -104,5 +104,5 @@ class CorrectedGravity(CheapGravity):
         units = self._spacing, float(momentum)
         finished = self._model.finish.applied(columns, conditions, units, self.threads)
         share = as_snapshot(columns.own, header, self.n_mesh, moment.origin, finished)
-        error = error_of_run(self._model.held_out, conditions.rms, header)
+        error = error_of_run(self._model.held_out, conditions, header)
         return replace(share, expected_error=error)

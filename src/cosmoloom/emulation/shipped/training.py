@@ -100,14 +100,16 @@ def held_out_errors(
     """The model's errors at each output of a stored box, from its list if it has one."""
     plan, initial, references = read_box(box)
     return [
-        compared(run, references[run.redshift], plan.name, conditions.rms)
+        compared(run, references[run.redshift], plan.name, conditions.rms, conditions.step)
         for redshifts in ([plan.listed] if plan.listed else [[z] for z in references])
         for run, conditions in cheap_run(initial, redshifts, model, solver)
         if run.redshift in references
     ]
 
 
-def compared(predicted: Snapshot, exact: Snapshot, name: str, rms: float) -> HeldOut:
+def compared(
+    predicted: Snapshot, exact: Snapshot, name: str, rms: float = 0.0, step: float = 0.0
+) -> HeldOut:
     """The errors of one snapshot against another."""
     geometry, wavenumbers = (exact.box_size, exact.header.spacing), np.array(WAVENUMBERS)
     real, distorted = (
@@ -119,6 +121,7 @@ def compared(predicted: Snapshot, exact: Snapshot, name: str, rms: float) -> Hel
         name,
         exact.redshift,
         round(rms, 3),
+        round(step, 4),
         (real.power_ratio - 1).round(4).tolist(),
         (distorted.power_ratio - 1).round(4).tolist(),
         real.correlation.round(4).tolist(),
