@@ -66,12 +66,19 @@ def test_simulations(check):
 
 def test_training(check):
     files = {"pairs": [(CHEAP, PREDICTED)], "model": "model.h5", "held_out": "scores.json"}
-    check("transport.train_transport", **files, solver=None, labels={}, seed=0)
+    check("transport.train_transport", **files, solver=None, rewind=None, labels={}, seed=0)
 
 
 def test_prediction(check):
     files = {"model": STORED / "transport.h5", "approximate": CHEAP, "predicted": "predicted.hdf5"}
-    check("transport.predict_particles", **files, evolved=False, bin_size=64, length_unit="Mpc/h")
+    check(
+        "transport.predict_particles",
+        **files,
+        evolved=False,
+        rewind=None,
+        bin_size=64,
+        length_unit="Mpc/h",
+    )
 
 
 def test_scores(check):

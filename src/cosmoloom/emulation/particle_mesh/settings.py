@@ -77,7 +77,7 @@ class Solver(Section):
 
 
 CHEAP = Solver(
-    steps=21,
+    steps=22,
     softening=0.17,
     merging=1.4,
     substep_phase=1.15,
