@@ -114,20 +114,13 @@ def draw(model: Point, *alone: Point) -> None:
         places = {
             point.setting: (point.seconds / len(EXACT), getattr(point, error)) for point in alone
         }
-        axes.loglog(
-            *zip(*places.values(), strict=True), "s-", color=VERMILION, label="Solver alone"
-        )
+        axes.loglog(*zip(*places.values(), strict=True), "s", color=VERMILION, label="Solver alone")
         own = model.seconds / len(EXACT), getattr(model, error)
         axes.loglog(*own, "o", color=BLUE, markersize=9, label=MODEL)
         axes.axhline(GOALS[error], color="grey", linestyle=":", label="Goal")
-        for setting, place in places.items():
-            axes.annotate(
-                setting,
-                place,
-                (6, 5),
-                textcoords="offset points",
-                size=8,
-            )
+        for number, (setting, place) in enumerate(places.items()):
+            offset = 0, -14 if number % 2 else 8
+            axes.annotate(setting, place, offset, textcoords="offset points", size=8, ha="center")
         axes.set(
             xlabel="CPU time for 64³ particles (s)", title=title, xlim=(0.4, 10), ylim=(0.25, 80)
         )

@@ -2,7 +2,7 @@
 
 from cosmoloom.config.generation import REFERENCE_SOLVERS
 from cosmoloom.emulation.particle_mesh import limits
-from cosmoloom.emulation.particle_mesh.settings import FAST, Solver
+from cosmoloom.emulation.particle_mesh.settings import Solver
 from cosmoloom.emulation.settings import Box
 from cosmoloom.stages.jobs.receipts import receipt_path
 
@@ -11,7 +11,7 @@ SURELY_FITS = 2e9  # bytes
 MESH_ALONE = Solver(steps=24, softening=None)
 """What the shipped model's scores show as its untouched input."""
 SIMULATED = [] if getattr(settings.emulation, "has_own_model", False) else simulations.predict
-FAST_SOLVER = MESH_ALONE if SIMULATED else getattr(settings.emulation, "solver", None) or FAST
+FAST_SOLVER = MESH_ALONE if SIMULATED else getattr(settings.emulation, "solver", Solver())
 DEFAULT_REDSHIFT = 0.0
 if EARLIER_MODEL := getattr(settings.emulation, "model", None):
     from cosmoloom.emulation.transport.model import fast_run_of  # slow to import

@@ -1,5 +1,6 @@
 """The default emulator: training and prediction."""
 
+from cosmoloom.emulation.particle_mesh.settings import FAST
 from cosmoloom.emulation.transport.settings import LARGEST_REWOUND
 
 REWINDING_BYTES = 130

@@ -48,11 +48,7 @@ class Emulation(Section):
         "those, which is far more accurate and holds the whole box in memory. By default, wherever "
         f"that is possible with at most {LARGEST_REWOUND}³ particles.",
     )
-    solver: Solver | None = Field(
-        default=None,
-        description="Settings of the built-in solver's fast run. Without this section, those of "
-        "`simulate --uncorrected`.",
-    )
+    solver: Solver = Field(Solver(), description="Settings of the built-in solver's fast run.")
     thesis: Thesis = Field(Thesis(), description="Settings of the thesis's method.")
 
     @property

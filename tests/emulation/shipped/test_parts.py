@@ -14,16 +14,18 @@ from cosmoloom.emulation.shipped.model import FOLDER, ShippedModel, shipped_mode
 from cosmoloom.emulation.shipped.training import cheap_run, compared
 
 
-def mismatch(own, exact, weights):
+def mismatch(own, exact, weights, start):
+    """The places' weights, and the groups' mass over that of dense cells, stay as at the `start`."""
     correlation = own._in_bands(exact.modes) / np.sqrt(own.power * exact.power)
     total = weights.power @ np.log(own.power / exact.power) ** 2 + weights.phases @ (
         2 - 2 * correlation
     )
     for band, local in own.places.items():
-        squares = (np.sqrt(local) - np.sqrt(exact.places[band])) ** 2
-        total += weights.places[band] * np.sum(exact._shares(band) * squares)
+        squares = np.log(local / exact.places[band]) ** 2 / 2
+        total += weights.places[band] * np.sum(start._shares(exact, band) * squares)
     if weights.haloes:
-        total += weights.haloes * np.mean(np.log(own.haloes / exact.haloes) ** 2)
+        haloes = start.haloes * own._dense / start._dense
+        total += weights.haloes * np.mean(np.log(haloes / exact.haloes) ** 2)
     return total
 
 
@@ -34,11 +36,12 @@ def test_the_gradient_of_the_mismatch_is_its_slope(weights):
     exact, points = (
         (centres + rng.normal(0, width, centres.shape)).astype("f4") for width in (0.3, 0.4)
     )
-    target = Measures(exact, 16, weights)
-    gradient = Measures(points, 16, weights).gradient(target)
+    target, start = (Measures(x, 16, weights) for x in (exact, points))
+    gradient = start.gradient(target)
     step = 0.003 / abs(gradient).max() * gradient
     up, down = (
-        mismatch(Measures(x, 16, weights), target, weights) for x in (points + step, points - step)
+        mismatch(Measures(x, 16, weights), target, weights, start)
+        for x in (points + step, points - step)
     )
     assert (up - down) / 2 == pytest.approx(np.sum(gradient * step), rel=0.02)
 

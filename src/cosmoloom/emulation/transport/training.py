@@ -60,14 +60,13 @@ def train(
         results of `open_snapshot`. Initial conditions are known by their redshift. Pairs may
         differ in redshift, spacing and cosmology; the model then covers what lies between.
     solver
-        Settings of the fast run that evolves initial conditions; by default those of
-        ``simulate(corrected=False)``.
+        Settings of the fast run that evolves initial conditions.
     rewind
         Whether to recover the initial conditions behind 2LPT and evolve those, which is far more
         accurate and holds the whole box in memory. By default, wherever that is possible with
         at most 200³ particles.
     """
-    solver = solver or FAST
+    solver = solver or Solver()
     if not pairs or any(not isinstance(pair, tuple | list) or len(pair) != 2 for pair in pairs):
         raise InputError(f"found {pairs!r}; expected a list of (cheap, exact) pairs of snapshots")
     given = [Pair(*map(_opened, pair)) for pair in pairs]
