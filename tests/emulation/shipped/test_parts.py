@@ -15,13 +15,13 @@ from cosmoloom.emulation.shipped.training import cheap_run, compared
 
 
 def mismatch(own, exact, weights, start):
-    """The places' weights, and the groups' mass over that of dense cells, stay as at the `start`."""
+    """The places' weights, and the groups' mass over that of dense cells, are the `start`'s."""
     correlation = own._in_bands(exact.modes) / np.sqrt(own.power * exact.power)
     total = weights.power @ np.log(own.power / exact.power) ** 2 + weights.phases @ (
         2 - 2 * correlation
     )
     for band, local in own.places.items():
-        squares = np.log(local / exact.places[band]) ** 2 / 2
+        squares = np.log(local / exact.places[band]) ** 2 / 4
         total += weights.places[band] * np.sum(start._shares(exact, band) * squares)
     if weights.haloes:
         haloes = start.haloes * own._dense / start._dense
