@@ -11,6 +11,8 @@ REFERENCE_ERRORS = {
     "redshift_space_power": (0.001, 0.003, 0.005, 0.016, 0.016),
 }
 """The reference solver's worst against four runs of GADGET-4: ``benchmarks.shipped_model``."""
+LONGEST_SHARE = 1 / 3
+"""Of the second error, which the first is at least: a small box has too few of those waves."""
 CHANCE_VOLUME = 50_000
 """Particles in a box whose power differs by chance by about half the root of 1 − r, in rms."""
 
@@ -51,6 +53,7 @@ def expected_error(
     by_chance = np.sqrt(decorrelation * CHANCE_VOLUME / n_particles)
     for name, of_reference in REFERENCE_ERRORS.items():
         own = np.hypot(np.maximum(widening * abs(found[name]).max(axis=0), by_chance), added)
+        own[0] = np.maximum(own[0], LONGEST_SHARE * own[1])
         errors[name] = np.hypot(own, against_reference * np.array(of_reference))
     errors["correlation"] = found["correlation"].min(axis=0)
     known = np.isfinite(list(errors.values())).all(axis=0)
