@@ -79,7 +79,7 @@ def _numbered(share: Snapshot, world: World) -> tuple[np.ndarray, np.ndarray]:
     header = share.header
     assert share.velocities is not None
     rows = np.empty(len(share.positions), _NUMBERED)
-    before = sum(world.allgather(len(rows))[: world.rank])
+    before = world.count_before(len(rows))
     rows["id"] = np.arange(before + 1, before + 1 + len(rows)) if share.ids is None else share.ids
     rows["position"], rows["velocity"] = share.positions, share.velocities
     rows["velocity"] /= np.float32(header.cosmology.velocity_per_displacement(header.scale_factor))

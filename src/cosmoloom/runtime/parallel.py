@@ -54,6 +54,10 @@ class World:
         """All ranks' `items` as one list, in rank order, on every rank."""
         return [item for of_rank in self.allgather(items) for item in of_rank]
 
+    def count_before(self, count: int) -> int:
+        """The sum of the earlier ranks' `count`: the number of this rank's first row."""
+        return sum(self.allgather(count)[: self.rank])
+
     def total(self, array: Any) -> Any:
         """The sum of a NumPy array over the ranks, on every rank; `array` may be overwritten.
 

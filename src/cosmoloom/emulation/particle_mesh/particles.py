@@ -40,7 +40,7 @@ class Particles:
         """
         header = replace(initial.header, has_ids=True)
         if isinstance(initial, Snapshot):
-            before = sum(world.allgather(len(initial.positions))[: world.rank])
+            before = world.count_before(len(initial.positions))
             return cls(header, [_rows(initial, before)], world)
         # Chunk by chunk to their slabs, so that no rank has to hold its share twice.
         slabs, arrived = Slabs.even(world.size, world), []

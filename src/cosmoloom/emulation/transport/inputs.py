@@ -40,7 +40,7 @@ def own_chunks(source: Input, world: World, scratch: Path | None = None) -> Chun
         for run in source.chunk_ranges(world):
             yield run.start, source.read(run.start, run.stop)
         return
-    before = sum(world.allgather(len(source.positions))[: world.rank])
+    before = world.count_before(len(source.positions))
     for start in range(0, len(source.positions), CHUNK_ROWS):
         rows = slice(start, start + CHUNK_ROWS)
         velocities, ids = (c if c is None else c[rows] for c in (source.velocities, source.ids))
